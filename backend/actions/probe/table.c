@@ -1,0 +1,3 @@
+#include "actions/action.h"
+
+const struct action *const probe_actions[] = {NULL};

@@ -1,0 +1,20 @@
+/* Allocation that never returns NULL: out of memory aborts. The caller frees the result with free(). */
+#pragma once
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+#define UNUSED __attribute__((unused))
+
+/* Zeroed. */
+void *mem_new(size_t count, size_t size) __attribute__((returns_nonnull));
+void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+/* NULL gives NULL. */
+char *mem_strdup(const char *text);
+char *mem_strndup(const char *text, size_t length) __attribute__((returns_nonnull));
+char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+char *mem_vprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
+/* Frees *slot and puts a copy of text, which may be NULL, in its place. */
+void mem_replace(char **slot, const char *text);

@@ -1,0 +1,15 @@
+/* Questions about a model's findings that views, actions and reports share. */
+#pragma once
+
+#include "base/vec.h"
+#include "model/model.h"
+
+/* Worst first, acknowledged last, then the newest: a qsort order for pointers to rows. */
+int findings_compare(const void *left, const void *right);
+/* Each appends rows in that order. The list does not own them. */
+void findings_ranked(const struct model *model, struct vec *rows);
+void findings_on_node(const struct model *model, const char *node, struct vec *rows);
+/* On either end of the port's link. */
+void findings_on_link(const struct row *port, struct vec *rows);
+/* Appends copies of the names of the hosts that the finding is about. */
+void finding_hosts(const struct row *finding, struct vec *names);

@@ -1,0 +1,52 @@
+/* The choices of core.def and reach.def. Each list of names is in the order of its enum. */
+#pragma once
+
+enum severity {
+    SEVERITY_OK,
+    SEVERITY_WATCH,
+    SEVERITY_WARNING,
+    SEVERITY_CRITICAL,
+};
+#define SEVERITY_NAMES "ok", "watch", "warning", "critical"
+
+enum source_status {
+    STATUS_STARTING,
+    STATUS_OK,
+    /* It works in part, or its data is out of date. */
+    STATUS_DEGRADED,
+    STATUS_FAILED,
+    /* Left out on purpose. */
+    STATUS_OFF,
+};
+#define STATUS_NAMES "starting", "ok", "degraded", "failed", "off"
+
+enum event_type {
+    EVENT_OPENED,
+    EVENT_CHANGED,
+    EVENT_CLOSED,
+    EVENT_STATE,
+    EVENT_ACTION,
+    EVENT_PROBE,
+};
+#define EVENT_TYPE_NAMES "opened", "changed", "closed", "state", "action", "probe"
+
+enum reach {
+    REACH_CONNECTING,
+    REACH_OK,
+    REACH_UNRESOLVED,
+    REACH_REFUSED,
+    REACH_TIMEOUT,
+    REACH_HOST_KEY,
+    REACH_AUTH,
+    REACH_AGENT_FAILED,
+    REACH_SILENT,
+};
+#define REACH_NAMES \
+    "connecting", "ok", "unresolved", "refused", "timeout", "host-key", "auth", "agent-failed", "silent"
+
+enum transport {
+    TRANSPORT_LOCAL,
+    TRANSPORT_LIBSSH2,
+    TRANSPORT_OPENSSH,
+};
+#define TRANSPORT_NAMES "local", "libssh2", "openssh"

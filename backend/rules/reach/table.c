@@ -1,0 +1,3 @@
+#include "rules/rules.h"
+
+const struct rule *const reach_rules[] = {NULL};

@@ -1,0 +1,3 @@
+#include "live/live.h"
+
+const struct source_ops nodes_source = {.name = "nodes"};

@@ -1,0 +1,3 @@
+#include "command.h"
+
+const struct command export_command = {.name = "export", .help = "", .bit = FOR_EXPORT};

@@ -1,0 +1,3 @@
+#include "command.h"
+
+const struct command probe_command = {.name = "probe", .help = "", .bit = FOR_PROBE};
