@@ -1,0 +1,18 @@
+"""A small cluster on one machine, made of the real programs. docs/development.md describes it."""
+
+from .cluster import Lab
+from .fabric import Fabric
+from .hardware import Hardware
+from .nodes import Nodes, namespaces_work
+from .runner import Fabtop
+from .slurm import Slurm
+from .terminal import Terminal
+from .topology import Topology, host_names
+from .workspace import LabError, Workspace, wait_for
+
+DAY = 86400
+
+__all__ = [
+    "DAY", "Fabric", "Fabtop", "Hardware", "Lab", "LabError", "Nodes", "Slurm", "Terminal", "Topology",
+    "Workspace", "host_names", "namespaces_work", "wait_for",
+]

@@ -1,0 +1,89 @@
+"""Runs fabtop on parts of the lab, through its ordinary options, with its own config and state."""
+
+import itertools
+import json
+import os
+import pathlib
+
+from .terminal import Terminal
+from .workspace import HERE, Closing, Workspace, words
+
+LOCAL_COMMANDS = ("replay", "cut", "check")
+
+
+def bin_dir():
+    return pathlib.Path(os.environ.get("FABTOP_BIN") or HERE.parent.parent / "build/bin").resolve()
+
+
+class Fabtop(Closing):
+    """Sources that are not given are turned off. An option in a call replaces the lab's own.
+
+    Relative paths are in `dir`. `env` and the files at `config` and in `state_dir` may be changed.
+    """
+
+    def __init__(self, fabric=None, nodes=None, slurm=None, config="", program=None):
+        self.fabric, self.nodes, self.slurm = fabric, nodes, slurm
+        self.program = program or bin_dir() / "fabtop"
+        self.space = Workspace("run")
+        self.dir = self.space.dir
+        self.state_dir = self.dir / "state/fabtop"
+        self.config = self.space.write("config/fabtop/fabtop.conf", config)
+        self.env = {**self.space.env, **{f"XDG_{kind.upper()}_HOME": str(self.dir / kind)
+                                         for kind in ("config", "state", "cache", "data")}}
+        if slurm:
+            self.env.update(PATH=f"{slurm.bin}:{self.env['PATH']}", SLURM_CONF=str(slurm.conf))
+        self._terminals = []
+        self._numbers = itertools.count()
+
+    def close(self):
+        for terminal in self._terminals:
+            terminal.close()
+        self.space.close()
+
+    def _source_options(self):
+        """(the options that would replace it, an option of the lab's)"""
+        yield ("--fabric-via", "--no-fabric"), ["--fabric-via", self.fabric.via()] if self.fabric else ["--no-fabric"]
+        yield ("--scheduler",), ["--scheduler", "slurm" if self.slurm else "none"]
+        if not self.nodes:
+            yield ("-w", "--nodes", "--no-nodes", "--sysroot"), ["--no-nodes"]
+            return
+        # Naming the nodes leaves out this host, whose real logins must never be offered to K.
+        yield ("-w", "--nodes"), ["-w", ",".join(self.nodes.names)]
+        yield ("-F", "--ssh-config"), ["-F", self.nodes.ssh_config]
+
+    def argv(self, *arguments, bare=False):
+        """The whole command line. bare=True adds nothing to `arguments`."""
+        arguments = words(arguments)
+        if bare:
+            return [str(self.program), *arguments]
+        options = [(("-c", "--config"), ["-c", self.config])]
+        if not (arguments and arguments[0] in LOCAL_COMMANDS or "--from" in arguments):
+            options += self._source_options()
+        given = {argument.partition("=")[0] for argument in arguments}
+        added = [word for names, option in options if given.isdisjoint(names) for word in option]
+        return words([self.program, *arguments, *added])
+
+    def run(self, *arguments, check=True, bare=False, env=None, **popen):
+        """Runs to the end, and returns the CompletedProcess. check=False allows any exit status."""
+        try:
+            return self.space.run(self.argv(*arguments, bare=bare), {**self.env, **(env or {})}, check, **popen)
+        finally:
+            self.space.check_sanitizers()
+
+    def snapshot(self, *arguments, **options):
+        """`snapshot --json`, parsed. A live one uses -d 0.2 unless told otherwise."""
+        quick = [] if {"-d", "--delay", "--from"} & set(words(arguments)) else ["-d", "0.2"]
+        return json.loads(self.run("snapshot", "--json", *quick, *arguments, **options).stdout)
+
+    def start(self, *arguments, bare=False, env=None, **popen):
+        """Starts it in the background. The Popen's output() gives what it has printed so far."""
+        log = f"fabtop{next(self._numbers)}"
+        process = self.space.spawn(self.argv(*arguments, bare=bare), log, {**self.env, **(env or {})}, **popen)
+        process.output = lambda: self.space.log(log)
+        return process
+
+    def console(self, *arguments, columns=120, rows=40, bare=False, env=None):
+        """Opens it in a Terminal."""
+        self._terminals.append(Terminal(self.argv(*arguments, bare=bare), {**self.env, **(env or {})},
+                                        columns, rows, self.dir))
+        return self._terminals[-1]
