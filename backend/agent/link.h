@@ -2,10 +2,17 @@
  * requests, and turns what it sends, which is untrusted, into updates of its node. */
 #pragma once
 
+#include "agent/protocol.h"
 #include "live/live.h"
 
 struct agent_link;
+struct agent_request;
 
+/* The static fabtop-agent for this architecture. */
+extern const unsigned char agent_binary[];
+extern const size_t agent_binary_size;
+
+/* It queues a copy, and never frees the link. */
 typedef void agent_send(void *context, const void *bytes, size_t length);
 
 /* Call it once the agent's program has started. It sends the settings at once. */
@@ -21,6 +28,30 @@ bool agent_link_ready(const struct agent_link *link);
 bool agent_link_settled(const struct agent_link *link);
 /* Whether to report every core. */
 void agent_link_focus(struct agent_link *link, bool focused);
+
+/* Neither callback runs inside the call that starts or cancels a request. They may start and cancel others.
+ */
+struct agent_request_options {
+    const char *name;
+    /* NULL, or keys and values in turn, ended by NULL. A key may repeat; "id" and "name" are taken. */
+    const char *const *arguments;
+    /* Then it is cancelled and fails. Zero for none. */
+    double timeout_seconds;
+    /* Optional. The values are as the node sent them: untrusted, and not cleaned. */
+    void (*on_progress)(void *context, const struct message *progress);
+    /* Called once, also after a cancel, a timeout or the loss of the link. The text is clean, and belongs in
+     * P_PRIVATE. The request is freed afterwards. */
+    void (*on_done)(void *context, bool ok, const char *text);
+    void *context;
+};
+
+/* Why the agent takes no requests, as a sentence without the node's name; NULL if it does. Takes NULL. */
+const char *agent_link_refusal(const struct agent_link *link);
+/* NULL, with no callback, exactly when there is a refusal. */
+struct agent_request *agent_link_request(struct agent_link *link,
+                                         const struct agent_request_options *options);
+/* The agent kills what the request started. */
+void agent_request_cancel(struct agent_request *request);
 
 /* The link to a node that is reachable now, or NULL. Good until the loop's next turn. */
 struct agent_link *nodes_link(const struct live *live, const char *node);
