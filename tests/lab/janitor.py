@@ -11,13 +11,17 @@ import time
 
 
 def marked_pids(folder):
-    """The live processes that inherited this workspace's mark."""
+    """The live processes that inherited this workspace's mark, or one of its logs as stderr.
+
+    The second finds sshd, which overwrites its environment with its title.
+    """
     mark = b"FABTOP_LAB=" + os.fsencode(folder)
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
             with open(f"/proc/{pid}/environ", "rb") as file:
-                if mark in file.read().split(b"\0"):
-                    yield int(pid)
+                marked = mark in file.read().split(b"\0")
+            if marked or os.readlink(f"/proc/{pid}/fd/2").startswith(f"{folder}/"):
+                yield int(pid)
         except OSError:
             continue
 

@@ -10,6 +10,7 @@ from .workspace import HERE, Closing, LabError, Workspace, wait_for, words
 
 CONFIG = """set -g status off
 set -g remain-on-exit on
+set -gq remain-on-exit-format ''
 set -s escape-time 0
 set -g default-terminal tmux-256color
 set -g default-shell /bin/sh

@@ -113,7 +113,11 @@ class Workspace(Closing):
         """Calls function() from a thread until the workspace closes."""
         def tick():
             while not self._closed.wait(seconds):
-                function()
+                try:
+                    function()
+                except (LabError, OSError):
+                    if not self._closed.is_set():
+                        raise
 
         self._tickers.append(threading.Thread(target=tick, daemon=True))
         self._tickers[-1].start()

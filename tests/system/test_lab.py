@@ -100,6 +100,7 @@ def test_terminal_types_resizes_and_reports_the_exit(own):
     terminal.keys("Enter")
     terminal.wait_for("got a; 24 80")
     assert terminal.wait_for_exit() == 3
+    assert terminal.screen().split() == ["a;", "got", "a;", "24", "80"]
 
 
 def test_nothing_is_left_after_kill_9():

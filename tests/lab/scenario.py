@@ -1,0 +1,96 @@
+"""A working cluster with the faults that admins have met, for `./dev run` and the screenshots."""
+
+import math
+import random
+import time
+
+from .cluster import Lab
+from .topology import Topology
+
+HOSTS = 36
+DAY = 86400
+HDR_BYTES_PER_SECOND = 25e9
+# user, job name, first node, last node, minutes allowed, share of a link that it fills
+JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24, 300, 0.7),
+        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 120, 0.1)]
+# host: symbol errors gained since the start, which make it healthy, a watch and a warning
+FEW_ERRORS = {"node03": 2, "node12": 20, "node27": 70}
+BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = "node22", 310
+
+
+class Scenario(Lab):
+    def __init__(self):
+        topology = Topology.fat_tree(HOSTS)
+        topology.set_link_rate("node15", 1, "1xHDR")
+        super().__init__(HOSTS, fabric=dict(topology=topology, tick_seconds=0.2), nodes=dict(start=False),
+                         login_nodes=["login1"])
+        self._random = random.Random(1)
+        self._began = time.monotonic()
+        self._cleared = 0
+        self._change_nodes()
+        self.nodes.start()
+        self._start_jobs()
+        self._log_in()
+        self._move()
+        self.nodes.space.every(1, self._move)
+
+    def _change_nodes(self):
+        # A frequency daemon was stopped, and left one socket at its lowest speed.
+        slow = self.nodes["node07"].hardware
+        slow.set_mhz(1200, socket=1)
+        slow.set_governor("userspace", socket=1)
+        # The scheduler does not notice a broken key.
+        self.nodes["node31"].break_key()
+        self.nodes["node10"].hardware.write("sys/class/dmi/id/bios_version", "2.1.0")
+
+    def _start_jobs(self):
+        for user, name, first, last, minutes, _ in JOBS:
+            self.slurm.start_job(f"node[{first:02}-{last:02}]", name, user, minutes)
+        self.slurm.drain("node36", "DIMM B2 to be replaced")
+
+    def _log_in(self):
+        node = self.nodes["login1"]
+        self.typist = node.login("alice")
+        working = node.login("bob")
+        working.type("while sleep 5; do date; done")
+        working.wait_for("done")
+        working.age(3 * 3600)
+        node.login("alice", idle_seconds=40 * 60)
+        self.stale_logins = [node.login(user, idle_seconds=days * DAY)
+                             for user, days in (("dave", 2), ("carol", 22), ("bob", 59))]
+
+    def _move(self):
+        seconds = time.monotonic() - self._began
+        self._move_errors(seconds)
+        self._move_work(seconds)
+        slow = self.nodes["node07"].hardware
+        if set(slow.governors()) == {"performance"}:
+            slow.set_mhz(2501)
+        if self.typist.alive() and int(seconds) % 60 == 0:
+            self.typist.type("true")
+
+    def _move_errors(self, seconds):
+        for host, total in FEW_ERRORS.items():
+            self.fabric.set_counter(*self.fabric.peer(host), "SymbolErrorCounter", min(total, int(2 * seconds)))
+        # OpenSM's performance manager, too, clears a counter before it can fill.
+        if (seconds - self._cleared) * BAD_CABLE_ERRORS_PER_SECOND > 0.75 * 65535:
+            self._cleared = seconds
+            self.fabric.set_counter(*self.fabric.peer(BAD_CABLE), "SymbolErrorCounter", 0)
+        self.fabric.set_rate(*self.fabric.peer(BAD_CABLE), "SymbolErrorCounter", BAD_CABLE_ERRORS_PER_SECOND)
+
+    def _move_work(self, seconds):
+        total = 0
+        for number, (_, _, first, last, _, share) in enumerate(JOBS):
+            phase = 0.65 + 0.35 * math.sin(seconds / (5 + 2 * number) + number)
+            for host in self.names[first - 1:last]:
+                rate = HDR_BYTES_PER_SECOND * share * phase / (4 if host == "node15" else 1)
+                self.fabric.set_traffic(host, 1, self._about(rate), self._about(rate))
+                self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1))
+                self.nodes[host].hardware.set_memory(64 << 20, int((50 - 40 * share - 4 * phase) * 2**20))
+                total += rate
+        for leaf in "leaf01", "leaf02":
+            for port in range(19, 37):
+                self.fabric.set_traffic(leaf, port, self._about(total / 100), self._about(total / 100))
+
+    def _about(self, value):
+        return value * self._random.uniform(0.9, 1.1)
