@@ -33,7 +33,8 @@ struct child_options {
     bool writable;
     /* Optional: takes stdout as it comes. Otherwise up to 256 MiB is collected. */
     void (*on_output)(void *context, const char *bytes, size_t length);
-    /* Called once, after the last output, even if the child could not start. The child is freed afterwards. */
+    /* Called once, after the last output, even if the child could not start. The child is freed afterwards.
+     */
     void (*on_exit)(void *context, const struct child_exit *exit);
     void *context;
 };

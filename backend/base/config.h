@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define CONFIG_SYSTEM_PATH "/etc/fabtop.conf"
+
 /* The commands that accept an option. */
 enum command_set {
     FOR_CONSOLE = 1 << 0,
@@ -90,11 +92,16 @@ extern const size_t option_count;
 /* With every default. */
 struct config *config_new(void);
 void config_free(struct config *config);
-bool config_set(struct config *config, const struct option_spec *option, const char *value,
+/* `section` is NULL for a top-level key. */
+const struct option_spec *config_find_option(const char *section, const char *key);
+bool config_set(struct config *config, const struct option_spec *option, const char *text,
                 struct error *error);
+bool config_section_set(struct config_section *section, const struct option_spec *option, const char *text,
+                        struct error *error);
 /* `name` stands for the text in messages. */
 bool config_read_text(struct config *config, const char *name, const char *text, struct error *error);
-/* Reads `path`, or if it is NULL the system's file and then the user's. The system's read_only always holds. */
+/* Reads `path`, or if it is NULL the system's file and then the user's. The system's read_only always holds.
+ */
 bool config_load(struct config *config, const char *path, struct error *error);
 
 const struct config_section *config_section_find(const struct config *config, const char *kind,

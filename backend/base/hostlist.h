@@ -15,7 +15,8 @@ bool hostlist_expand(const char *list, struct vec *names, struct error *error);
 bool hostlist_expand_argument(const char *list, struct vec *names, struct error *error);
 /* The names in natural order, folded, for the caller to free. Repeats count once. */
 char *hostlist_fold(const struct vec *names);
-/* Letters, digits, '.', '_', ':' and '-', starting with a letter or digit: never an option or shell syntax. */
+/* Letters, digits, '.', '_', ':' and '-', starting with a letter or digit: never an option or shell syntax.
+ */
 bool hostlist_name_is_safe(const char *name);
 /* Whether two names are equal, or one is the short form of the other. Ignores letter case. */
 bool hostlist_same_host(const char *left, const char *right);

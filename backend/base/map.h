@@ -19,9 +19,9 @@ struct map {
 };
 
 /* In order of insertion. The body may remove the current entry. */
-#define map_each(entry, map)                                                                             \
-    for (struct map_entry *entry = (map)->first, *entry##_next; (entry) && (entry##_next = (entry)->next, 1); \
-         (entry) = entry##_next)
+#define map_each(entry, map)                                    \
+    for (struct map_entry *entry = (map)->first, *entry##_next; \
+         (entry) && (entry##_next = (entry)->next, 1); (entry) = entry##_next)
 
 void *map_get(const struct map *map, const char *key);
 /* Both return the value that was there, or NULL. */

@@ -24,12 +24,15 @@ const char *text_nearest(const char *word, const struct vec *candidates);
 char *text_trim(char *text);
 /* Ends the next line of *rest in place, at LF, CRLF or CR, and moves on. NULL after the last. */
 char *text_next_line(char **rest);
-/* Splits at spaces, honouring quotes and backslashes as a shell does, with no expansion. `words` owns them. */
+/* Splits at spaces, honouring quotes and backslashes as a shell does, with no expansion. `words` owns them.
+ */
 bool text_split_words(const char *text, struct vec *words, struct error *error);
 /* Appends one word, quoted if a POSIX shell would need that. */
 void text_add_quoted(struct buf *out, const char *word);
 /* Appends a list of strings as a command line. */
 void text_add_command(struct buf *out, const struct vec *words);
+/* Breaks lines between words at `width` bytes, and starts each line after the first with `indent`. */
+void text_add_wrapped(struct buf *out, const char *text, size_t width, const char *indent);
 
 /* The whole string must be one number. Base 0 is not offered: 010 is ten. Hex may start with 0x. */
 bool text_to_int(const char *text, int64_t *value);

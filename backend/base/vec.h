@@ -11,8 +11,8 @@ struct vec {
 };
 
 /* Declares `type item` for each item in turn. Items are never NULL. */
-#define vec_each(type, item, vec)                                             \
-    for (size_t item##_at = 0, item##_go = 1; item##_go; item##_go = 0)       \
+#define vec_each(type, item, vec)                                       \
+    for (size_t item##_at = 0, item##_go = 1; item##_go; item##_go = 0) \
         for (type item; item##_at < (vec)->count && ((item) = (vec)->items[item##_at]); item##_at++)
 
 void vec_push(struct vec *vec, void *item);
