@@ -1,10 +1,63 @@
+#include "base/mem.h"
 #include "model/model.h"
 
-struct row *port_peer(const struct row *port)
+static const double lanes[] = {1, 2, 4, 8, 12};
+
+double link_data_gbps(unsigned width, unsigned speed)
+{
+    static const double lane_gbps[] = {2, 4, 8, 10, 14.0625 * 64 / 66, 25, 50, 100, 200};
+
+    return width <= WIDTH_12X && speed <= SPEED_XDR ? lanes[width] * lane_gbps[speed] : 0;
+}
+
+double link_signal_gbps(unsigned width, unsigned speed)
+{
+    static const double lane_gbps[] = {2.5, 5, 10, 10.3125, 14.0625, 25.78125, 53.125, 106.25, 212.5};
+
+    return width <= WIDTH_12X && speed <= SPEED_XDR ? lanes[width] * lane_gbps[speed] : 0;
+}
+
+struct row *port_last_peer(const struct row *port)
 {
     if (!row_known(port, PORT_PEER_GUID))
         return NULL;
     return model_port(row_model(port), row_uint(port, PORT_PEER_GUID), row_uint(port, PORT_PEER_PORT));
+}
+
+struct row *port_peer(const struct row *port)
+{
+    struct row *peer = port_last_peer(port);
+
+    if (!peer || row_uint(peer, PORT_PEER_GUID) != row_uint(port, PORT_GUID) ||
+        row_uint(peer, PORT_PEER_PORT) != row_uint(port, PORT_NUMBER))
+        return NULL;
+    return peer;
+}
+
+const char *port_link_host(const struct row *port)
+{
+    const char *host = row_text(port, PORT_NODE);
+
+    return host ? host : row_text(port_peer(port), PORT_NODE);
+}
+
+static struct row *device_in(const struct row *row, enum field field)
+{
+    if (!row_known(row, field))
+        return NULL;
+    return model_find(row_model(row), KIND_DEVICE, KEY(.number = {row_uint(row, field)}));
+}
+
+struct row *node_first_device(const struct row *node)
+{
+    return device_in(node, NODE_DEVICE);
+}
+
+struct row *device_next_of_node(const struct row *device)
+{
+    /* The chain ascends, so that a damaged recording cannot make it a ring. */
+    return row_uint(device, DEVICE_NEXT) > row_uint(device, DEVICE_GUID) ? device_in(device, DEVICE_NEXT)
+                                                                         : NULL;
 }
 
 const char *port_name(const struct row *port)
@@ -14,7 +67,7 @@ const char *port_name(const struct row *port)
 
 const char *port_peer_name(const struct row *port)
 {
-    return row_text(port_peer(port), PORT_NAME);
+    return row_text(port_last_peer(port), PORT_NAME);
 }
 
 const char *port_node(const struct row *port)
@@ -22,48 +75,90 @@ const char *port_node(const struct row *port)
     return row_text(row_parent(port), DEVICE_NODE);
 }
 
-static bool bytes_per_second(const struct row *port, enum field counter, double *value)
+/* What one end sends the other receives, so either end's counter will do. */
+static bool bytes_per_second(const struct row *port, enum field own, enum field peers, double *value)
 {
-    if (!row_rate(port, counter, value))
+    if (!row_rate(port, own, value) && !row_rate(port_peer(port), peers, value))
         return false;
     *value *= 4;
     return true;
 }
 
-static bool percent_of_link(const struct row *port, enum field counter, double *value)
-{
-    static const double lanes[] = {1, 2, 4, 8, 12};
-    static const double lane_gbps[] = {2, 4, 8, 10, 13.64, 25, 50, 100, 200};
-    uint64_t width = row_uint(port, PORT_WIDTH), speed = row_uint(port, PORT_SPEED);
-
-    if (!row_known(port, PORT_WIDTH) || !row_known(port, PORT_SPEED) || width > WIDTH_12X ||
-        speed > SPEED_XDR || !bytes_per_second(port, counter, value))
-        return false;
-    *value *= 100 * 8 / (lanes[width] * lane_gbps[speed] * 1e9);
-    return true;
-}
-
 bool port_tx_bytes_per_second(const struct row *port, double *value)
 {
-    return bytes_per_second(port, PORT_XMIT_DATA, value);
+    return bytes_per_second(port, PORT_XMIT_DATA, PORT_RCV_DATA, value);
 }
 
 bool port_rx_bytes_per_second(const struct row *port, double *value)
 {
-    return bytes_per_second(port, PORT_RCV_DATA, value);
+    return bytes_per_second(port, PORT_RCV_DATA, PORT_XMIT_DATA, value);
+}
+
+static bool to_percent_of_link(const struct row *port, double *value)
+{
+    double gbps = link_data_gbps((unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED));
+
+    if (!row_known(port, PORT_WIDTH) || !row_known(port, PORT_SPEED) || gbps <= 0)
+        return false;
+    *value *= 100 * 8 / (gbps * 1e9);
+    return true;
 }
 
 bool port_tx_percent(const struct row *port, double *value)
 {
-    return percent_of_link(port, PORT_XMIT_DATA, value);
+    return port_tx_bytes_per_second(port, value) && to_percent_of_link(port, value);
 }
 
 bool port_rx_percent(const struct row *port, double *value)
 {
-    return percent_of_link(port, PORT_RCV_DATA, value);
+    return port_rx_bytes_per_second(port, value) && to_percent_of_link(port, value);
 }
 
+/* A saturated counter hides its rate, so beside one a sum of zero is unknown. */
 bool port_errors_per_second(const struct row *port, double *value)
 {
-    return row_rate(port, PORT_SYMBOL_ERRORS, value);
+    static const enum field physical[] = {PORT_SYMBOL_ERRORS, PORT_RECOVERIES,       PORT_LINK_DOWNS,
+                                          PORT_RCV_ERRORS,    PORT_INTEGRITY_ERRORS, PORT_OVERRUNS};
+    bool known = false, hidden = false;
+
+    *value = 0;
+    for (size_t i = 0; i < COUNT_OF(physical); i++) {
+        double rate;
+
+        if (row_rate(port, physical[i], &rate)) {
+            *value += rate;
+            known = true;
+        } else if (row_counter_state(port, physical[i]) == COUNTER_SATURATED) {
+            hidden = true;
+        }
+    }
+    return known && (*value > 0 || !hidden);
+}
+
+static bool sum_over_ports(const struct row *node, enum field field, double *value)
+{
+    bool known = false;
+
+    *value = 0;
+    for (struct row *device = node_first_device(node); device; device = device_next_of_node(device)) {
+        row_each_child (port, device, KIND_PORT) {
+            double rate;
+
+            if (row_real(port, field, &rate)) {
+                *value += rate;
+                known = true;
+            }
+        }
+    }
+    return known;
+}
+
+bool node_tx_bytes_per_second(const struct row *node, double *value)
+{
+    return sum_over_ports(node, PORT_TX_RATE, value);
+}
+
+bool node_rx_bytes_per_second(const struct row *node, double *value)
+{
+    return sum_over_ports(node, PORT_RX_RATE, value);
 }

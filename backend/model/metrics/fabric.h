@@ -41,10 +41,57 @@ enum link_speed {
 };
 #define LINK_SPEED_NAMES "SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR"
 
+/* Numbered as in PortInfo. */
+enum physical_state {
+    PHYSICAL_OTHER,
+    PHYSICAL_SLEEP,
+    PHYSICAL_POLLING,
+    PHYSICAL_DISABLED,
+    PHYSICAL_TRAINING,
+    PHYSICAL_LINK_UP,
+    PHYSICAL_RECOVERY,
+    PHYSICAL_TEST,
+};
+#define PHYSICAL_STATE_NAMES \
+    "other", "sleep", "polling", "disabled", "training", "link-up", "recovery", "phy-test"
+
+enum port_origin {
+    ORIGIN_SWEEP,
+    ORIGIN_SYSFS,
+};
+#define PORT_ORIGIN_NAMES "sweep", "sysfs"
+
+/* Numbered as in SMInfo, but for the last. */
+enum manager_state {
+    MANAGER_INACTIVE,
+    MANAGER_DISCOVERING,
+    MANAGER_STANDBY,
+    MANAGER_MASTER,
+    MANAGER_SILENT,
+};
+#define MANAGER_STATE_NAMES "inactive", "discovering", "standby", "master", "silent"
+
+/* Where PORT_MISSED and DEVICE_MISSED stop counting: silence, not a lost packet. */
+enum {
+    MISSED_LIMIT = 3
+};
+
 struct row;
 
-/* The other end of the link, or NULL. */
+/* What a link carries each way, and what it signals, in Gb/s. Zero for a width or speed out of range. */
+double link_data_gbps(unsigned width, unsigned speed);
+double link_signal_gbps(unsigned width, unsigned speed);
+
+/* The other end of the link. NULL if it is unknown, or has since been cabled to another port. */
 struct row *port_peer(const struct row *port);
+/* The same, even if it has. */
+struct row *port_last_peer(const struct row *port);
+/* The host at either end of the link, or NULL. */
+const char *port_link_host(const struct row *port);
+/* The devices in a host: for (d = node_first_device(node); d; d = device_next_of_node(d)). */
+struct row *node_first_device(const struct row *node);
+struct row *device_next_of_node(const struct row *device);
+
 const char *port_name(const struct row *port);
 const char *port_peer_name(const struct row *port);
 const char *port_node(const struct row *port);
@@ -53,3 +100,5 @@ bool port_rx_bytes_per_second(const struct row *port, double *value);
 bool port_tx_percent(const struct row *port, double *value);
 bool port_rx_percent(const struct row *port, double *value);
 bool port_errors_per_second(const struct row *port, double *value);
+bool node_tx_bytes_per_second(const struct row *node, double *value);
+bool node_rx_bytes_per_second(const struct row *node, double *value);
