@@ -1,6 +1,6 @@
 /* The one path from a key to the cluster: plan, confirm, run, read back, report. An action turns rows into a
- * plan whose targets are frozen; the console shows any plan in the same dialog; every attempt and outcome goes to
- * the audit log, syslog and the events. All text here is phrases, owned by the plan. */
+ * plan whose targets are frozen; the console shows any plan in the same dialog; every attempt and outcome
+ * goes to the audit log, syslog and the events. All text here is phrases, owned by the plan. */
 #pragma once
 
 #include "base/vec.h"
@@ -63,9 +63,11 @@ struct action {
     bool (*applies)(const struct action *action, const struct live *live, const struct row *row);
     /* Adds targets, notes and inputs for the rows, or refuses and says why. */
     bool (*plan)(struct plan *plan, const struct vec *rows, struct error *error);
-    /* Checks the inputs and fills `commands` and `meaning`, which are empty on entry. Runs after each edit. */
+    /* Checks the inputs and fills `commands` and `meaning`, which are empty on entry. Runs after each edit.
+     */
     bool (*describe)(struct plan *plan, struct error *error);
-    /* Starts the work and never blocks. Ends each target with plan_finish, in bounded time. */
+    /* Starts the work, once the attempt is in the audit log, and never blocks. Ends each target with
+     * plan_finish, in bounded time, even after live_stop. */
     void (*run)(struct plan *plan);
     /* Optional: stops the work. Each target is still finished. */
     void (*cancel)(struct plan *plan);
@@ -85,6 +87,9 @@ extern const struct action *const probe_actions[];
 /* Appends each struct action that applies to the row, the site's own included. */
 void actions_for_row(const struct live *live, const struct row *row, struct vec *actions);
 const struct action *actions_find(const struct live *live, const char *name);
+/* Plans that have begun and not finished. After live_stop those with a `cancel` are cancelled; the others run
+ * to their end, and keep the loop alive until their outcome is in the audit log. */
+size_t actions_running(const struct live *live);
 /* Freezes rows of the live model into a described plan. NULL with the reason if it is refused. */
 struct plan *plan_new(struct live *live, const struct action *action, const struct vec *rows,
                       struct error *error);
@@ -92,6 +97,8 @@ struct plan *plan_new(struct live *live, const struct action *action, const stru
 bool plan_set_input(struct plan *plan, size_t index, const char *value, struct error *error);
 bool plan_run(struct plan *plan, struct error *error);
 void plan_cancel(struct plan *plan);
+/* The folded hostlist, or the first few labels: a phrase for the caller to free. */
+char *plan_targets_phrase(const struct plan *plan);
 size_t plan_count(const struct plan *plan, enum outcome outcome);
 /* Gives the plan up. One that is running goes on, and is freed when it has finished. */
 void plan_release(struct plan *plan);
@@ -104,6 +111,10 @@ void plan_add_note(struct plan *plan, enum severity severity, const char *format
 void plan_add_input(struct plan *plan, const char *label, const char *value);
 const char *plan_input(const struct plan *plan, size_t index);
 void plan_add_command(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same for a list of strings, quoted as a shell would need. */
+void plan_add_argv(struct plan *plan, const struct vec *argv);
+/* Records a command as it starts, in case it differs from what the dialog showed. */
+void plan_log_argv(struct plan *plan, const struct vec *argv);
 void plan_progress(struct plan *plan, struct plan_target *target, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The plan lives at least until the loop's next turn after its last target is finished. */
 void plan_finish(struct plan *plan, struct plan_target *target, enum outcome outcome, const char *format, ...)

@@ -1,0 +1,296 @@
+#include "actions/audit.h"
+
+#include "actions/action.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <syslog.h>
+#include <unistd.h>
+
+enum {
+    AUDIT_FORMAT = 1,
+    /* A link is refused: in a folder that a group shares, it could aim root's writes at any file. */
+    OPEN_FLAGS = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+};
+
+struct lines {
+    struct buf file;
+    struct vec syslog;
+};
+
+struct audit {
+    uv_loop_t *loop;
+    char *path, *folder;
+    char host[256];
+    void (*on_written)(void *context);
+    void *context;
+    struct lines waiting;
+    /* A look at the file cannot see a quota or a failing disk, so only a good write clears a bad one. */
+    char *write_problem, *seen_problem;
+    bool working, freed;
+
+    /* The worker thread's, while `working`. With no lines it only inspects. */
+    uv_work_t work;
+    struct lines writing;
+    bool succeeded;
+    struct error error;
+};
+
+static bool fail_with_errno(const char *path, struct error *error)
+{
+    char text[128];
+
+    if (errno == ELOOP)
+        return error_set(error, "%s: it is a symbolic link", path);
+    return error_set(error, "%s: %s", path, strerror_r(errno, text, sizeof(text)));
+}
+
+static bool has_room(const char *path, struct error *error)
+{
+    struct statvfs disk;
+
+    if (statvfs(path, &disk) == 0 && disk.f_blocks && !(geteuid() == 0 ? disk.f_bfree : disk.f_bavail))
+        return error_set(error, "%s: the disk is full", path);
+    return true;
+}
+
+static bool could_create_in(const char *folder, struct error *error)
+{
+    char *copy = mem_strdup(folder);
+    const char *nearest = copy;
+
+    while (access(nearest, F_OK) != 0 && errno == ENOENT && nearest == copy && strlen(copy) > 1)
+        nearest = dirname(copy);
+    bool writable =
+        access(nearest, W_OK | X_OK) == 0 ? has_room(nearest, error) : fail_with_errno(nearest, error);
+    free(copy);
+    return writable;
+}
+
+static bool is_plain_file(int fd, const char *path, struct error *error)
+{
+    struct stat status;
+
+    return (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) ||
+           error_set(error, "%s: it is not a plain file", path);
+}
+
+static bool inspect(const struct audit *audit, struct error *error)
+{
+    int fd = open(audit->path, OPEN_FLAGS);
+
+    if (fd < 0)
+        return errno == ENOENT ? could_create_in(audit->folder, error) : fail_with_errno(audit->path, error);
+    bool writable = is_plain_file(fd, audit->path, error) && has_room(audit->path, error);
+    close(fd);
+    return writable;
+}
+
+/* A new file is as open to the group as its folder is, whatever the umask of the first admin to act. */
+static int open_or_create(const struct audit *audit)
+{
+    struct stat folder;
+    int fd = open(audit->path, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
+
+    if (fd < 0)
+        return errno == EEXIST ? open(audit->path, OPEN_FLAGS) : -1;
+    if (stat(audit->folder, &folder) == 0)
+        fchmod(fd, 0600 | (folder.st_mode & 0060));
+    return fd;
+}
+
+static bool append(const struct audit *audit, const struct buf *text, struct error *error)
+{
+    if (!file_make_folders(audit->folder, 0755, error))
+        return false;
+    int fd = open_or_create(audit);
+    if (fd < 0)
+        return fail_with_errno(audit->path, error);
+    bool written = is_plain_file(fd, audit->path, error);
+    if (written && (!file_write_all(fd, text->data, text->length) || fdatasync(fd) != 0))
+        written = fail_with_errno(audit->path, error);
+    close(fd);
+    return written;
+}
+
+static void work(uv_work_t *request)
+{
+    struct audit *audit = request->data;
+
+    if (!audit->writing.file.length) {
+        audit->succeeded = inspect(audit, &audit->error);
+        return;
+    }
+    openlog("fabtop", LOG_PID, LOG_USER);
+    vec_each (const char *, line, &audit->writing.syslog)
+        syslog(LOG_NOTICE, "%s", line);
+    closelog();
+    audit->succeeded = append(audit, &audit->writing.file, &audit->error);
+}
+
+static void destroy(struct audit *audit)
+{
+    free(audit->path);
+    free(audit->folder);
+    free(audit->write_problem);
+    free(audit->seen_problem);
+    free(audit);
+}
+
+static void start_work(struct audit *audit);
+
+static void after_work(uv_work_t *request, UNUSED int status)
+{
+    struct audit *audit = request->data;
+    bool wrote = audit->writing.file.length > 0;
+    const char *problem = audit->succeeded ? NULL : audit->error.text;
+
+    mem_replace(&audit->seen_problem, problem);
+    if (wrote)
+        mem_replace(&audit->write_problem, problem);
+    buf_free(&audit->writing.file);
+    vec_free_all(&audit->writing.syslog);
+    audit->working = false;
+
+    if (audit->waiting.file.length)
+        start_work(audit);
+    else if (audit->freed)
+        destroy(audit);
+    else if (wrote && audit->on_written)
+        audit->on_written(audit->context);
+}
+
+static void start_work(struct audit *audit)
+{
+    if (audit->working)
+        return;
+    audit->working = true;
+    audit->writing = audit->waiting;
+    audit->waiting = (struct lines){0};
+    audit->work.data = audit;
+    uv_queue_work(audit->loop, &audit->work, work, after_work);
+}
+
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, void (*on_written)(void *context),
+                        void *context)
+{
+    struct audit *audit = mem_new(1, sizeof(*audit));
+    char *path = config_state_path(config, "audit.log");
+
+    audit->loop = loop;
+    audit->on_written = on_written;
+    audit->context = context;
+    audit->path = mem_strdup(path);
+    audit->folder = mem_strdup(dirname(path));
+    free(path);
+    gethostname(audit->host, sizeof(audit->host) - 1);
+    if (!inspect(audit, &audit->error))
+        audit->seen_problem = mem_strdup(audit->error.text);
+    return audit;
+}
+
+void audit_free(struct audit *audit)
+{
+    audit->freed = true;
+    if (!audit->working)
+        destroy(audit);
+}
+
+static json_t *clean_string(const char *text)
+{
+    struct buf clean = {0};
+
+    text_add_clean(&clean, text, strlen(text));
+    json_t *string = json_string(buf_text(&clean));
+    buf_free(&clean);
+    return string;
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(object, key, clean_string(text));
+}
+
+static void set_list(json_t *object, const char *key, const struct vec *texts)
+{
+    if (!texts || !texts->count)
+        return;
+    json_t *array = json_array();
+    vec_each (const char *, text, texts)
+        json_array_append_new(array, clean_string(text));
+    json_object_set_new(object, key, array);
+}
+
+static void add_file_line(struct audit *audit, const struct audit_record *record)
+{
+    json_t *object = json_object();
+
+    json_object_set_new(object, "format", json_integer(AUDIT_FORMAT));
+    set_text(object, "time", units_time(live_wall_ms()).text);
+    set_text(object, "host", audit->host);
+    set_text(object, "operator", action_operator());
+    json_object_set_new(object, "uid", json_integer(getuid()));
+    json_object_set_new(object, "pid", json_integer(getpid()));
+    json_object_set_new(object, "attempt", json_integer(record->attempt));
+    set_text(object, "action", record->action);
+    set_text(object, "stage", record->stage);
+    set_text(object, "target", record->target);
+    set_text(object, "outcome", record->outcome);
+    set_text(object, "message", record->message);
+    set_list(object, "commands", record->commands);
+    set_list(object, "warnings", record->warnings);
+
+    char *line = json_dumps(object, JSON_COMPACT | JSON_PRESERVE_ORDER);
+    buf_printf(&audit->waiting.file, "%s\n", line);
+    free(line);
+    json_decref(object);
+}
+
+static void add_syslog_line(struct audit *audit, const struct audit_record *record)
+{
+    struct buf line = {0}, clean = {0};
+
+    buf_printf(&line, "%s: %s %s: %s", action_operator(), record->action, record->target,
+               record->outcome ? record->outcome : record->stage);
+    if (record->message)
+        buf_printf(&line, ": %s", record->message);
+    if (record->commands && record->commands->count)
+        buf_printf(&line, ": %s%s", (const char *)record->commands->items[0],
+                   record->commands->count > 1 ? " (and more)" : "");
+    text_add_clean(&clean, line.data, line.length);
+    vec_push(&audit->waiting.syslog, buf_take(&clean));
+    buf_free(&line);
+}
+
+void audit_add(struct audit *audit, const struct audit_record *record)
+{
+    add_file_line(audit, record);
+    add_syslog_line(audit, record);
+    start_work(audit);
+}
+
+void audit_inspect(struct audit *audit)
+{
+    start_work(audit);
+}
+
+void audit_mark_stuck(struct audit *audit)
+{
+    free(audit->seen_problem);
+    audit->seen_problem = mem_printf("%s: a write does not return", audit->path);
+}
+
+const char *audit_problem(const struct audit *audit)
+{
+    return audit->seen_problem ? audit->seen_problem : audit->write_problem;
+}

@@ -1,0 +1,38 @@
+/* The audit trail: one line of JSON in audit.log and one line in syslog for each record, written in order and
+ * off the loop. docs/actions.md gives the format. */
+#pragma once
+
+#include "base/config.h"
+
+#include <uv.h>
+
+struct audit;
+
+/* Plain text, all of it copied. The members from `outcome` on may be NULL. */
+struct audit_record {
+    /* Shared by the records of one attempt, within one process. */
+    int64_t attempt;
+    const char *action;
+    /* attempt, command or outcome. */
+    const char *stage;
+    const char *target;
+    const char *outcome;
+    const char *message;
+    /* Lists of strings. */
+    const struct vec *commands, *warnings;
+};
+
+/* `on_written` may be NULL. It is called whenever all that was added has been written, or has failed. Blocks
+ * for a first look at the file. */
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, void (*on_written)(void *context),
+                        void *context);
+/* No more callbacks. What was added is still written, by the time that the loop runs out. */
+void audit_free(struct audit *audit);
+
+void audit_add(struct audit *audit, const struct audit_record *record);
+/* Looks again at whether the file could be written, without creating it. */
+void audit_inspect(struct audit *audit);
+/* Makes a write that has not returned count as a problem, until it does. */
+void audit_mark_stuck(struct audit *audit);
+/* Why the file cannot be written, as last seen, or NULL. */
+const char *audit_problem(const struct audit *audit);

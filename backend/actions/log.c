@@ -1,0 +1,111 @@
+/* What is said of an attempt in the audit log, syslog and the events. */
+#include "actions/registry.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum {
+    /* One large action must not push every other event out of the model. */
+    MOST_OUTCOME_EVENTS = 20,
+};
+
+static void add_record(struct attempt *attempt, const char *target_phrase, struct audit_record record)
+{
+    char *target = phrase_plain(target_phrase);
+
+    record.attempt = attempt->number;
+    record.action = attempt->plan.action->name;
+    record.target = target;
+    audit_add(attempt->registry->audit, &record);
+    free(target);
+}
+
+static void add_event(const struct attempt *attempt, enum severity severity, const char *node,
+                      const char *target, const char *message)
+{
+    const struct plan *plan = &attempt->plan;
+
+    if (attempt->registry->stopped)
+        return;
+    struct row *event =
+        update_event(plan->live->model, EVENT_ACTION, severity, node, "%s %s by " P_USER ": %s",
+                     plan->action->name, target, action_operator(), message);
+    update_text(event, EVENT_RULE, plan->action->name);
+    update_text(event, EVENT_USER, action_operator());
+}
+
+static const char *only_node(const struct plan *plan)
+{
+    return plan->targets.count == 1 ? ((const struct plan_target *)plan->targets.items[0])->node : NULL;
+}
+
+void attempt_log_start(struct attempt *attempt)
+{
+    const struct plan *plan = &attempt->plan;
+    struct vec commands = {0}, warnings = {0};
+    char *targets = plan_targets_phrase(plan);
+    char *message = mem_printf("started%s%s", plan->commands.count == 1 ? ": " : "",
+                               plan->commands.count == 1 ? (const char *)plan->commands.items[0] : "");
+
+    vec_each (const char *, command, &plan->commands)
+        vec_push(&commands, phrase_plain(command));
+    vec_each (const struct plan_note *, note, &plan->notes)
+        if (note->severity >= SEVERITY_WARNING)
+            vec_push(&warnings, phrase_plain(note->text));
+    add_record(attempt, targets,
+               (struct audit_record){.stage = "attempt", .commands = &commands, .warnings = &warnings});
+    add_event(attempt, SEVERITY_OK, only_node(plan), targets, message);
+    vec_free_all(&commands);
+    vec_free_all(&warnings);
+    free(targets);
+    free(message);
+}
+
+void plan_log_argv(struct plan *plan, const struct vec *argv)
+{
+    struct buf line = {0};
+    struct vec commands = {0};
+
+    text_add_command(&line, argv);
+    vec_push(&commands, buf_take(&line));
+    add_record((struct attempt *)plan, "", (struct audit_record){.stage = "command", .commands = &commands});
+    vec_free_all(&commands);
+}
+
+void attempt_log_outcome(struct attempt *attempt, const struct plan_target *target)
+{
+    bool done = target->outcome == OUTCOME_DONE;
+    const char *outcome = done ? "done" : "failed";
+    char *result = phrase_plain(target->result);
+    char *message = mem_printf("%s: %s", outcome, target->result);
+
+    add_record(attempt, target->label,
+               (struct audit_record){.stage = "outcome", .outcome = outcome, .message = result});
+    if (attempt->plan.targets.count <= MOST_OUTCOME_EVENTS)
+        add_event(attempt, done ? SEVERITY_OK : SEVERITY_WARNING, target->node, target->label, message);
+    free(result);
+    free(message);
+}
+
+void attempt_log_end(struct attempt *attempt)
+{
+    const struct plan *plan = &attempt->plan;
+    struct plan failures = {0};
+
+    if (plan->targets.count == 1)
+        return;
+    vec_each (struct plan_target *, target, &plan->targets)
+        if (target->outcome == OUTCOME_FAILED)
+            vec_push(&failures.targets, target);
+
+    size_t failed = failures.targets.count;
+    char *targets = plan_targets_phrase(plan), *which = plan_targets_phrase(&failures);
+    char *message = mem_printf("%zu done, %zu failed%s%s", plan->targets.count - failed, failed,
+                               failed ? ": " : "", failed ? which : "");
+    add_event(attempt, failed ? SEVERITY_WARNING : SEVERITY_OK, NULL, targets, message);
+    vec_free(&failures.targets);
+    free(targets);
+    free(which);
+    free(message);
+}

@@ -1,0 +1,143 @@
+/* What every batch system is to fabtop: commands that list nodes, jobs and queues, parsers for what they
+ * print, and commands that change things. Nothing here does I/O or keeps state, so a parser may run on any
+ * thread. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "model/metrics/scheduler.h"
+
+#include <stdint.h>
+
+/* In place of a number of seconds. */
+enum {
+    BATCH_NO_LIMIT = -1,
+    BATCH_NOT_KNOWN = -2,
+};
+
+enum batch_subject {
+    SUBJECT_NODES,
+    SUBJECT_JOBS,
+    SUBJECT_QUEUES,
+    SUBJECT_CLUSTER,
+    SUBJECT_COUNT,
+};
+
+/* Text in these three is as the scheduler printed it: not clean, and never NULL. */
+struct batch_node {
+    char *name, *native_state, *reason;
+    enum batch_state state;
+    /* What `state` may hide: it takes no new jobs; it is marked down or failing; a reboot is on its way. */
+    bool drained, down, reboot_pending;
+};
+
+struct batch_job {
+    /* Commands take the full id, which may name a server. */
+    char *id, *full_id, *name, *user, *queue, *state;
+    struct vec nodes;
+    int64_t elapsed_seconds, limit_seconds;
+};
+
+struct batch_queue {
+    char *name;
+    int64_t min_seconds, max_seconds;
+    /* It only passes jobs on to other queues. */
+    bool routes;
+    bool refuses_interactive, refuses_other_types;
+};
+
+/* Starts as {0}. It owns its items, which it finds by name or id. */
+struct batch_report {
+    struct map nodes, jobs, queues;
+    char *cluster;
+    /* Records that could not be read. */
+    size_t skipped;
+};
+
+enum batch_verb {
+    VERB_DRAIN,
+    VERB_DOWN,
+    /* Clears only the drain. */
+    VERB_UNDRAIN,
+    /* Clears `down` too, and with it a pending reboot. */
+    VERB_RESUME,
+    VERB_DELETE_JOB,
+    VERB_WALLTIME,
+    VERB_QUEUE_MIN,
+    VERB_QUEUE_MAX,
+    VERB_ALLOW_INTERACTIVE,
+    VERB_REFUSE_INTERACTIVE,
+};
+
+struct batch_change {
+    enum batch_verb verb;
+    /* Nodes, or one job or queue. */
+    const struct vec *names;
+    /* NULL leaves it as it is. */
+    const char *reason;
+    int64_t seconds;
+    /* The queue refuses other types of job as well, and must go on doing so. */
+    bool other_types;
+};
+
+/* A command that lists something. */
+struct batch_request {
+    /* Given: letters that the output cannot hold by chance, to separate fields with. */
+    const char *mark;
+    /* Filled in, with strings that the request owns. */
+    struct vec argv, environment;
+};
+
+struct batch_listing {
+    void (*request)(struct batch_request *request);
+    /* May change the text. Counts an odd record in `skipped`; fails only if nothing can be made of it. */
+    bool (*parse)(char *text, const char *mark, struct batch_report *report, struct error *error);
+};
+
+struct scheduler_ops {
+    /* As --scheduler takes it, and as people write it. */
+    const char *name, *title;
+    /* The one for SUBJECT_CLUSTER is optional. */
+    struct batch_listing listings[SUBJECT_COUNT];
+    /* Appends owned strings. Use batch_command, which checks the names first. */
+    void (*command)(const struct batch_change *change, struct vec *argv);
+    /* A bit for each verb that it has. */
+    unsigned verbs;
+    size_t reason_limit;
+    /* The reason stays on a node that is back in service, unless it is removed. */
+    bool reason_lingers;
+    /* The unit of a bare number, and the step in which it counts walltime. */
+    int64_t time_step_seconds;
+    /* NULL if a change to a queue is saved; else why it will not last. */
+    const char *queue_caveat;
+    /* What to try when it does not answer. */
+    const char *fix;
+};
+
+extern const struct scheduler_ops slurm_ops, torque_ops, pbs_ops;
+
+bool batch_can(const struct scheduler_ops *ops, enum batch_verb verb);
+/* Fails, with `argv` untouched, for a name that a command could take for an option or for many things. */
+bool batch_command(const struct scheduler_ops *ops, const struct batch_change *change, struct vec *argv,
+                   struct error *error);
+bool batch_node_name_is_safe(const char *name);
+
+/* Fails if no record could be read, and for an empty list of nodes. */
+bool batch_parse(const struct scheduler_ops *ops, enum batch_subject subject, char *text, const char *mark,
+                 struct batch_report *report, struct error *error);
+void batch_report_free(struct batch_report *report);
+/* Matches short and full names too, by a search of the whole report. NULL if none or several match. */
+const struct batch_node *batch_find_host(const struct batch_report *report, const char *host);
+
+/* [[[D-]H:]M:]S, D-H[:M], or a word for no limit; else BATCH_NOT_KNOWN. */
+int64_t batch_parse_clock(const char *text);
+
+/* For the parsers. Each returns NULL for a repeat, and for a name that is not valid, which it counts. */
+struct batch_node *batch_add_node(struct batch_report *report, const char *name, const char *native_state,
+                                  const char *reason);
+struct batch_job *batch_add_job(struct batch_report *report, const char *full_id, const char *name,
+                                const char *user, const char *queue, const char *state);
+struct batch_queue *batch_add_queue(struct batch_report *report, const char *name);
+/* Appends a copy of each string up to the NULL. */
+void batch_add_words(struct vec *words, ...) __attribute__((sentinel));
