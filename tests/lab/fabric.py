@@ -20,10 +20,11 @@ class Fabric(Closing):
     """`topology` is a number of hosts, their names, a Topology or the path of ibnetdiscover's output.
 
     OpenSM and all clients attach at the first HCA, or at `attach`. A device is given by its name,
-    description or GUID.
+    description or GUID. With `latency_us`, each reply comes that much later, and a lost MAD takes
+    its full timeout.
     """
 
-    def __init__(self, topology=4, attach=None, subnet_manager=True, tick_seconds=0.1):
+    def __init__(self, topology=4, attach=None, subnet_manager=True, tick_seconds=0.1, latency_us=None):
         if isinstance(topology, (int, list)):
             topology = Topology.fat_tree(topology)
         self.topology = topology if isinstance(topology, Topology) else Topology.read(topology)
@@ -31,6 +32,7 @@ class Fabric(Closing):
         self.attach = self.topology.find(attach) if attach else hcas[0]
         self.peer = self.topology.peer
         self.device = self.topology.find
+        self.latency_us = latency_us
         self.ibsim = self.opensm = None
         self._lock = threading.RLock()
         self._rates = {}
@@ -65,7 +67,7 @@ class Fabric(Closing):
         name = f"opensm{self._managers}"
         folder = self.space.dir / name
         folder.mkdir()
-        env = {**servers.env(), **self.env(at), "OSM_TMP_DIR": str(folder), "OSM_CACHE_DIR": str(folder)}
+        env = {**servers.env(), **self._attachment(at), "OSM_TMP_DIR": str(folder), "OSM_CACHE_DIR": str(folder)}
         config = self.space.write(f"{name}/opensm.conf", "force_log_flush TRUE\n")
         argv = [servers.program("opensm"), "-F", config, "-f", self.space.dir / f"{name}.log", "-p", priority]
         process = self.space.spawn([*argv, *options], f"{name}-output", env)
@@ -80,10 +82,16 @@ class Fabric(Closing):
         process.wait()
         self.free_dead_clients()
 
-    def env(self, at=None, preloads=()):
+    def _attachment(self, at):
+        return {"LD_PRELOAD": UMAD2SIM, "IBSIM_SOCKNAME": self.space.dir.name,
+                "SIM_HOST": self.device(at or self.attach).name}
+
+    def env(self, at=None):
         """The variables that attach a libibumad program to this fabric."""
-        return {"LD_PRELOAD": ":".join([*map(str, preloads), UMAD2SIM]),
-                "IBSIM_SOCKNAME": self.space.dir.name, "SIM_HOST": self.device(at or self.attach).name}
+        if self.latency_us is None:
+            return self._attachment(at)
+        return {**self._attachment(at), "LD_PRELOAD": f"{UMAD2SIM}:{servers.preload('latency')}",
+                "FABTOP_LAB_LATENCY_US": str(self.latency_us)}
 
     def via(self, at=None, env=None):
         """The value for --fabric-via."""

@@ -14,7 +14,7 @@ import shlex
 import signal
 import subprocess
 
-from . import servers, users
+from . import servers, usage, users
 from .hardware import Hardware
 from .login import Login
 from .topology import HCA_GUIDS, host_names
@@ -135,6 +135,10 @@ class Node:
                 found[pid] = pathlib.Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ").strip()
         return {pid: line for pid, line in found.items() if containing in line}
 
+    def agents(self):
+        """The pids of fabtop's agents."""
+        return [pid for pid in descendants(self._init.pid) if "fabtop" in usage.program(pid)]
+
     def signal(self, number, containing=""):
         """Signals the node's processes. SIGSTOP to all of them is a hung node."""
         for pid in self.processes(containing):
@@ -196,7 +200,7 @@ class Nodes(Closing):
             self.known_hosts = self.space.write(
                 "known_hosts", "".join(f"[{node.address}]:{self.port} {host_key}" for node in self))
             self.ssh_config = self.write_ssh_config("ssh_config", ssh_lines)
-            self.space.every(max(0.05, len(self.names) / 200), self._tick)
+            self.space.every(min(max(0.05, len(self.names) / 200), 1.5), self._tick)
             if start:
                 self.start()
 

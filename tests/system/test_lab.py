@@ -5,10 +5,11 @@ import pathlib
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
-from lab import DAY, LabError, Terminal, Topology, wait_for
+from lab import DAY, Fabric, LabError, Terminal, Topology, wait_for
 from lab.janitor import marked_pids
 from lab.workspace import HERE, descendants
 
@@ -37,6 +38,17 @@ def test_a_pulled_cable_comes_back_active(lab):
     assert lab.fabric.state("leaf02", 1) == "Down"
     lab.fabric.relink("node03", 1)
     wait_for(lambda: lab.fabric.state("node03") == "Active")
+
+
+def test_latency_and_full_timeouts_are_added(own):
+    fabric = own(Fabric(4, latency_us=100_000))
+    lid = fabric.lid("node04")
+    began = time.monotonic()
+    assert "node04" in fabric.run("smpquery", "nodedesc", lid)
+    answered = time.monotonic()
+    fabric.drop_mads("leaf02", 100)
+    assert "node04" not in fabric.run("smpquery", "-t", 200, "nodedesc", lid, check=False)
+    assert answered - began >= 0.1 and time.monotonic() - answered >= 0.2
 
 
 @pytest.mark.namespaces
