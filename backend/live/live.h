@@ -24,8 +24,8 @@ struct live {
     const struct history *history;
 };
 
-/* Only `name`, `start` and `stop` are required. `self` is what start gave. A source reports how it is doing with
- * update_source, and never prints. */
+/* Only `name`, `start` and `stop` are required. `self` is what start gave. A source reports how it is doing
+ * with update_source, and never prints. */
 struct source_ops {
     const char *name;
     /* Fails only for a wrong option or config, which ends the run. It may block on small local files. Leaves
@@ -33,7 +33,8 @@ struct source_ops {
     bool (*start)(struct live *live, void **self, struct error *error);
     /* An interval begins. */
     void (*tick)(void *self);
-    /* The sample waits while this is true, at most until the next tick. Call live_wake when it turns false. */
+    /* The sample waits while this is true, at most until the next tick. Call live_wake when it turns false.
+     */
     bool (*busy)(void *self);
     /* It has answered in full or failed, at least once. Samples count towards -n only when all have. */
     bool (*settled)(void *self);
@@ -45,17 +46,19 @@ struct source_ops {
     void (*nodes_changed)(void *self);
     /* The operator opened this node's detail; NULL when it closed. */
     void (*focus)(void *self, const char *node);
-    /* Saves what must last, closes its handles, and frees itself by the time that they have closed. It must not
-     * touch the model after it returns. */
+    /* Saves what must last, closes its handles, and frees itself by the time that they have closed. It must
+     * not touch the model after it returns. */
     void (*stop)(void *self);
 };
 
 /* The table of sources, in the order of every call but stop. */
 extern const struct source_ops scheduler_source, nodes_source, fabric_source, history_source, actions_source;
 
-/* Adds the nodes that the config names, and starts the sources. NULL means a wrong option or config. */
+/* Adds the nodes that the config names, and starts the sources. NULL means a wrong option or config. Call it
+ * before anything else is started on the loop: a failure runs the loop out. */
 struct live *live_new(uv_loop_t *loop, const struct config *config, enum live_mode mode, struct error *error);
-/* Stops the timers and sources; no listener is called afterwards. Then let the loop run out, and live_free. */
+/* Stops the timers and sources; no listener is called afterwards. Then let the loop run out, and live_free.
+ */
 void live_stop(struct live *live);
 void live_free(struct live *live);
 
@@ -74,7 +77,8 @@ int64_t live_full_samples(const struct live *live);
 /* The row for a node that the scheduler knows, matching short and full names. It is added if the scheduler's
  * nodes are watched. NULL if it is not watched, or its name is not safe. */
 struct row *live_offer_node(struct live *live, const char *name);
-/* Whether the node is there only because the scheduler offered it, so that it should go when that drops it. */
+/* Whether the node is there only because the scheduler offered it, so that it should go when that drops it.
+ */
 bool live_node_was_offered(const struct live *live, const char *name);
 /* Tells every source; call it after a round of offers or state changes. */
 void live_nodes_changed(struct live *live);

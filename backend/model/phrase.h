@@ -21,6 +21,9 @@ enum phrase_mark {
     MARK_END,
 };
 
+/* Every mark, as a string. */
+extern const char phrase_marks[];
+
 #define P_HOST "\020%s\030"
 /* A folded hostlist. */
 #define P_HOSTS "\021%s\030"

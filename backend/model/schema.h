@@ -1,7 +1,8 @@
 /* What the model can hold: kinds of rows and their fields, from the one table in metrics/. JSON, recordings,
  * anonymizing and filters all follow this table, so a new metric is one row there plus its reader.
  *
- * Names are promises: JSON and recordings carry them. Choices are recorded by number, so add new ones last. */
+ * Names are promises: JSON and recordings carry them. Choices are recorded by number, so add new ones last.
+ */
 #pragma once
 
 #include "model/metrics/core.h"
@@ -69,12 +70,14 @@ enum field_type {
     TYPE_PHRASE,
 };
 
+struct key;
 struct row;
 
 struct kind_spec {
     /* Its array in JSON. */
     const char *name;
-    /* Rows belong to a row of this kind, go with it, and nest in it in JSON. Their key starts with its key. */
+    /* Rows belong to a row of this kind, go with it, and nest in it in JSON. Their key starts with its key.
+     */
     enum kind parent;
     /* In JSON at the top, though it has a parent. */
     bool top_level;
@@ -113,6 +116,8 @@ extern const struct field_spec field_table[FIELD_COUNT];
 
 /* The kind's fields in table order, ended by FIELD_NONE. */
 const enum field *schema_fields(enum kind kind);
+/* The part of a row's key that is its parent's. */
+struct key schema_parent_key(enum kind kind, const struct key *key);
 /* KIND_NONE and FIELD_NONE for unknown names. */
 enum kind schema_find_kind(const char *name);
 enum field schema_find_field(enum kind kind, const char *name);

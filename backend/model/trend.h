@@ -18,3 +18,5 @@ unsigned trend_level_of_share(double share);
 unsigned trend_level_of_rate(double per_second);
 /* Raises the newest bucket. update_clock moves every trend along as time passes. */
 void trend_add(struct row *row, enum field field, unsigned level);
+/* Moves every trend of the model on by the buckets between two elapsed times. */
+void trend_advance(struct model *model, int64_t from_ms, int64_t to_ms);

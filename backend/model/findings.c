@@ -1,0 +1,91 @@
+#include "model/findings.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+static int compare_field(const struct row *left, const struct row *right, enum field field)
+{
+    return (row_int(left, field) > row_int(right, field)) - (row_int(left, field) < row_int(right, field));
+}
+
+int findings_compare(const void *left, const void *right)
+{
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = row_known(a, FINDING_ACKED_UNTIL) - row_known(b, FINDING_ACKED_UNTIL);
+
+    if (!order)
+        order = compare_field(b, a, FINDING_SEVERITY);
+    if (!order)
+        order = compare_field(b, a, FINDING_SINCE);
+    return order ? order : compare_field(a, b, FINDING_ID);
+}
+
+static void rank_from(struct vec *rows, size_t start)
+{
+    if (rows->count > start)
+        qsort(rows->items + start, rows->count - start, sizeof(void *), findings_compare);
+}
+
+void findings_ranked(const struct model *model, struct vec *rows)
+{
+    size_t start = rows->count;
+
+    model_each (finding, model, KIND_FINDING)
+        vec_push(rows, finding);
+    rank_from(rows, start);
+}
+
+void finding_hosts(const struct row *finding, struct vec *names)
+{
+    struct error error;
+
+    if (row_text(finding, FINDING_NODE))
+        vec_push_copy(names, row_text(finding, FINDING_NODE));
+    else
+        hostlist_expand(row_string(finding, FINDING_NODES), names, &error);
+}
+
+static bool is_on_node(const struct row *finding, const char *node)
+{
+    struct vec names = {0};
+
+    if (row_text(finding, FINDING_NODE))
+        return text_equal(row_text(finding, FINDING_NODE), node);
+    finding_hosts(finding, &names);
+    bool found = vec_has_text(&names, node);
+
+    vec_free_all(&names);
+    return found;
+}
+
+void findings_on_node(const struct model *model, const char *node, struct vec *rows)
+{
+    size_t start = rows->count;
+
+    model_each (finding, model, KIND_FINDING) {
+        if (is_on_node(finding, node))
+            vec_push(rows, finding);
+    }
+    rank_from(rows, start);
+}
+
+static bool is_on_port(const struct row *finding, const struct row *port)
+{
+    return port && row_is(finding, FINDING_GUID, row_int(port, PORT_GUID)) &&
+           (row_int(finding, FINDING_PORT) == 0 ||
+            row_int(finding, FINDING_PORT) == row_int(port, PORT_NUMBER));
+}
+
+void findings_on_link(const struct row *port, struct vec *rows)
+{
+    const struct row *peer = port_peer(port);
+    size_t start = rows->count;
+
+    model_each (finding, row_model(port), KIND_FINDING) {
+        if (is_on_port(finding, port) || is_on_port(finding, peer))
+            vec_push(rows, finding);
+    }
+    rank_from(rows, start);
+}

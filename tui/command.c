@@ -1,0 +1,129 @@
+#include "command.h"
+
+#include "base/file.h"
+#include "model/phrase.h"
+#include "record/player.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SNAPSHOT_SAMPLES = 2
+};
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+struct headless {
+    struct live *live;
+    int64_t samples;
+    int signal;
+    uv_signal_t handlers[COUNT_OF(stop_signals)];
+    /* Called on the last sample while the sources still run, since stopping them outdates their values. */
+    int (*use)(const struct config *, const struct model *);
+    int status;
+};
+
+int command_fail(int status, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *message = mem_vprintf(format, arguments), *clean = phrase_plain(message);
+    va_end(arguments);
+    fprintf(stderr, "fabtop: %s\n", clean);
+    free(clean);
+    free(message);
+    return status;
+}
+
+int command_print(const struct buf *text)
+{
+    if (file_write_all(STDOUT_FILENO, text->data, text->length) || errno == EPIPE)
+        return EXIT_DONE;
+    return command_fail(EXIT_FAILED, "cannot write the output: %s", strerror(errno));
+}
+
+static void on_stop_signal(uv_signal_t *handler, int number)
+{
+    struct headless *run = handler->data;
+
+    run->signal = number;
+    live_stop(run->live);
+}
+
+static void on_sample(void *context)
+{
+    struct headless *run = context;
+
+    if (!run->samples || live_full_samples(run->live) < run->samples)
+        return;
+    if (run->use)
+        run->status = run->use(run->live->config, run->live->model);
+    run->use = NULL;
+    live_stop(run->live);
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void run_headless(struct headless *run)
+{
+    uv_loop_t *loop = run->live->loop;
+
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        uv_signal_init(loop, &run->handlers[i]);
+        run->handlers[i].data = run;
+        uv_unref((uv_handle_t *)&run->handlers[i]);
+        /* Under nohup a hang-up must stay ignored. */
+        if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP))
+            uv_signal_start(&run->handlers[i], on_stop_signal, stop_signals[i]);
+    }
+    live_listen(run->live, on_sample, run);
+    uv_run(loop, UV_RUN_DEFAULT);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        uv_close((uv_handle_t *)&run->handlers[i], NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+}
+
+int command_run_live(struct live *live, int64_t samples)
+{
+    struct headless run = {.live = live, .samples = samples};
+
+    run_headless(&run);
+    return run.signal;
+}
+
+static int with_recorded_state(const struct config *config,
+                               int (*use)(const struct config *, const struct model *))
+{
+    (void)use;
+    return command_fail(EXIT_FAILED, "%s: recordings cannot be read yet", config->from);
+}
+
+int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *))
+{
+    struct error error;
+
+    if (config->from)
+        return with_recorded_state(config, use);
+    if (config->at)
+        return command_fail(EXIT_USAGE, "--at needs --from PATH");
+    struct headless run = {.live = live_new(uv_default_loop(), config, LIVE_SNAPSHOT, &error),
+                           .samples = config->samples ? config->samples : SNAPSHOT_SAMPLES,
+                           .use = use};
+
+    if (!run.live)
+        return command_fail(EXIT_USAGE, "%s", error.text);
+    run_headless(&run);
+    live_free(run.live);
+    return run.use ? command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(run.signal))
+                   : run.status;
+}
