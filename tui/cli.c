@@ -10,9 +10,9 @@ enum {
     HELP_WIDTH = 80
 };
 
-static const struct command *const command_table[] = {
+const struct command *const command_table[] = {
     &console_command, &snapshot_command, &record_command, &replay_command, &cut_command,
-    &check_command,   &probe_command,    &export_command, &doctor_command,
+    &check_command,   &probe_command,    &export_command, &doctor_command, NULL,
 };
 
 static const struct request_flag {
@@ -122,7 +122,7 @@ static bool take_command(struct cli *cli, const char *word, struct error *error)
 
     if (strcmp(word, "help") == 0)
         return take_request(cli, word, '\0');
-    for (size_t i = 1; i < COUNT_OF(command_table); i++) {
+    for (size_t i = 1; command_table[i]; i++) {
         vec_push(&names, (void *)command_table[i]->name);
         if (strcmp(command_table[i]->name, word) == 0)
             cli->command = command_table[i];
@@ -262,7 +262,7 @@ void cli_write_help(const struct command *command, struct buf *out)
         free(usage);
     } else {
         buf_puts(out, "Usage: fabtop [COMMAND] [OPTIONS]\ntop for a whole HPC cluster.\n\nCommands:\n");
-        for (size_t i = 0; i < COUNT_OF(command_table); i++)
+        for (size_t i = 0; command_table[i]; i++)
             write_entry(out, spell_command(command_table[i]), command_table[i]->help);
     }
     buf_puts(out, "\nOptions:\n");

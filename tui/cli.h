@@ -19,6 +19,9 @@ struct cli {
     struct config *config;
 };
 
+/* The console first; NULL-terminated. */
+extern const struct command *const command_table[];
+
 /* Loads the config, then applies the options. Call cli_free whatever it returns. */
 bool cli_parse(struct cli *cli, int argc, char **argv, struct error *error);
 void cli_free(struct cli *cli);

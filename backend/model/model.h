@@ -1,5 +1,5 @@
-/* The state of the cluster at one moment, as rows of the kinds in schema.h. This is the reading side; update.h
- * changes it. The model does no I/O and never reads a clock.
+/* The state of the cluster at one moment, as rows of the kinds in schema.h. This is the reading side;
+ * update.h changes it. The model does no I/O and never reads a clock.
  *
  * The model owns its rows and their text. A row pointer is good until the model's next sample; to hold a row
  * longer, keep a struct row_ref. A text pointer is good until its field changes. */
@@ -60,9 +60,10 @@ struct row *model_first(const struct model *model, enum kind kind);
 struct row *row_next(const struct row *row);
 struct row *row_first_child(const struct row *parent, enum kind kind);
 struct row *row_next_sibling(const struct row *row);
-#define model_each(row, model, kind) for (struct row *row = model_first(model, kind); (row); (row) = row_next(row))
-#define row_each_child(row, parent, kind) \
-    for (struct row *row = row_first_child(parent, kind); (row); (row) = row_next_sibling(row))
+#define model_each(each, model, kind) \
+    for (struct row *each = model_first(model, kind); (each); (each) = row_next(each))
+#define row_each_child(each, parent, kind) \
+    for (struct row *each = row_first_child(parent, kind); (each); (each) = row_next_sibling(each))
 
 enum kind row_kind(const struct row *row);
 const struct key *row_key(const struct row *row);
@@ -82,7 +83,8 @@ uint64_t row_uint(const struct row *row, enum field field);
 bool row_is(const struct row *row, enum field field, int64_t value);
 /* Any numeric or derived field, if it is known and up to date. */
 bool row_real(const struct row *row, enum field field, double *value);
-/* The last text, even if out of date, or NULL. Always clean. A choice gives its name, a phrase its plain form. */
+/* The last text, even if out of date, or NULL. Always clean. A choice gives its name, a phrase its plain
+ * form. */
 const char *row_text(const struct row *row, enum field field);
 /* The same with "" for NULL. */
 const char *row_string(const struct row *row, enum field field);
