@@ -3,8 +3,6 @@
  *
  * It goes after libumad2sim in LD_PRELOAD. That library has one thread that polls and reads the simulator's
  * socket, and its calls end up here. */
-#undef _FORTIFY_SOURCE
-
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <infiniband/umad.h>
@@ -109,9 +107,12 @@ static void wait_until_one_is_due(void)
     }
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved. */
+/* Named apart from libc's declarations, which may be inline, and in glibc 2.36 call poll's array write-only.
+ */
+int latency_poll(struct pollfd *fds, nfds_t count, int timeout_ms) __asm__("poll");
+ssize_t latency_read(int fd, void *buffer, size_t size) __asm__("read");
 
-int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+int latency_poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
     struct timespec wait = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
 
@@ -122,7 +123,7 @@ int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
     return 1;
 }
 
-ssize_t read(int fd, void *buffer, size_t size)
+ssize_t latency_read(int fd, void *buffer, size_t size)
 {
     if (fd != simulator_fd || held_count == 0 || size < sizeof *held)
         return syscall(SYS_read, fd, buffer, size);
@@ -134,7 +135,7 @@ ssize_t read(int fd, void *buffer, size_t size)
     return sizeof *held;
 }
 
-int umad_send(int port, int agent, void *umad, int length, int timeout_ms, int retries)
+int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, int retries)
 {
     static int (*next)(int, int, void *, int, int, int);
 
@@ -146,7 +147,5 @@ int umad_send(int port, int agent, void *umad, int length, int timeout_ms, int r
     /* The kernel would send it again `retries` times before it gave up. */
     *timeout_of(((struct ib_user_mad *)umad)->data) =
         now_ns() + (int64_t)timeout_ms * (retries + 1) * 1000000;
-    return next(port, agent, umad, length, timeout_ms, retries);
+    return next(portid, agentid, umad, length, timeout_ms, retries);
 }
-
-/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
