@@ -1,3 +1,325 @@
+/* fabtop doctor: takes one real snapshot, and says which sources work from here and how to mend the others.
+ */
 #include "command.h"
 
-const struct command doctor_command = {.name = "doctor", .help = "", .bit = FOR_DOCTOR};
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "rules/rule.h"
+
+#include <errno.h>
+#include <langinfo.h>
+#include <libgen.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Last, because term.h defines a macro for every capability's name. */
+#include <curses.h>
+#include <term.h>
+
+enum verdict {
+    VERDICT_OK,
+    /* Left out, or it could not be checked. */
+    VERDICT_SKIP,
+    VERDICT_WARN,
+    VERDICT_FAIL,
+};
+
+struct report {
+    const struct config *config;
+    const struct model *model;
+    struct buf text;
+    unsigned failures;
+};
+
+enum {
+    SMALL_COLUMNS = 80,
+    SMALL_ROWS = 24
+};
+
+static const struct {
+    const char *problem, *fix;
+} reach_advice[] = {
+    [REACH_CONNECTING] = {"still connecting", "Try again with more samples (-n)."},
+    [REACH_UNRESOLVED] = {"name unknown",
+                          "Add the name to DNS, to /etc/hosts, or as a HostName in ssh_config."},
+    [REACH_REFUSED] = {"connection refused", "Start sshd there, or give its Port in ssh_config."},
+    [REACH_TIMEOUT] = {"no answer", "Check the node's power and network, or leave it out with -x."},
+    [REACH_HOST_KEY] = {"host key not trusted",
+                        "Compare the key's fingerprint with the node's own, then put it in known_hosts."},
+    [REACH_AUTH] = {"login refused",
+                    "Put your public key in authorized_keys there, or load yours with ssh-add, "
+                    "until 'ssh -o BatchMode=yes NODE true' works."},
+    [REACH_AGENT_FAILED] = {"the agent did not start",
+                            "Install fabtop-agent there, and name it with agent_path in the config."},
+    [REACH_SILENT] = {"the agent stopped answering", "Look for a hung file system or heavy swapping there."},
+};
+
+static void add_line(struct report *report, const char *verdict, const char *subject, char *text)
+{
+    buf_printf(&report->text, "%-4s  %-14s  ", verdict, subject);
+    text_add_clean(&report->text, text, strlen(text));
+    buf_puts(&report->text, "\n");
+    free(text);
+}
+
+PRINTF_LIKE(4, 5)
+static void say(struct report *report, enum verdict verdict, const char *subject, const char *format, ...)
+{
+    static const char *const names[] = {"ok", "skip", "WARN", "FAIL"};
+    va_list arguments;
+
+    va_start(arguments, format);
+    add_line(report, names[verdict], subject, mem_vprintf(format, arguments));
+    va_end(arguments);
+    report->failures += verdict == VERDICT_FAIL;
+}
+
+static void say_fix(struct report *report, const char *fix)
+{
+    if (*fix)
+        add_line(report, "", "", mem_printf("Fix: %s", fix));
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static const struct row *find_source(const struct report *report, const char *name)
+{
+    return model_find(report->model, KIND_SOURCE, KEY(.text = {name}));
+}
+
+/* Says what is wrong with a source in its own words. True if there is nothing to say. */
+static bool check_source(struct report *report, const char *name, const char *subject)
+{
+    const struct row *source = find_source(report, name);
+    const char *problem = row_text(source, SOURCE_PROBLEM);
+
+    if (row_is(source, SOURCE_STATUS, STATUS_OK))
+        return true;
+    if (!source || row_is(source, SOURCE_STATUS, STATUS_OFF))
+        say(report, VERDICT_SKIP, subject, "%s", problem ? problem : "left out");
+    else
+        say(report, row_is(source, SOURCE_STATUS, STATUS_DEGRADED) ? VERDICT_WARN : VERDICT_FAIL, subject,
+            "%s", problem ? problem : "no answer yet");
+    say_fix(report, row_string(source, SOURCE_FIX));
+    return false;
+}
+
+static void check_subnet_manager(struct report *report)
+{
+    static const char subject[] = "Subnet manager";
+    const struct row *cluster = model_cluster(report->model);
+    bool found = false;
+
+    if (!row_known(cluster, CLUSTER_SWEEP_SECONDS)) {
+        say(report, VERDICT_SKIP, subject, "cannot be checked without umad access");
+        return;
+    }
+    model_each (finding, report->model, KIND_FINDING) {
+        if (!text_equal(row_text(finding, FINDING_RULE), "subnet-manager"))
+            continue;
+        bool fatal =
+            row_is(finding, FINDING_SEVERITY, SEVERITY_CRITICAL) || !row_known(cluster, CLUSTER_SM_NAME);
+        say(report, fatal ? VERDICT_FAIL : VERDICT_WARN, subject, "%s", row_string(finding, FINDING_MESSAGE));
+        say_fix(report, row_string(finding, FINDING_NEXT_STEP));
+        found = true;
+    }
+    if (found)
+        return;
+    if (row_known(cluster, CLUSTER_SM_NAME)) {
+        say(report, VERDICT_OK, subject, "master on %s", row_string(cluster, CLUSTER_SM_NAME));
+        return;
+    }
+    say(report, VERDICT_FAIL, subject, "no master answers");
+    say_fix(report, "Start opensm on one host, or enable the subnet manager of a managed switch.");
+}
+
+static void check_fabric(struct report *report)
+{
+    static const char subject[] = "umad access";
+
+    if (check_source(report, "fabric", subject))
+        say(report, VERDICT_OK, subject, "swept %zu ports of %zu devices",
+            model_count(report->model, KIND_PORT), model_count(report->model, KIND_DEVICE));
+    check_subnet_manager(report);
+}
+
+/* One line for all the nodes that fail alike, with the first one's cause. */
+static void check_reach(struct report *report, enum reach reach)
+{
+    struct vec names = {0};
+    const char *detail = NULL;
+
+    model_each (node, report->model, KIND_NODE) {
+        if (!row_is(node, NODE_REACH, reach) || rule_planned_absence(node))
+            continue;
+        vec_push_copy(&names, row_string(node, NODE_NAME));
+        detail = detail ? detail : row_text(node, NODE_REACH_DETAIL);
+    }
+    if (names.count > 0) {
+        char *hosts = hostlist_fold(&names);
+
+        say(report, VERDICT_FAIL, "SSH", "%s: %s", hosts, reach_advice[reach].problem);
+        if (detail)
+            add_line(report, "", "", mem_strdup(detail));
+        say_fix(report, reach_advice[reach].fix);
+        free(hosts);
+    }
+    vec_free_all(&names);
+}
+
+static void check_nodes(struct report *report)
+{
+    size_t reached = 0, local = 0;
+    unsigned failures = report->failures;
+
+    model_each (node, report->model, KIND_NODE) {
+        local += row_is(node, NODE_TRANSPORT, TRANSPORT_LOCAL);
+        reached += row_is(node, NODE_REACH, REACH_OK) && !row_is(node, NODE_TRANSPORT, TRANSPORT_LOCAL);
+    }
+    if (reached > 0)
+        say(report, VERDICT_OK, "SSH", "agents answer on %zu node%s", reached, plural(reached));
+    for (enum reach reach = REACH_CONNECTING; reach < COUNT_OF(reach_advice); reach++)
+        if (reach != REACH_OK)
+            check_reach(report, reach);
+    if (report->failures > failures || !check_source(report, "nodes", "SSH") || reached > 0)
+        return;
+    say(report, VERDICT_SKIP, "SSH", "no node to dial%s", local > 0 ? " beside this host" : "");
+    say_fix(report, "Name the nodes with -w, or with extra_nodes in the config.");
+}
+
+static void check_scheduler(struct report *report)
+{
+    size_t jobs = model_count(report->model, KIND_JOB), nodes = 0;
+
+    if (!check_source(report, "scheduler", "Scheduler"))
+        return;
+    model_each (node, report->model, KIND_NODE)
+        nodes += row_known(node, NODE_BATCH_STATE);
+    say(report, VERDICT_OK, "Scheduler", "%s answers, with %zu watched node%s and %zu job%s",
+        row_string(model_cluster(report->model), CLUSTER_SCHEDULER), nodes, plural(nodes), jobs,
+        plural(jobs));
+}
+
+/* Whether the folder is writable, or could be made. Sets errno if not. */
+static bool folder_is_usable(const char *folder)
+{
+    char *copy = mem_strdup(folder), *path = copy;
+    struct stat status;
+    int result;
+
+    while ((result = stat(path, &status)) != 0 && errno == ENOENT && strlen(path) > 1)
+        path = dirname(path);
+    if (result == 0 && !S_ISDIR(status.st_mode)) {
+        errno = ENOTDIR;
+        result = -1;
+    }
+    bool usable = result == 0 && access(path, W_OK | X_OK) == 0;
+    int cause = errno;
+    free(copy);
+    errno = cause;
+    return usable;
+}
+
+static void check_state_folder(struct report *report)
+{
+    char *path = config_state_path(report->config, "audit.log");
+    const char *folder = dirname(path);
+
+    if (folder_is_usable(folder)) {
+        say(report, VERDICT_OK, "State folder", "%s", folder);
+    } else {
+        say(report, VERDICT_FAIL, "State folder", "cannot write in %s: %s", folder, strerror(errno));
+        say_fix(report,
+                "Set state_dir in the config to a folder that you may write. It keeps the error history "
+                "and the audit log.");
+    }
+    free(path);
+}
+
+static bool locale_is_utf8(void)
+{
+    locale_t locale = newlocale(LC_CTYPE_MASK, "", (locale_t)0);
+    bool utf8 = locale && strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
+
+    if (locale)
+        freelocale(locale);
+    return utf8;
+}
+
+static void check_terminal_comfort(struct report *report, const char *name, int colours)
+{
+    struct winsize size = {0};
+    bool utf8 = locale_is_utf8();
+    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 || ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0;
+
+    say(report, VERDICT_OK, "Terminal", "%s, %d colours, %s", name, colours > 0 ? colours : 0,
+        utf8 ? "UTF-8" : "ASCII");
+    if (!utf8) {
+        say(report, VERDICT_WARN, "Terminal", "the locale is not UTF-8, so graphs are drawn in ASCII");
+        say_fix(report, "Set LANG=C.UTF-8, and unset LC_ALL.");
+    }
+    if (sized && size.ws_col > 0 && (size.ws_col < SMALL_COLUMNS || size.ws_row < SMALL_ROWS)) {
+        say(report, VERDICT_WARN, "Terminal", "the window is %ux%u, so columns are left out", size.ws_col,
+            size.ws_row);
+        say_fix(report, "Make it at least 80x24.");
+    }
+}
+
+static void check_terminal(struct report *report)
+{
+    const char *name = getenv("TERM");
+    int cause;
+
+    if (!isatty(STDIN_FILENO) && !isatty(STDOUT_FILENO)) {
+        say(report, VERDICT_SKIP, "Terminal", "there is none; only the console and replay need one");
+        say_fix(report, "For the console over ssh, use ssh -t. In scripts, use fabtop snapshot.");
+        return;
+    }
+    bool known = name && setupterm(name, STDOUT_FILENO, &cause) == OK;
+    if (known && tigetstr("cup")) {
+        check_terminal_comfort(report, name, tigetnum("colors"));
+    } else {
+        say(report, VERDICT_FAIL, "Terminal", "TERM=%s %s", name ? name : "",
+            known ? "cannot move the cursor" : "is not in the terminfo database");
+        say_fix(report, "Set TERM=xterm-256color, or install the package ncurses-term.");
+    }
+    if (known)
+        del_curterm(cur_term);
+}
+
+static int examine(const struct config *config, const struct model *model)
+{
+    struct report report = {.config = config, .model = model};
+
+    check_fabric(&report);
+    check_nodes(&report);
+    check_scheduler(&report);
+    check_state_folder(&report);
+    check_terminal(&report);
+    if (report.failures > 0)
+        buf_printf(&report.text, "\n%u check%s failed. fabtop still runs, with the sources that work.\n",
+                   report.failures, plural(report.failures));
+
+    int status = command_print(&report.text);
+    buf_free(&report.text);
+    return report.failures > 0 ? EXIT_FAILED : status;
+}
+
+static int run(const struct config *config, char **operands UNUSED)
+{
+    return command_with_state(config, examine);
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .help = "Say which sources work from here, and how to mend the others",
+    .bit = FOR_DOCTOR,
+    .run = run,
+};

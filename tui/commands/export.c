@@ -1,3 +1,26 @@
+/* fabtop export: one state, as Prometheus metrics. */
 #include "command.h"
 
-const struct command export_command = {.name = "export", .help = "", .bit = FOR_EXPORT};
+#include "export/prometheus.h"
+
+static int print_metrics(const struct config *config UNUSED, const struct model *model)
+{
+    struct buf text = {0};
+
+    prometheus_write(model, &text);
+    int status = command_print(&text);
+    buf_free(&text);
+    return status;
+}
+
+static int run(const struct config *config, char **operands UNUSED)
+{
+    return command_with_state(config, print_metrics);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .help = "Print one state as Prometheus metrics",
+    .bit = FOR_EXPORT,
+    .run = run,
+};

@@ -1,0 +1,281 @@
+#include "export/prometheus.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/vec.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LABEL_LIMIT = 8
+};
+
+struct label_spec {
+    const char *name;
+    enum field field;
+};
+
+struct series;
+
+struct family {
+    const char *name;
+    const char *help;
+    /* Each row of this field's kind gives series. */
+    enum field field;
+    /* Writes them. The default is one series with the field's value. */
+    void (*write)(const struct series *series);
+    /* From the field's unit to the base unit, if they differ. */
+    double scale;
+    /* Beside those that every series of the kind has. */
+    struct label_spec labels[LABEL_LIMIT];
+};
+
+/* One row's place in one family. */
+struct series {
+    struct buf *out;
+    const struct family *family;
+    const struct row *row;
+    const char *row_labels;
+};
+
+/* Each set holds its kind's key, so no two rows share one. */
+static const struct label_spec kind_labels[KIND_COUNT][LABEL_LIMIT] = {
+    [KIND_SOURCE] = {{"source", SOURCE_NAME}},
+    [KIND_FINDING] = {{"rule", FINDING_RULE}, {"id", FINDING_ID}},
+    [KIND_PORT] = {{"guid", PORT_GUID}, {"port", PORT_NUMBER}, {"device", PORT_NAME}},
+    [KIND_NODE] = {{"node", NODE_NAME}},
+    [KIND_SOCKET] = {{"node", SOCKET_NODE}, {"socket", SOCKET_ID}},
+    [KIND_SESSION] = {{"node", SESSION_NODE},
+                      {"pid", SESSION_PID},
+                      {"user", SESSION_USER},
+                      {"tty", SESSION_TTY}},
+};
+
+/* The model's text is clean, so only these two characters need care. */
+static void add_escaped(struct buf *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            buf_puts(out, "\\");
+        buf_add(out, text, 1);
+    }
+}
+
+/* Every label starts with a comma; begin_series turns the first into a brace. */
+static void add_label(struct buf *out, const char *name, const char *value)
+{
+    buf_puts(out, ",");
+    buf_puts(out, name);
+    buf_puts(out, "=\"");
+    add_escaped(out, value);
+    buf_puts(out, "\"");
+}
+
+static void add_labels(struct buf *out, const struct row *row, const struct label_spec *labels)
+{
+    for (const struct label_spec *label = labels; label < labels + LABEL_LIMIT && label->name; label++) {
+        enum field_type type = field_table[label->field].type;
+
+        if (!row_known(row, label->field))
+            continue;
+        if (type == TYPE_GUID)
+            add_label(out, label->name, units_guid(row_uint(row, label->field)).text);
+        else if (type == TYPE_NUMBER)
+            buf_printf(out, ",%s=\"%" PRId64 "\"", label->name, row_int(row, label->field));
+        else
+            add_label(out, label->name, row_string(row, label->field));
+    }
+}
+
+/* Writes all but the value, with one more label if `name` is given. */
+static void begin_series(const struct series *series, const char *name, const char *value)
+{
+    struct buf *out = series->out;
+
+    buf_puts(out, series->family->name);
+    size_t start = out->length;
+    buf_puts(out, series->row_labels);
+    add_labels(out, series->row, series->family->labels);
+    if (name)
+        add_label(out, name, value);
+    if (out->length > start) {
+        out->data[start] = '{';
+        buf_puts(out, "}");
+    }
+    buf_puts(out, " ");
+}
+
+/* Most series of a large fabric are zero, and printf is most of the cost of one. */
+static void end_series(const struct series *series, double value)
+{
+    if (value == 0)
+        buf_puts(series->out, "0\n");
+    else
+        buf_printf(series->out, value == floor(value) ? "%.0f\n" : "%.15g\n", value);
+}
+
+static void add_series(const struct series *series, const char *name, const char *label, double value)
+{
+    begin_series(series, name, label);
+    end_series(series, value);
+}
+
+static void write_value(const struct series *series)
+{
+    const struct family *family = series->family;
+    double value;
+
+    if (row_real(series->row, family->field, &value))
+        add_series(series, NULL, NULL, family->scale > 0 ? value * family->scale : value);
+}
+
+static void write_one(const struct series *series)
+{
+    if (row_known(series->row, series->family->field))
+        add_series(series, NULL, NULL, 1);
+}
+
+static void write_build(const struct series *series)
+{
+    add_series(series, "version", FABTOP_VERSION, 1);
+}
+
+static void write_source_up(const struct series *series)
+{
+    int64_t status = row_int(series->row, SOURCE_STATUS);
+
+    if (status != STATUS_STARTING && status != STATUS_OFF)
+        add_series(series, NULL, NULL, status == STATUS_OK);
+}
+
+static bool is_acknowledged(const struct row *finding)
+{
+    return row_known(finding, FINDING_ACKED_UNTIL);
+}
+
+static void write_finding_counts(const struct series *series)
+{
+    for (int severity = SEVERITY_WATCH; severity <= SEVERITY_CRITICAL; severity++) {
+        double count = 0;
+
+        model_each (finding, row_model(series->row), KIND_FINDING)
+            count += row_is(finding, FINDING_SEVERITY, severity) && !is_acknowledged(finding);
+        add_series(series, "severity", schema_choice_name(FINDING_SEVERITY, severity), count);
+    }
+}
+
+static void write_finding(const struct series *series)
+{
+    add_series(series, "acknowledged", is_acknowledged(series->row) ? "true" : "false", 1);
+}
+
+static void write_port_up(const struct series *series)
+{
+    if (row_known(series->row, PORT_STATE))
+        add_series(series, NULL, NULL, row_is(series->row, PORT_STATE, LINK_ACTIVE));
+}
+
+static const enum field error_counters[] = {
+    PORT_SYMBOL_ERRORS,   PORT_RECOVERIES,       PORT_LINK_DOWNS,      PORT_RCV_ERRORS,
+    PORT_REMOTE_ERRORS,   PORT_RELAY_ERRORS,     PORT_XMIT_DISCARDS,   PORT_XMIT_CONSTRAINT,
+    PORT_RCV_CONSTRAINT,  PORT_INTEGRITY_ERRORS, PORT_OVERRUNS,        PORT_VL15_DROPPED,
+    PORT_FEC_UNCORRECTED, PORT_OUT_OF_BUFFER,    PORT_OUT_OF_SEQUENCE, PORT_SEQUENCE_ERRORS,
+    PORT_ACK_TIMEOUTS,    PORT_RNR_RETRIES,
+};
+
+/* Its name in the JSON, without the group. */
+static const char *counter_name(enum field counter)
+{
+    return strchr(field_table[counter].name, '.') + 1;
+}
+
+static void write_port_errors(const struct series *series)
+{
+    for (size_t at = 0; at < COUNT_OF(error_counters); at++) {
+        enum field counter = error_counters[at];
+
+        if (row_known(series->row, counter))
+            add_series(series, "counter", counter_name(counter), (double)row_uint(series->row, counter));
+    }
+}
+
+static void write_port_saturated(const struct series *series)
+{
+    for (size_t at = 0; at < COUNT_OF(error_counters); at++)
+        if (row_counter_state(series->row, error_counters[at]) == COUNTER_SATURATED)
+            add_series(series, "counter", counter_name(error_counters[at]), 1);
+}
+
+static void write_node_up(const struct series *series)
+{
+    if (row_known(series->row, NODE_REACH) && !row_is(series->row, NODE_REACH, REACH_CONNECTING))
+        add_series(series, NULL, NULL, row_is(series->row, NODE_REACH, REACH_OK));
+}
+
+static void write_login_counts(const struct series *series)
+{
+    if (!row_is(series->row, NODE_REACH, REACH_OK))
+        return;
+    for (int activity = ACTIVITY_ACTIVE; activity <= ACTIVITY_STALE; activity++) {
+        double count = 0;
+
+        row_each_child (session, series->row, KIND_SESSION)
+            count += row_is(session, SESSION_ACTIVITY, activity);
+        add_series(series, "activity", schema_choice_name(SESSION_ACTIVITY, activity), count);
+    }
+}
+
+static const struct family families[] = {
+#define METRIC(name_, field_, ...) {.name = "fabtop_" name_, .field = field_, .help = __VA_ARGS__},
+#include "export/prometheus.def"
+#undef METRIC
+};
+
+static bool is_counter(const char *name)
+{
+    return text_equal(strrchr(name, '_'), "_total");
+}
+
+/* `labels` holds the labels of each row of the family's kind, in order. */
+static void write_family(const struct model *model, const struct family *family, const struct vec *labels,
+                         struct buf *out)
+{
+    size_t start = out->length, at = 0;
+
+    buf_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", family->name, family->help, family->name,
+               is_counter(family->name) ? "counter" : "gauge");
+    size_t header_end = out->length;
+    model_each (row, model, field_table[family->field].kind) {
+        struct series series = {out, family, row, labels->items[at++]};
+
+        (family->write ? family->write : write_value)(&series);
+    }
+    if (out->length == header_end)
+        buf_truncate(out, start);
+}
+
+static void write_kind(const struct model *model, enum kind kind, struct buf *out)
+{
+    struct vec labels = {0};
+
+    model_each (row, model, kind) {
+        struct buf text = {0};
+
+        add_labels(&text, row, kind_labels[kind]);
+        vec_push(&labels, buf_take(&text));
+    }
+    for (size_t at = 0; at < COUNT_OF(families) && labels.count > 0; at++)
+        if (field_table[families[at].field].kind == kind)
+            write_family(model, &families[at], &labels, out);
+    vec_free_all(&labels);
+}
+
+void prometheus_write(const struct model *model, struct buf *out)
+{
+    for (enum kind kind = KIND_CLUSTER; kind < KIND_COUNT; kind++)
+        if (kind == KIND_CLUSTER || kind_labels[kind][0].name)
+            write_kind(model, kind, out);
+}

@@ -1,0 +1,131 @@
+#include "export/textfile.h"
+
+#include "base/file.h"
+#include "export/prometheus.h"
+#include "model/phrase.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct textfile {
+    struct live *live;
+    char *path;
+    /* A sample came while the disk was busy. */
+    bool behind;
+    /* The worker alone may touch the members below while this is set. */
+    bool writing;
+    uv_work_t work;
+    struct buf text;
+    bool failed;
+    struct error error;
+};
+
+static void write_text(uv_work_t *work)
+{
+    struct textfile *self = work->data;
+
+    /* node_exporter runs as a user of its own. */
+    self->failed = !file_replace(self->path, self->text.data, self->text.length, 0644, &self->error);
+}
+
+static void on_written(uv_work_t *work, int status UNUSED)
+{
+    struct textfile *self = work->data;
+
+    self->writing = false;
+}
+
+static void format_sample(struct textfile *self)
+{
+    buf_truncate(&self->text, 0);
+    prometheus_write(self->live->model, &self->text);
+}
+
+static void report(const struct textfile *self)
+{
+    if (!self->failed) {
+        update_source(self->live->model, "textfile", STATUS_OK, NULL, NULL);
+        return;
+    }
+    char *problem = mem_printf(P_PRIVATE, self->error.text);
+    update_source(
+        self->live->model, "textfile", STATUS_FAILED, problem,
+        "Check that the folder exists, is writable and has room. It is tried again at each sample.");
+    free(problem);
+}
+
+static void on_sample(void *context)
+{
+    struct textfile *self = context;
+
+    self->behind = self->writing;
+    if (self->writing)
+        return;
+    format_sample(self);
+    report(self);
+    self->writing = true;
+    uv_queue_work(self->live->loop, &self->work, write_text, on_written);
+}
+
+static bool check_target(const char *path, const char *recording, struct error *error)
+{
+    struct stat target, recorded;
+
+    if (stat(path, &target) != 0)
+        return true;
+    if (!S_ISREG(target.st_mode))
+        return error_set(error, "--textfile %s: not a regular file; name one that ends in .prom", path);
+    if (recording && stat(recording, &recorded) == 0 && recorded.st_dev == target.st_dev &&
+        recorded.st_ino == target.st_ino)
+        return error_set(error, "--textfile %s: that is the recording", path);
+    return true;
+}
+
+static bool check_folder(const char *path, struct error *error)
+{
+    char *copy = mem_strdup(path);
+    const char *folder = dirname(copy);
+    bool writable = access(folder, W_OK | X_OK) == 0;
+
+    if (!writable)
+        error_set(error, "--textfile %s: cannot write in %s: %s", path, folder, strerror(errno));
+    free(copy);
+    return writable;
+}
+
+struct textfile *textfile_new(struct live *live, const char *path, const char *recording, struct error *error)
+{
+    if (!check_target(path, recording, error) || !check_folder(path, error))
+        return NULL;
+
+    struct textfile *self = mem_new(1, sizeof *self);
+    self->live = live;
+    self->path = mem_strdup(path);
+    self->work.data = self;
+    live_listen(live, on_sample, self);
+    return self;
+}
+
+bool textfile_free(struct textfile *self, struct error *error)
+{
+    if (!self)
+        return true;
+    while (self->writing)
+        uv_run(self->live->loop, UV_RUN_ONCE);
+    if (self->behind) {
+        format_sample(self);
+        write_text(&self->work);
+    }
+
+    bool written = !self->failed;
+    if (!written)
+        *error = self->error;
+    buf_free(&self->text);
+    free(self->path);
+    free(self);
+    return written;
+}

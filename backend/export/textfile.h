@@ -1,0 +1,15 @@
+/* Keeps the latest sample of a live run in a file of Prometheus metrics, for node_exporter's textfile
+ * collector. The file is replaced whole, off the loop; a slow disk skips samples. It reports itself as the
+ * source "textfile". */
+#pragma once
+
+#include "live/live.h"
+
+struct textfile;
+
+/* `recording` is the file being recorded, or NULL. A path that would replace it is refused. */
+struct textfile *textfile_new(struct live *live, const char *path, const char *recording,
+                              struct error *error);
+/* Call it after live_stop and before live_free. Waits for the last write; false if that failed. NULL is fine.
+ */
+bool textfile_free(struct textfile *self, struct error *error);
