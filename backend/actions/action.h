@@ -21,6 +21,8 @@ struct plan_target {
     /* The action's own notes of what it saw when the dialog opened, to recheck before it acts. */
     int64_t frozen[4];
     char *frozen_text;
+    /* Of strings that it owns. */
+    struct vec frozen_list;
     enum outcome outcome;
     /* While it is pending, this is progress. */
     char *result;

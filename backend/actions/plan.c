@@ -25,6 +25,7 @@ static void drop(struct attempt *attempt)
         free(target->node);
         free(target->label);
         free(target->frozen_text);
+        vec_free_all(&target->frozen_list);
         free(target->result);
     }
     vec_each (struct plan_note *, note, &plan->notes)

@@ -28,7 +28,7 @@ static bool job_id_is_safe(const char *id)
 /* It becomes a word of qmgr's own language, so it may hold no punctuation of that. */
 static bool queue_name_is_safe(const char *name)
 {
-    return has_only(name, ALPHANUMERIC "._-") && *name != '-' && strcasecmp(name, "ALL") != 0;
+    return has_only(name, ALPHANUMERIC "._-") && *name != '-';
 }
 
 static bool name_is_safe(enum batch_verb verb, const char *name)
@@ -37,8 +37,7 @@ static bool name_is_safe(enum batch_verb verb, const char *name)
         return batch_node_name_is_safe(name);
     if (verb <= VERB_WALLTIME)
         return job_id_is_safe(name);
-    /* "all" is a common name for a queue, and no scheduler reads it as every queue. */
-    return queue_name_is_safe(name) || text_equal(name, "all");
+    return queue_name_is_safe(name);
 }
 
 bool batch_can(const struct scheduler_ops *ops, enum batch_verb verb)
@@ -198,7 +197,7 @@ struct batch_job *batch_add_job(struct batch_report *report, const char *full_id
         .id = id,
         .full_id = mem_strdup(full_id),
         .name = mem_strdup(name),
-        .user = mem_strndup(user, strcspn(user, "@")),
+        .user = mem_strdup(user),
         .queue = mem_strdup(queue),
         .state = mem_strdup(state),
         .elapsed_seconds = BATCH_NOT_KNOWN,

@@ -1,3 +1,81 @@
+/* The rules about jobs and queues. */
 #include "rules/rules.h"
 
-const struct rule *const scheduler_rules[] = {NULL};
+#include "base/text.h"
+#include "base/units.h"
+
+static void judge_job(const struct judge *judge, const struct row *job)
+{
+    const char *id = row_text(job, JOB_ID);
+    double elapsed, limit;
+
+    if (row_state(job, JOB_ELAPSED) == VALUE_STALE) {
+        judge_keep(judge, id);
+        return;
+    }
+    if (!text_equal(row_text(job, JOB_STATE), "running") || !row_real(job, JOB_ELAPSED, &elapsed) ||
+        !row_real(job, JOB_LIMIT, &limit) || limit <= 0 ||
+        elapsed * 100 < limit * judge->config->walltime_percent)
+        return;
+    judge_report(
+        judge,
+        &(struct finding){
+            .subject = id,
+            .severity = SEVERITY_WATCH,
+            .job = id,
+            .where = judge_printf(judge, "job %s", id),
+            .message = elapsed < limit
+                           ? judge_printf(judge, "%s of walltime left", units_age(limit - elapsed).text)
+                           : "at the end of its walltime",
+            .seen = judge_printf(judge, "%.0f%% used", elapsed * 100 / limit),
+            .expected = judge_printf(judge, "a limit of %s", units_duration_words((int64_t)limit).text),
+            .next_step = "The scheduler ends it at the limit. If it needs longer, change its walltime.",
+        });
+}
+
+static void judge_jobs(const struct judge *judge)
+{
+    model_each (job, judge->model, KIND_JOB)
+        judge_job(judge, job);
+}
+
+static void judge_queue(const struct judge *judge, const struct row *queue)
+{
+    const char *name = row_text(queue, QUEUE_NAME);
+
+    if (row_state(queue, QUEUE_MAX_WALLTIME) != VALUE_UNSUPPORTED || row_int(queue, QUEUE_ROUTES))
+        return;
+    judge_report(judge, &(struct finding){
+                            .subject = name,
+                            .severity = SEVERITY_WATCH,
+                            .queue = name,
+                            .where = judge_printf(judge, "queue " P_NAME, name),
+                            .message = "no maximum walltime",
+                            .seen = "no maximum",
+                            .expected = "a maximum walltime",
+                            .next_step = "A hung job can hold its nodes for ever, and a drain may never end. "
+                                         "Set the queue's limits.",
+                        });
+}
+
+static void judge_queues(const struct judge *judge)
+{
+    model_each (queue, judge->model, KIND_QUEUE)
+        judge_queue(judge, queue);
+}
+
+static const struct rule walltime_rule = {
+    .name = "walltime",
+    .help = "A running job is near the end of its walltime",
+    .needs = NEEDS_SCHEDULER,
+    .evaluate = judge_jobs,
+};
+
+static const struct rule queue_limit_rule = {
+    .name = "queue-limit",
+    .help = "A queue has no maximum walltime",
+    .needs = NEEDS_SCHEDULER,
+    .evaluate = judge_queues,
+};
+
+const struct rule *const scheduler_rules[] = {&walltime_rule, &queue_limit_rule, NULL};

@@ -1,0 +1,46 @@
+/* How every change to the batch system runs: read its state afresh, work out the commands from that, run
+ * them, read the state back, and judge each target by it. An action gives a struct change_kind as its `data`,
+ * and uses change_describe and change_run. A target's `frozen_text` is the scheduler's name for it. */
+#pragma once
+
+#include "actions/action.h"
+#include "scheduler/scheduler.h"
+
+enum {
+    MOST_STEPS = 2,
+};
+
+/* What is to be done to one target. Starts as {0}. */
+struct wish {
+    /* Their `names` and `reason` are filled in later. With none, the target is only read back. */
+    struct batch_change steps[MOST_STEPS];
+    size_t step_count;
+    /* Owned. NULL leaves the reason as it is. */
+    char *reason;
+    /* Owned ids of jobs to delete afterwards. */
+    struct vec jobs;
+};
+
+/* A target as it stands in one report. `item` is its batch_node, batch_job or batch_queue. */
+struct sighting {
+    const struct plan *plan;
+    const struct plan_target *target;
+    const struct scheduler_ops *ops;
+    const void *item;
+};
+
+struct change_kind {
+    enum batch_subject subject;
+    /* False refuses this target. It must not read the model, which may be gone. */
+    bool (*wish)(const struct sighting *before, struct wish *wish, struct error *error);
+    /* Whether the change has taken effect. Either way it says, as a phrase, how the target stands. */
+    bool (*took)(const struct sighting *after, const struct wish *wish, struct buf *result);
+};
+
+/* The scheduler, or NULL and why there is none. Notes data that is out of date. */
+const struct scheduler_ops *change_begin(struct plan *plan, struct error *error);
+bool change_describe(struct plan *plan, struct error *error);
+void change_run(struct plan *plan);
+
+extern const struct action drain_action, down_action, resume_action, walltime_action, queue_limits_action,
+    allow_interactive_action, refuse_interactive_action;

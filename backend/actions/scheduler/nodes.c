@@ -1,0 +1,360 @@
+/* Drain, hard down and resume. */
+#include "actions/scheduler/change.h"
+
+#include "actions/targets.h"
+#include "base/text.h"
+#include "scheduler/reason.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In a reason for several nodes, it stands for each one's own evidence. */
+#define EVIDENCE "{finding}"
+
+enum {
+    MOST_NOTES_OF_A_KIND = 3,
+};
+
+enum frozen_slot {
+    FROZEN_REASON_HASH,
+};
+
+static bool applies(UNUSED const struct action *action, const struct live *live, const struct row *row)
+{
+    const struct row *node = action_node_of(row);
+
+    return scheduler_in_use(live) &&
+           (node ? row_text(node, NODE_BATCH_STATE) != NULL : targets_has_nodes(row));
+}
+
+static const struct batch_node *node_of(const struct plan *plan, const struct plan_target *target)
+{
+    return scheduler_node(plan->live, target->node);
+}
+
+/* Adds the nodes that the scheduler knows and `wanted` takes, and notes the rest. */
+static bool add_targets(struct plan *plan, const struct vec *rows,
+                        bool (*wanted)(const struct scheduler_ops *, const struct batch_node *,
+                                       struct error *),
+                        struct error *error)
+{
+    const struct scheduler_ops *ops = change_begin(plan, error);
+    struct vec nodes = {0}, outside = {0}, unwanted = {0};
+
+    if (!ops || !targets_nodes(rows, &nodes, error))
+        return false;
+    vec_each (const struct row *, row, &nodes) {
+        const char *host = row_text(row, NODE_NAME);
+        const struct batch_node *node = scheduler_node(plan->live, host);
+        if (!node) {
+            error_set(error, "%s is outside the scheduler", host);
+            vec_push(&outside, (void *)host);
+        } else if (wanted && !wanted(ops, node, error)) {
+            error_prefix(error, "%s", host);
+            vec_push(&unwanted, (void *)host);
+        } else {
+            struct plan_target *target = plan_add_target(plan, row, host, P_HOST, host);
+            target->frozen_text = mem_strdup(node->name);
+            target->frozen[FROZEN_REASON_HASH] = (int64_t)map_hash_text(0, node->reason);
+        }
+    }
+    targets_note(plan, SEVERITY_WATCH, "Skipped, as outside the scheduler:", &outside);
+    targets_note(plan, SEVERITY_WATCH, "Skipped, with no drain to clear:", &unwanted);
+    vec_free(&nodes);
+    vec_free(&outside);
+    vec_free(&unwanted);
+    return plan->targets.count > 0;
+}
+
+static void add_clean_private(struct buf *out, const char *text)
+{
+    struct buf clean = {0};
+
+    text_add_clean(&clean, text, strlen(text));
+    buf_printf(out, P_PRIVATE, buf_text(&clean));
+    buf_free(&clean);
+}
+
+/* Notes the first few targets whose reason holds more than this operator's own words. */
+static void note_foreign_reasons(struct plan *plan, enum severity severity, const char *what,
+                                 bool even_if_none)
+{
+    struct vec more = {0};
+    size_t noted = 0;
+
+    vec_each (const struct plan_target *, target, &plan->targets) {
+        const char *reason = node_of(plan, target)->reason;
+        char *foreign = reason_without(reason, REASON_OPERATOR, action_operator());
+        bool is_foreign = *foreign || (even_if_none && !*reason);
+        struct buf text = {0};
+        add_clean_private(&text, foreign);
+        if (is_foreign && noted++ < MOST_NOTES_OF_A_KIND)
+            plan_add_note(plan, severity, "%s " P_HOST ": %s", what, target->node,
+                          *foreign ? text.data : "no reason given");
+        else if (is_foreign)
+            vec_push(&more, target->node);
+        buf_free(&text);
+        free(foreign);
+    }
+    targets_note(plan, severity, what, &more);
+    vec_free(&more);
+}
+
+static void freeze_evidence(struct plan *plan)
+{
+    struct map findings = {0};
+    const char *shared = NULL;
+
+    targets_worst_findings(plan->live->model, &findings);
+    vec_each (struct plan_target *, target, &plan->targets) {
+        char *evidence = targets_evidence(map_get(&findings, target->node));
+        vec_push(&target->frozen_list, evidence);
+        shared = !shared || text_equal(shared, evidence) ? evidence : EVIDENCE;
+    }
+    char *reason = reason_add("", REASON_OPERATOR, shared ? shared : "", action_operator(), SIZE_MAX);
+    plan_add_input(plan, "Reason", reason);
+    free(reason);
+    map_free(&findings, NULL);
+}
+
+static bool plan_drain(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    if (!add_targets(plan, rows, NULL, error))
+        return false;
+    freeze_evidence(plan);
+    note_foreign_reasons(plan, SEVERITY_WATCH, "Someone else's reason is kept on", false);
+    return true;
+}
+
+/* Torque and OpenPBS have no state that ends jobs, so theirs are deleted. The ids follow the evidence. */
+static void freeze_jobs(struct plan *plan)
+{
+    const struct map *jobs = &scheduler_report(plan->live, SUBJECT_JOBS)->jobs;
+
+    vec_each (struct plan_target *, target, &plan->targets) {
+        char *ids = mem_strdup(row_string(model_node(plan->live->model, target->node), NODE_JOBS)), *rest;
+        for (const char *id = strtok_r(ids, ",", &rest); id; id = strtok_r(NULL, ",", &rest)) {
+            const struct batch_job *job = map_get(jobs, id);
+            if (job)
+                vec_push_copy(&target->frozen_list, job->full_id);
+        }
+        free(ids);
+    }
+}
+
+static bool plan_down(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    if (!plan_drain(plan, rows, error))
+        return false;
+    if (!batch_can(scheduler_in_use(plan->live), VERB_DOWN))
+        freeze_jobs(plan);
+    plan_add_note(plan, SEVERITY_CRITICAL,
+                  "This kills the jobs on these nodes. A drain would let them finish");
+    return true;
+}
+
+static char *merged_reason(const struct sighting *before)
+{
+    const struct batch_node *node = before->item;
+    const char *typed = plan_input(before->plan, 0), *hole = strstr(typed, EVIDENCE);
+    char *text = hole
+                     ? mem_printf("%.*s%s%s", (int)(hole - typed), typed,
+                                  (const char *)before->target->frozen_list.items[0], hole + strlen(EVIDENCE))
+                     : mem_strdup(typed);
+    char *reason =
+        reason_add(node->reason, REASON_OPERATOR, text, action_operator(), before->ops->reason_limit);
+
+    free(text);
+    return reason;
+}
+
+static bool wish_drain(const struct sighting *before, struct wish *wish, UNUSED struct error *error)
+{
+    wish->reason = merged_reason(before);
+    wish->steps[wish->step_count++].verb = VERB_DRAIN;
+    return true;
+}
+
+static bool wish_down(const struct sighting *before, struct wish *wish, struct error *error)
+{
+    const struct vec *frozen = &before->target->frozen_list;
+
+    wish_drain(before, wish, error);
+    if (batch_can(before->ops, VERB_DOWN))
+        wish->steps[0].verb = VERB_DOWN;
+    for (size_t i = 1; i < frozen->count; i++)
+        vec_push_copy(&wish->jobs, frozen->items[i]);
+    return true;
+}
+
+static void say_state(const struct batch_node *node, struct buf *result)
+{
+    buf_printf(result, "now %s", schema_choice_name(NODE_BATCH_STATE, node->state));
+    if (node->drained && node->state != BATCH_DRAINED && node->state != BATCH_DRAINING)
+        buf_puts(result, " and drained");
+    if (node->reboot_pending)
+        buf_puts(result, ", with a reboot pending");
+    if (*node->reason) {
+        buf_puts(result, ": ");
+        add_clean_private(result, node->reason);
+    }
+}
+
+/* A node that was drained before shows the change only in its reason. */
+static bool has_our_part(const struct batch_node *node)
+{
+    struct vec authors = {0};
+
+    reason_authors(node->reason, REASON_OPERATOR, &authors);
+    bool found = vec_has_text(&authors, action_operator());
+    vec_free_all(&authors);
+    return found;
+}
+
+static bool took_drain(const struct sighting *after, const struct wish *wish, struct buf *result)
+{
+    const struct batch_node *node = after->item;
+
+    if (wish->jobs.count)
+        buf_printf(result, "%zu job%s given to qdel; ", wish->jobs.count, wish->jobs.count == 1 ? "" : "s");
+    say_state(node, result);
+    if (!wish->reason)
+        buf_puts(result, " (no room to add our reason)");
+    bool out = wish->steps[0].verb == VERB_DOWN ? node->down : node->drained;
+    return out && (!wish->reason || has_our_part(node));
+}
+
+static bool describe_drain(struct plan *plan, struct error *error)
+{
+    plan->meaning =
+        mem_printf("%s%s",
+                   plan->action->drastic ? "Running jobs are killed, and no new ones start."
+                                         : "Running jobs finish, and no new ones start.",
+                   strstr(plan_input(plan, 0), EVIDENCE) ? " " EVIDENCE " is each node's worst." : "");
+    return change_describe(plan, error);
+}
+
+/* Where a scheduler has no VERB_RESUME, `down` is its own observation, and ends when the node reports. */
+static bool can_resume(const struct scheduler_ops *ops, const struct batch_node *node, struct error *error)
+{
+    if (node->drained)
+        return true;
+    if (!node->down)
+        return error_set(error, "it is not drained");
+    if (node->reboot_pending)
+        return error_set(error, "it is down for a reboot, which resuming would cancel");
+    return batch_can(ops, VERB_RESUME) ||
+           error_set(error, "it is not drained, but down until it reports again");
+}
+
+static void note_remaining_faults(struct plan *plan)
+{
+    struct map findings = {0};
+    struct vec more = {0};
+    size_t noted = 0;
+
+    targets_worst_findings(plan->live->model, &findings);
+    vec_each (const struct plan_target *, target, &plan->targets) {
+        const struct row *finding = map_get(&findings, target->node);
+        if (finding && noted++ < MOST_NOTES_OF_A_KIND)
+            plan_add_note(plan,
+                          row_int(finding, FINDING_SEVERITY) == SEVERITY_WATCH ? SEVERITY_WATCH
+                                                                               : SEVERITY_WARNING,
+                          "The fault is still there on " P_HOST ": %s", target->node,
+                          row_phrase(finding, FINDING_MESSAGE));
+        else if (finding)
+            vec_push(&more, target->node);
+    }
+    targets_note(plan, SEVERITY_WARNING, "The fault is still there on", &more);
+    map_free(&findings, NULL);
+    vec_free(&more);
+}
+
+static bool plan_resume(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    struct vec rebooting = {0};
+
+    if (!add_targets(plan, rows, can_resume, error))
+        return false;
+    note_remaining_faults(plan);
+    note_foreign_reasons(plan, SEVERITY_WARNING, "Someone else drained", true);
+    vec_each (const struct plan_target *, target, &plan->targets)
+        if (node_of(plan, target)->reboot_pending)
+            vec_push(&rebooting, target->node);
+    targets_note(plan, SEVERITY_WATCH, "A reboot stays pending on", &rebooting);
+    vec_free(&rebooting);
+    return true;
+}
+
+static bool wish_resume(const struct sighting *before, struct wish *wish, struct error *error)
+{
+    const struct batch_node *node = before->item;
+
+    if (!node->drained && !node->down)
+        return true;
+    if ((int64_t)map_hash_text(0, node->reason) != before->target->frozen[FROZEN_REASON_HASH])
+        return error_set(error, "its reason has changed since the dialog opened; look again");
+    if (!can_resume(before->ops, node, error))
+        return false;
+    bool clears_down = node->down && !node->reboot_pending && batch_can(before->ops, VERB_RESUME);
+    wish->steps[wish->step_count++].verb = clears_down ? VERB_RESUME : VERB_UNDRAIN;
+
+    char *others = reason_without(node->reason, NULL, NULL);
+    if (before->ops->reason_lingers && !text_equal(others, node->reason))
+        wish->reason = others;
+    else
+        free(others);
+    return true;
+}
+
+static bool took_resume(const struct sighting *after, const struct wish *wish, struct buf *result)
+{
+    const struct batch_node *node = after->item;
+
+    say_state(node, result);
+    if (!wish->step_count)
+        buf_puts(result, " (it had already been resumed)");
+    return !node->drained && !(wish->steps[0].verb == VERB_RESUME && node->down);
+}
+
+static bool applies_resume(const struct action *action, const struct live *live, const struct row *row)
+{
+    const char *host = row_text(action_node_of(row), NODE_NAME);
+    struct error error;
+
+    if (!applies(action, live, row))
+        return false;
+    const struct batch_node *node = host ? scheduler_node(live, host) : NULL;
+    return !node || can_resume(scheduler_in_use(live), node, &error);
+}
+
+const struct action drain_action = {
+    .name = "drain",
+    .title = "Drain the node",
+    .applies = applies,
+    .plan = plan_drain,
+    .describe = describe_drain,
+    .run = change_run,
+    .data = &(const struct change_kind){SUBJECT_NODES, wish_drain, took_drain},
+};
+
+const struct action down_action = {
+    .name = "down",
+    .title = "Hard down: kill the node's jobs",
+    .applies = applies,
+    .plan = plan_down,
+    .describe = describe_drain,
+    .run = change_run,
+    .drastic = true,
+    .data = &(const struct change_kind){SUBJECT_NODES, wish_down, took_drain},
+};
+
+const struct action resume_action = {
+    .name = "resume",
+    .title = "Resume the node",
+    .applies = applies_resume,
+    .plan = plan_resume,
+    .describe = change_describe,
+    .run = change_run,
+    .data = &(const struct change_kind){SUBJECT_NODES, wish_resume, took_resume},
+};

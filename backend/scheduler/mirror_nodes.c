@@ -1,0 +1,114 @@
+#include "scheduler/mirror.h"
+
+#include "base/hostlist.h"
+#include "model/phrase.h"
+
+#include <stdlib.h>
+
+/* What one report changed. The lists hold the model's names. */
+struct changes {
+    bool members, states;
+    struct vec out_of_service, in_service;
+};
+
+/* Two scheduler nodes can match one short name. Unless one matches exactly, neither may stand for it. */
+static void join_names(struct mirror *mirror, struct map *joined)
+{
+    struct map ambiguous = {0};
+
+    map_each (entry, &mirror->reports[SUBJECT_NODES].nodes) {
+        const char *host = row_text(live_offer_node(mirror->live, entry->key), NODE_NAME);
+        if (host && map_put(joined, host, entry->value))
+            map_put(&ambiguous, host, entry->value);
+    }
+    map_each (entry, &ambiguous) {
+        struct batch_node *exact = map_get(&mirror->reports[SUBJECT_NODES].nodes, entry->key);
+        if (exact)
+            map_put(joined, entry->key, exact);
+        else
+            map_remove(joined, entry->key);
+    }
+    map_free(&ambiguous, NULL);
+}
+
+static bool is_out_of_service(int64_t state)
+{
+    return state == BATCH_DRAINING || state == BATCH_DRAINED || state == BATCH_DOWN ||
+           state == BATCH_MAINTENANCE;
+}
+
+static void put_node(struct row *row, const struct batch_node *node, struct changes *changes)
+{
+    int64_t before = row_int(row, NODE_BATCH_STATE);
+    void *host = (void *)row_text(row, NODE_NAME);
+
+    if (!row_text(row, NODE_BATCH_STATE))
+        changes->members = true;
+    else if (before != node->state && is_out_of_service(node->state))
+        vec_push(&changes->out_of_service, host);
+    else if (is_out_of_service(before) && (node->state == BATCH_IDLE || node->state == BATCH_BUSY))
+        vec_push(&changes->in_service, host);
+    changes->states |= !row_is(row, NODE_BATCH_STATE, node->state);
+    update_int(row, NODE_BATCH_STATE, node->state);
+    update_text(row, NODE_BATCH_REASON, *node->reason ? node->reason : NULL);
+    update_text(row, NODE_BATCH_NATIVE, node->native_state);
+}
+
+static void put_outsider(struct mirror *mirror, struct row *row, struct changes *changes)
+{
+    bool was_member = row_text(row, NODE_BATCH_STATE) != NULL;
+
+    /* Its record may be the one that could not be read. */
+    if (mirror->reports[SUBJECT_NODES].skipped) {
+        if (was_member)
+            update_state(row, NODE_BATCH_STATE, VALUE_STALE);
+        return;
+    }
+    changes->members |= was_member;
+    if (live_node_was_offered(mirror->live, row_text(row, NODE_NAME))) {
+        update_remove(row);
+        return;
+    }
+    update_state(row, NODE_BATCH_STATE, VALUE_UNSUPPORTED);
+    update_text(row, NODE_BATCH_REASON, NULL);
+    update_text(row, NODE_BATCH_NATIVE, NULL);
+    update_text(row, NODE_JOBS, NULL);
+}
+
+static void tell(struct model *model, const struct vec *hosts, const char *what)
+{
+    if (hosts->count == 1) {
+        const char *host = hosts->items[0];
+        const struct row *node = model_node(model, host);
+        const char *reason = row_string(node, NODE_BATCH_REASON);
+        update_event(model, EVENT_STATE, SEVERITY_OK, host, P_HOST " is now %s%s" P_PRIVATE, host,
+                     row_text(node, NODE_BATCH_STATE), *reason ? ": " : "", reason);
+    } else if (hosts->count) {
+        char *folded = hostlist_fold(hosts);
+        update_event(model, EVENT_STATE, SEVERITY_OK, NULL, P_HOSTS " are now %s", folded, what);
+        free(folded);
+    }
+}
+
+bool mirror_put_nodes(struct mirror *mirror)
+{
+    struct model *model = mirror->live->model;
+    struct changes changes = {0};
+
+    map_free(&mirror->node_of_host, NULL);
+    join_names(mirror, &mirror->node_of_host);
+    model_each (row, model, KIND_NODE) {
+        const struct batch_node *node = map_get(&mirror->node_of_host, row_text(row, NODE_NAME));
+        if (node)
+            put_node(row, node, &changes);
+        else
+            put_outsider(mirror, row, &changes);
+    }
+    tell(model, &changes.out_of_service, "out of service");
+    tell(model, &changes.in_service, "back in service");
+    vec_free(&changes.out_of_service);
+    vec_free(&changes.in_service);
+    if (changes.members || changes.states)
+        live_nodes_changed(mirror->live);
+    return changes.members;
+}
