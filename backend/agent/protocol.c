@@ -125,3 +125,17 @@ enum feed_result message_feed(struct buf *pending, const char *bytes, size_t len
     }
     return FEED_OK;
 }
+
+char *protocol_expand_sysroot(const char *pattern, const char *node)
+{
+    struct buf path = {0};
+    for (const char *at = pattern; at && *at; at++) {
+        if (text_starts_with(at, "%h")) {
+            buf_puts(&path, node);
+            at++;
+        } else {
+            buf_add(&path, at, 1);
+        }
+    }
+    return path.data;
+}

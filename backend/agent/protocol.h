@@ -53,6 +53,8 @@ enum {
     PROTOCOL_VALUE_LIMIT = 4096,
 };
 
+#define GOVERNOR_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
+
 /* It points into the line that it was parsed from. */
 struct message {
     const char *type;
@@ -89,3 +91,6 @@ enum feed_result {
 /* Adds bytes to `pending`, and handles each whole line, without its LF. */
 enum feed_result message_feed(struct buf *pending, const char *bytes, size_t length, line_handler *handle,
                               void *context);
+
+/* With the node's name for each %h, for the caller to free. NULL for a NULL or empty pattern. */
+char *protocol_expand_sysroot(const char *pattern, const char *node);

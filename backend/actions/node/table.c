@@ -1,3 +1,3 @@
-#include "actions/action.h"
+#include "actions/node/ask.h"
 
-const struct action *const node_actions[] = {NULL};
+const struct action *const node_actions[] = {&end_login_action, &set_governor_action, NULL};

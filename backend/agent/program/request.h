@@ -11,6 +11,8 @@ struct request {
     const struct message *arguments;
     /* The site allows `sudo -n`. */
     bool sudo;
+    /* NULL for the running system. */
+    const char *sysroot;
     /* The handler may put the text of a success here. */
     struct buf result;
     int64_t id;
@@ -22,9 +24,13 @@ struct request_handler {
     bool (*run)(struct request *request, struct error *error);
 };
 
-/* Each list is ended by a NULL name. All are refused with a sysroot, or by a read-only console. */
+/* Each list is ended by a NULL name. A read-only console gets none, and a sysroot rules out the actions. */
 extern const struct request_handler action_handlers[], probe_handlers[];
 
 /* Sends one progress line of keys and values in turn, ended by NULL. It blocks to keep under the rate that
  * the console accepts, about 500 KB a second. */
 void request_progress(struct request *request, const char *const *pairs);
+
+/* The actions. */
+bool end_login(struct request *request, struct error *error);
+bool set_governor(struct request *request, struct error *error);

@@ -1,0 +1,138 @@
+#include "actions/node/ask.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    FROZEN_PID,
+    FROZEN_START_TICKS,
+    FROZEN_INPUT_MARK,
+    FROZEN_HAS_TERMINAL,
+};
+
+static bool is_stale_finding(const struct row *row)
+{
+    return row_kind(row) == KIND_FINDING && text_equal(row_text(row, FINDING_RULE), "stale-session");
+}
+
+static bool applies(UNUSED const struct action *action, UNUSED const struct live *live, const struct row *row)
+{
+    return row_kind(row) == KIND_SESSION || is_stale_finding(row);
+}
+
+static const struct row *session_of(const struct row *row)
+{
+    if (row_kind(row) == KIND_SESSION)
+        return row;
+    if (!is_stale_finding(row) || !row_known(row, FINDING_PID))
+        return NULL;
+    return model_find(row_model(row), KIND_SESSION,
+                      KEY(.text = {row_string(row, FINDING_NODE)}, .number = {row_uint(row, FINDING_PID)}));
+}
+
+static void add_warnings(struct plan *plan, const struct row *session, const char *who)
+{
+    if (row_is(session, SESSION_OWN, 1))
+        plan_add_note(plan, SEVERITY_CRITICAL, "%s is your own login: this fabtop runs in it", who);
+    else if (text_equal(row_text(session, SESSION_USER), action_operator()))
+        plan_add_note(plan, SEVERITY_WARNING, "%s is one of your own logins", who);
+    if (row_is(session, SESSION_ACTIVITY, ACTIVITY_ACTIVE))
+        plan_add_note(plan, SEVERITY_WARNING, "%s is active: it had input lately", who);
+    else if (row_is(session, SESSION_ACTIVITY, ACTIVITY_WORKING))
+        plan_add_note(plan, SEVERITY_WARNING, "%s is working: " P_PRIVATE, who,
+                      row_string(session, SESSION_COMMAND));
+    else if (!row_known(session, SESSION_ACTIVITY))
+        plan_add_note(plan, SEVERITY_WARNING, "%s may be working: that is not measured yet", who);
+    if (row_text(session, SESSION_JOB))
+        plan_add_note(plan, SEVERITY_WARNING, "%s is inside job %s", who, row_text(session, SESSION_JOB));
+    if (row_is(session, SESSION_HOLDS_JOB, 1))
+        plan_add_note(plan, SEVERITY_WARNING, "%s has launched a job, which would end with it", who);
+}
+
+static void add_fate(struct plan *plan, const struct row *session, const char *who)
+{
+    const char *ending = row_text(session, SESSION_PROCESSES),
+               *surviving = row_text(session, SESSION_SURVIVORS);
+    ending = ending ? ending : row_string(session, SESSION_COMMAND);
+    if (surviving)
+        plan_add_note(plan, SEVERITY_OK, "%s: ends " P_PRIVATE "; leaves " P_PRIVATE, who, ending, surviving);
+    else
+        plan_add_note(plan, SEVERITY_OK, "%s: ends " P_PRIVATE, who, ending);
+}
+
+static void add_target(struct plan *plan, const struct row *session)
+{
+    const char *node = row_text(session, SESSION_NODE), *tty = row_text(session, SESSION_TTY);
+    char *who = mem_printf(P_USER " on " P_HOST " %s", row_string(session, SESSION_USER), node,
+                           tty ? tty : "with no terminal");
+    double idle_seconds = 0;
+    bool has_idle = row_real(session, SESSION_IDLE, &idle_seconds);
+    struct plan_target *target = plan_add_target(
+        plan, session, node, "%s, pid %lld%s%s", who, (long long)row_int(session, SESSION_PID),
+        has_idle ? ", idle " : "", has_idle ? units_age(idle_seconds).text : "");
+    target->frozen[FROZEN_PID] = row_int(session, SESSION_PID);
+    target->frozen[FROZEN_START_TICKS] = row_int(session, SESSION_START_TICKS);
+    target->frozen[FROZEN_INPUT_MARK] = row_int(session, SESSION_INPUT_MARK);
+    target->frozen[FROZEN_HAS_TERMINAL] = tty != NULL;
+    add_warnings(plan, session, who);
+    add_fate(plan, session, who);
+    free(who);
+}
+
+static bool is_target(const struct plan *plan, const struct row *session)
+{
+    vec_each (const struct plan_target *, target, &plan->targets)
+        if (key_compare(&target->row.key, row_key(session)) == 0)
+            return true;
+    return false;
+}
+
+static bool plan_logins(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    vec_each (const struct row *, row, rows) {
+        const struct row *session = session_of(row);
+        if (!session)
+            return error_set(error, "choose the logins to end in the Sessions view");
+        const char *node = row_text(session, SESSION_NODE), *refusal = ask_refusal(plan->live, node);
+        if (!refusal && !row_known(session, SESSION_START_TICKS))
+            refusal = "its logins are out of date";
+        if (refusal)
+            return error_set(error, "%s: %s", node, refusal);
+        if (!is_target(plan, session))
+            add_target(plan, session);
+    }
+    return true;
+}
+
+static bool describe(struct plan *plan, UNUSED struct error *error)
+{
+    vec_each (const struct plan_target *, target, &plan->targets)
+        plan_add_command(plan, P_HOST ": %skill -HUP %lld%s, then -KILL if it stays", target->node,
+                         ask_sudo_words(plan, target->node), (long long)target->frozen[FROZEN_PID],
+                         target->frozen[FROZEN_HAS_TERMINAL] ? "" : " and its session");
+    return true;
+}
+
+static void run(struct plan *plan)
+{
+    vec_each (struct plan_target *, target, &plan->targets) {
+        char numbers[FROZEN_HAS_TERMINAL][24];
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            snprintf(numbers[i], sizeof(numbers[i]), "%lld", (long long)target->frozen[i]);
+        ask_agent(plan, target,
+                  (const char *[]){"pid", numbers[FROZEN_PID], "start_ticks", numbers[FROZEN_START_TICKS],
+                                   "input_mark", numbers[FROZEN_INPUT_MARK], NULL});
+    }
+}
+
+const struct action end_login_action = {
+    .name = "end-login",
+    .title = "End the login",
+    .applies = applies,
+    .plan = plan_logins,
+    .describe = describe,
+    .run = run,
+};

@@ -1,0 +1,364 @@
+#include "agent/collect/collector.h"
+
+#include "agent/collect/checks.h"
+#include "agent/collect/hcas.h"
+#include "agent/collect/logins.h"
+#include "agent/collect/run.h"
+#include "agent/collect/system.h"
+#include "agent/collect/workload.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum task_id {
+    TASK_CPUS,
+    TASK_POLICY,
+    TASK_HCAS,
+    TASK_PORTS,
+    TASK_COUNTERS,
+    TASK_SYSTEM,
+    TASK_SCAN,
+    TASK_TERMINALS,
+    TASK_LOGINS,
+    TASK_INPUT,
+    TASK_COUNT
+};
+
+enum {
+    SCAN_SLICE = 100,
+    COST_PASSES = 15,
+    DEFAULT_DELAY_SECONDS = 2,
+};
+
+/* The agent earns this share of a CPU, and may save up a little. While it has credit, tasks run as often as
+ * they wish. Without, each waits until its last run fits its own share; those shares add up to less than
+ * this. */
+static const double EARNED_SHARE = 0.0009;
+static const double CREDIT_LIMIT_SECONDS = 0.005;
+static const double DEBT_LIMIT_SECONDS = 0.1;
+
+struct task_state {
+    /* Zero if it is due whatever it costs. */
+    double ran_at;
+    double cost_seconds, period_seconds;
+};
+
+struct collector {
+    struct scene scene;
+    bool started, settled;
+    struct vec site_checks;
+    struct cpus cpus;
+    struct hcas hcas;
+    struct processes processes;
+    struct logins logins;
+    struct workload workload;
+    struct report system_report, cost_report;
+    struct task_state tasks[TASK_COUNT];
+    double first_at, credit_seconds, cpu_seconds;
+    /* The cost that is shown covers the time since these. */
+    double window_at, window_cpu_seconds;
+    int64_t passes;
+};
+
+static void run_cpus(struct collector *collector)
+{
+    cpus_sample(&collector->cpus, &collector->scene);
+}
+
+static void run_policy(struct collector *collector)
+{
+    cpus_read_policy(&collector->cpus, &collector->scene);
+}
+
+static void run_hcas(struct collector *collector)
+{
+    hcas_survey(&collector->hcas, &collector->scene);
+}
+
+static void run_ports(struct collector *collector)
+{
+    hcas_watch(&collector->hcas, &collector->scene);
+}
+
+static void run_counters(struct collector *collector)
+{
+    hcas_read_counters(&collector->hcas, &collector->scene);
+}
+
+static void run_system(struct collector *collector)
+{
+    system_survey(&collector->system_report, &collector->scene, &collector->cpus);
+    hcas_check_modules(&collector->hcas, &collector->scene);
+}
+
+static void run_scan(struct collector *collector)
+{
+    bool whole = collector->tasks[TASK_SCAN].ran_at == 0 || collector->scene.settings.snapshot;
+    if (processes_scan(&collector->processes, &collector->scene, whole ? SIZE_MAX : SCAN_SLICE))
+        workload_survey(&collector->workload, &collector->processes, &collector->cpus, &collector->scene);
+}
+
+static void run_terminals(struct collector *collector)
+{
+    logins_watch_terminals(&collector->logins, &collector->processes, &collector->scene);
+}
+
+static void run_logins(struct collector *collector)
+{
+    logins_measure(&collector->logins, &collector->processes, &collector->scene);
+}
+
+static void run_input(struct collector *collector)
+{
+    logins_read_input(&collector->logins, &collector->scene);
+}
+
+static const struct task {
+    void (*run)(struct collector *collector);
+    /* How many intervals it wishes to leave between runs. */
+    double intervals;
+    /* Of a CPU. With none it never backs off. */
+    double share;
+} TASKS[TASK_COUNT] = {
+    [TASK_CPUS] = {run_cpus, 1, 0.00025},        [TASK_POLICY] = {run_policy, 15, 0.00006},
+    [TASK_HCAS] = {run_hcas, 15, 0.00004},       [TASK_PORTS] = {run_ports, 1, 0.00004},
+    [TASK_COUNTERS] = {run_counters, 1, 0.0001}, [TASK_SYSTEM] = {run_system, 60, 0.00003},
+    [TASK_SCAN] = {run_scan, 15, 0.00006},       [TASK_TERMINALS] = {run_terminals, 1, 0},
+    [TASK_LOGINS] = {run_logins, 10, 0.00006},   [TASK_INPUT] = {run_input, 1, 0.00006},
+};
+
+struct collector *collector_new(void)
+{
+    return mem_new(1, sizeof(struct collector));
+}
+
+static void forget_what_was_sent(struct collector *collector)
+{
+    cpus_resend(&collector->cpus);
+    hcas_resend(&collector->hcas);
+    workload_free(&collector->workload);
+    report_free(&collector->logins.report);
+    report_free(&collector->system_report);
+    report_free(&collector->cost_report);
+}
+
+void collector_free(struct collector *collector)
+{
+    forget_what_was_sent(collector);
+    vec_each (struct site_check *, check, &collector->site_checks)
+        site_check_free(check);
+    vec_free(&collector->site_checks);
+    cpus_free(&collector->cpus);
+    hcas_free(&collector->hcas);
+    logins_free(&collector->logins);
+    processes_free(&collector->processes);
+    if (collector->started)
+        tree_close(&collector->scene.tree);
+    buf_free(&collector->scene.out);
+    free(collector->scene.node);
+    free(collector->scene.sysroot);
+    free(collector);
+}
+
+static void start(struct collector *collector, const struct message *settings)
+{
+    struct scene *scene = &collector->scene;
+    const char *node = message_get(settings, "node"), *sysroot = message_get(settings, "sysroot");
+    scene->node = mem_strdup(node ? node : "");
+    scene->sysroot =
+        protocol_expand_sysroot(sysroot && *sysroot ? sysroot : getenv("FABTOP_SYSROOT"), scene->node);
+    tree_open(&scene->tree, scene->sysroot);
+    collector->started = true;
+    buf_printf(&scene->out, "hello version=%d agent=binary time=%lld\n", PROTOCOL_VERSION,
+               (long long)time(NULL));
+}
+
+static void take_settings(struct collector *collector, const struct message *message)
+{
+    double delay_seconds = message_real(message, "delay", DEFAULT_DELAY_SECONDS);
+    struct collect_settings settings = {
+        .delay_seconds =
+            delay_seconds >= 0.01 && delay_seconds <= 1e6 ? delay_seconds : DEFAULT_DELAY_SECONDS,
+        .zombie_seconds = message_real(message, "zombie_seconds", 60),
+        .check_seconds = message_real(message, "check_seconds", 600),
+        .snapshot = message_int(message, "snapshot", 0),
+        .cores = message_int(message, "cores", 0),
+        .all_counters = message_int(message, "all_counters", 0),
+        .remote = message_int(message, "remote", 0),
+        .read_only = message_int(message, "read_only", 0) || collector->scene.settings.read_only,
+        .sudo = message_int(message, "sudo", 0),
+    };
+    if (!collector->started)
+        start(collector, message);
+    bool refocused = settings.cores != collector->scene.settings.cores;
+    collector->scene.settings = settings;
+    if (refocused && collector->settled) {
+        collector->tasks[TASK_CPUS].ran_at = collector->tasks[TASK_POLICY].ran_at = 0;
+        workload_survey(&collector->workload, &collector->processes, &collector->cpus, &collector->scene);
+    }
+}
+
+void collector_refresh(struct collector *collector)
+{
+    for (size_t i = 0; i < TASK_COUNT; i++)
+        collector->tasks[i].ran_at = 0;
+}
+
+bool collector_obey(struct collector *collector, const struct message *message)
+{
+    if (text_equal(message->type, "settings")) {
+        take_settings(collector, message);
+    } else if (text_equal(message->type, "site-check")) {
+        vec_push(&collector->site_checks, site_check_new(message));
+    } else if (text_equal(message->type, "resend")) {
+        forget_what_was_sent(collector);
+        collector_refresh(collector);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+struct scene *collector_scene(struct collector *collector)
+{
+    return collector->started ? &collector->scene : NULL;
+}
+
+bool collector_settled(const struct collector *collector)
+{
+    return collector->settled;
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* Whoever asks for samples faster than the default gets the default's budget for each of them. */
+static double haste(const struct collector *collector)
+{
+    double delay_seconds = collector->scene.settings.delay_seconds;
+    return delay_seconds < DEFAULT_DELAY_SECONDS ? DEFAULT_DELAY_SECONDS / delay_seconds : 1;
+}
+
+static bool is_due(const struct collector *collector, enum task_id id)
+{
+    const struct collect_settings *settings = &collector->scene.settings;
+    const struct task_state *state = &collector->tasks[id];
+    bool unfinished = (id == TASK_SCAN && collector->processes.next_pid) ||
+                      (id == TASK_LOGINS && collector->settled && logins_unmeasured(&collector->logins));
+    double waited = collector->scene.now - state->ran_at;
+    if (state->ran_at == 0)
+        return true;
+    if (collector->settled &&
+        waited < ((unfinished ? 1 : TASKS[id].intervals) - 0.9) * settings->delay_seconds)
+        return false;
+    if (!collector->settled)
+        return TASKS[id].intervals == 1;
+    return settings->snapshot || collector->credit_seconds > 0 || TASKS[id].share == 0 ||
+           waited * TASKS[id].share * haste(collector) >= state->cost_seconds;
+}
+
+static void run_task(struct collector *collector, enum task_id id)
+{
+    struct task_state *state = &collector->tasks[id];
+    double before = cpu_seconds();
+    TASKS[id].run(collector);
+    state->cost_seconds = cpu_seconds() - before;
+    state->period_seconds = state->ran_at > 0 ? collector->scene.now - state->ran_at : 0;
+    state->ran_at = collector->scene.now;
+}
+
+/* All that the process has used counts, its writes too. Starting up is free. */
+static void settle_accounts(struct collector *collector, double elapsed)
+{
+    double used = cpu_seconds();
+    double credit = collector->credit_seconds + elapsed * EARNED_SHARE * haste(collector) -
+                    (used - collector->cpu_seconds);
+    if (collector->window_at == 0 || credit > CREDIT_LIMIT_SECONDS)
+        credit = CREDIT_LIMIT_SECONDS;
+    collector->credit_seconds = credit < -DEBT_LIMIT_SECONDS ? -DEBT_LIMIT_SECONDS : credit;
+    collector->cpu_seconds = used;
+    if (collector->settled && collector->window_at == 0) {
+        collector->window_at = collector->scene.now;
+        collector->window_cpu_seconds = used;
+        collector->passes = COST_PASSES - 2;
+    }
+}
+
+static int64_t resident_bytes(void)
+{
+    struct tree own;
+    tree_open(&own, NULL);
+    int64_t kilobytes = label_number(tree_value(&own, "proc/self/status"), "VmRSS");
+    tree_close(&own);
+    return kilobytes * 1024;
+}
+
+static void report_cost(struct collector *collector)
+{
+    struct scene *scene = &collector->scene;
+    char percent[32] = "";
+    if (collector->window_at > 0 && scene->now > collector->window_at) {
+        snprintf(percent, sizeof(percent), "%.3f",
+                 100 * (collector->cpu_seconds - collector->window_cpu_seconds) /
+                     (scene->now - collector->window_at));
+        collector->window_at = scene->now;
+        collector->window_cpu_seconds = collector->cpu_seconds;
+    }
+    double period_seconds = collector->tasks[TASK_CPUS].period_seconds;
+    bool backing_off = period_seconds > 1.5 * scene->settings.delay_seconds && period_seconds >= 1;
+    struct report *report = &collector->cost_report;
+    report_row(report, "node");
+    report_text(report, "agent.lacks",
+                scene->tree.root_fd < 0 ? "everything: its sysroot cannot be read" : NULL);
+    report_int(report, "agent.root", geteuid() == 0);
+    report_int(report, "agent.sysroot", scene->tree.is_copy);
+    report_text(report, "agent.cpu_percent", percent);
+    report_int(report, "agent.memory_bytes", resident_bytes());
+    report_int(report, "agent.period_seconds", backing_off ? (int64_t)(period_seconds + 0.5) : -1);
+    report_end(report, NULL, &scene->out);
+}
+
+void collector_sample(struct collector *collector)
+{
+    struct scene *scene = &collector->scene;
+    double previous = scene->now;
+    scene->now = monotonic_seconds();
+    settle_accounts(collector, scene->now - previous);
+    if (collector->first_at == 0)
+        collector->first_at = scene->now;
+    bool settling = !collector->settled && scene->now - collector->first_at >= COLLECTOR_SETTLE_SECONDS;
+    if (settling)
+        collector->tasks[TASK_SCAN].ran_at = collector->tasks[TASK_LOGINS].ran_at = 0;
+    for (enum task_id id = 0; id < TASK_COUNT; id++)
+        if (is_due(collector, id))
+            run_task(collector, id);
+    collector->settled |= settling;
+    if (collector->passes++ % COST_PASSES == 0 || !collector->cost_report.pass)
+        report_cost(collector);
+}
+
+bool collector_has_checks(struct collector *collector)
+{
+    return collector->site_checks.count || collector->hcas.hca_report.rows.count;
+}
+
+void collector_run_checks(struct collector *collector, void (*flush)(struct buf *out, void *context),
+                          void *context)
+{
+    verbs_check_run(&collector->scene);
+    vec_each (const struct site_check *, check, &collector->site_checks) {
+        if (flush)
+            flush(&collector->scene.out, context);
+        site_check_run(check, &collector->scene);
+    }
+    if (flush)
+        flush(&collector->scene.out, context);
+}

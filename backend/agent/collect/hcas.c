@@ -1,0 +1,288 @@
+#include "agent/collect/hcas.h"
+
+#include "agent/collect/run.h"
+#include "agent/protocol.h"
+#include "base/text.h"
+#include "fabric/counters.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct hca_port {
+    char *hca, *folder;
+    int64_t number, state;
+    bool ethernet;
+    struct held_file state_file;
+};
+
+enum {
+    STATE_DOWN = 1,
+    GID_GUID_OFFSET = 20,
+};
+
+static void forget_ports(struct hcas *hcas)
+{
+    vec_each (struct hca_port *, port, &hcas->ports) {
+        held_file_close(&port->state_file);
+        free(port->hca);
+        free(port->folder);
+    }
+    vec_free_all(&hcas->ports);
+}
+
+void hcas_resend(struct hcas *hcas)
+{
+    report_free(&hcas->hca_report);
+    report_free(&hcas->port_report);
+    report_free(&hcas->fault_report);
+}
+
+void hcas_free(struct hcas *hcas)
+{
+    forget_ports(hcas);
+    hcas_resend(hcas);
+}
+
+/* From "16.0 GT/s PCIe". */
+static int64_t read_megatransfers(struct tree *tree, const char *hca, const char *file)
+{
+    const char *text = tree_value(tree, HCA_FOLDER "/%s/device/%s", hca, file);
+    double gigatransfers = text ? strtod(text, NULL) : 0;
+    return gigatransfers > 0 && gigatransfers < 1e4 ? (int64_t)(gigatransfers * 1000) : -1;
+}
+
+/* A virtual function has no link, and shows 0, 63 or 255. */
+static int64_t read_lanes(struct tree *tree, const char *hca, const char *file)
+{
+    int64_t lanes = tree_number(tree, HCA_FOLDER "/%s/device/%s", hca, file);
+    return lanes >= 1 && lanes <= 32 ? lanes : -1;
+}
+
+static void report_bus(struct report *report, struct tree *tree, const char *hca)
+{
+    report_text(report, "driver", tree_link_name(tree, HCA_FOLDER "/%s/device/driver", hca));
+    report_text(report, "pcie.address", tree_link_name(tree, HCA_FOLDER "/%s/device", hca));
+    report_int(report, "numa_node", tree_number(tree, HCA_FOLDER "/%s/device/numa_node", hca));
+    report_int(report, "pcie.megatransfers", read_megatransfers(tree, hca, "current_link_speed"));
+    report_int(report, "pcie.max_megatransfers", read_megatransfers(tree, hca, "max_link_speed"));
+    report_int(report, "pcie.slot_megatransfers", read_megatransfers(tree, hca, "../max_link_speed"));
+    report_int(report, "pcie.lanes", read_lanes(tree, hca, "current_link_width"));
+    report_int(report, "pcie.max_lanes", read_lanes(tree, hca, "max_link_width"));
+    report_int(report, "pcie.slot_lanes", read_lanes(tree, hca, "../max_link_width"));
+}
+
+static void report_hca(struct report *report, struct tree *tree, const char *hca)
+{
+    static const char *const files[][2] = {
+        {"guid", "node_guid"},        {"system_guid", "sys_image_guid"},
+        {"firmware", "fw_ver"},       {"board_id", "board_id"},
+        {"type", "hca_type"},         {"hardware_version", "hw_rev"},
+        {"description", "node_desc"}, {"vendor_id", "device/vendor"},
+        {"part_id", "device/device"},
+    };
+    report_row(report, "hca");
+    report_key(report, "name", hca);
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        report_text(report, files[i][0], tree_value(tree, HCA_FOLDER "/%s/%s", hca, files[i][1]));
+    report_bus(report, tree, hca);
+}
+
+/* From "200 Gb/sec (4X HDR)". The kernel names no speed for SDR. */
+static void report_rate(struct report *report, char *rate)
+{
+    char *width = rate ? strchr(rate, '(') : NULL;
+    const char *speed = NULL;
+    if (width) {
+        width++;
+        width[strcspn(width, ")")] = '\0';
+        char *space = strchr(width, ' ');
+        speed = space ? space + 1 : "SDR";
+        width[strcspn(width, " ")] = '\0';
+        for (char *letter = width; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        rate[strcspn(rate, " ")] = '\0';
+    }
+    report_text(report, "rate_gbps", width ? rate : NULL);
+    report_text(report, "width", width);
+    report_text(report, "speed", speed);
+}
+
+static int64_t read_state(struct tree *tree, struct hca_port *port)
+{
+    return leading_number(tree_held_value(tree, &port->state_file, "%s/state", port->folder));
+}
+
+static void report_port(struct report *report, struct tree *tree, struct hca_port *port)
+{
+    static const char *const states[] = {NULL, "down", "init", "armed", "active", "active"};
+    report_row(report, "port");
+    report_key(report, "hca", port->hca);
+    report_key_int(report, "port", port->number);
+    port->state = read_state(tree, port);
+    report_text(report, "state", (uint64_t)port->state < COUNT_OF(states) ? states[port->state] : NULL);
+    const char *text = tree_value(tree, "%s/phys_state", port->folder);
+    report_text(report, "physical_state", text && strchr(text, ' ') ? strchr(text, ' ') + 1 : text);
+    text = tree_value(tree, "%s/link_layer", port->folder);
+    port->ethernet = text_equal(text, "Ethernet");
+    report_text(report, "link_layer", text);
+    /* A port that is down still shows some rate. */
+    report_rate(report, port->state == STATE_DOWN ? NULL : tree_value(tree, "%s/rate", port->folder));
+    report_int(report, "lid", tree_number(tree, "%s/lid", port->folder));
+    report_int(report, "sm_lid", tree_number(tree, "%s/sm_lid", port->folder));
+    report_int(report, "lmc", tree_number(tree, "%s/lid_mask_count", port->folder));
+    report_text(report, "capability_mask", tree_value(tree, "%s/cap_mask", port->folder));
+    text = tree_value(tree, "%s/gids/0", port->folder);
+    report_text(report, "guid", text && strlen(text) > GID_GUID_OFFSET ? text + GID_GUID_OFFSET : NULL);
+}
+
+static void survey_ports(struct hcas *hcas, struct tree *tree, const char *hca)
+{
+    struct vec numbers = {0};
+    tree_list(tree, &numbers, HCA_FOLDER "/%s/ports", hca);
+    vec_each (const char *, number, &numbers) {
+        if (leading_number(number) < 0)
+            continue;
+        struct hca_port *port = mem_new(1, sizeof(*port));
+        port->hca = mem_strdup(hca);
+        port->folder = mem_printf(HCA_FOLDER "/%s/ports/%s", hca, number);
+        port->number = leading_number(number);
+        vec_push(&hcas->ports, port);
+        report_port(&hcas->port_report, tree, port);
+    }
+    vec_free_all(&numbers);
+}
+
+void hcas_survey(struct hcas *hcas, struct scene *scene)
+{
+    struct vec names = {0};
+    forget_ports(hcas);
+    tree_list(&scene->tree, &names, HCA_FOLDER);
+    vec_each (const char *, name, &names) {
+        if (!tree_has(&scene->tree, HCA_FOLDER "/%s/.", name))
+            continue;
+        report_hca(&hcas->hca_report, &scene->tree, name);
+        survey_ports(hcas, &scene->tree, name);
+    }
+    vec_free_all(&names);
+    report_end(&hcas->hca_report, "hca", &scene->out);
+    report_end(&hcas->port_report, "port", &scene->out);
+}
+
+void hcas_watch(struct hcas *hcas, struct scene *scene)
+{
+    bool changed = false;
+    vec_each (struct hca_port *, port, &hcas->ports)
+        changed = changed || read_state(&scene->tree, port) != port->state;
+    if (changed)
+        hcas_survey(hcas, scene);
+}
+
+void hcas_read_counters(struct hcas *hcas, struct scene *scene)
+{
+    vec_each (const struct hca_port *, port, &hcas->ports) {
+        if (!scene->settings.all_counters && !port->ethernet)
+            continue;
+        buf_puts(&scene->out, "counters");
+        message_add(&scene->out, "hca", port->hca);
+        message_add_int(&scene->out, "port", port->number);
+        for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
+            const char *path = counter_sysfs_path(counter);
+            const char *value = path ? tree_value(&scene->tree, "%s/%s", port->folder, path) : NULL;
+            if (path && leading_number(value) >= 0)
+                message_add(&scene->out, strchr(path, '/') + 1, value);
+        }
+        message_add_int(&scene->out, "clock", (int64_t)(monotonic_seconds() * 1e6));
+        buf_puts(&scene->out, "\n");
+    }
+}
+
+/* InfiniBand controllers that have no RDMA device. One that is passed to a guest needs none. */
+static void find_unserved_cards(struct tree *tree, struct buf *fault)
+{
+    struct vec addresses = {0};
+    tree_list(tree, &addresses, "sys/bus/pci/devices");
+    vec_each (const char *, address, &addresses) {
+        int64_t class = tree_number(tree, "sys/bus/pci/devices/%s/class", address) >> 8;
+        if ((class != 0x0207 && class != 0x0c06) ||
+            tree_has(tree, "sys/bus/pci/devices/%s/infiniband", address) ||
+            tree_has(tree, "sys/bus/pci/devices/%s/physfn", address))
+            continue;
+        const char *driver = tree_link_name(tree, "sys/bus/pci/devices/%s/driver", address);
+        if (driver && (strstr(driver, "vfio") || strstr(driver, "stub") || strstr(driver, "pciback")))
+            continue;
+        buf_separate(fault, "; ");
+        buf_printf(fault, "the HCA at %s has %s", address, driver ? "no RDMA device" : "no driver");
+    }
+    vec_free_all(&addresses);
+}
+
+static void find_missing_verbs(const struct hcas *hcas, struct tree *tree, struct buf *fault)
+{
+    struct vec entries = {0}, served = {0};
+    bool listed = tree_list(tree, &entries, "sys/class/infiniband_verbs");
+    vec_each (const char *, entry, &entries) {
+        const char *device = tree_value(tree, "sys/class/infiniband_verbs/%s/ibdev", entry);
+        if (device)
+            vec_push_copy(&served, device);
+    }
+    bool provable = !tree->is_copy || (listed && served.count);
+    vec_each (const struct hca_port *, port, &hcas->ports) {
+        if (!provable || port->ethernet || vec_has_text(&served, port->hca))
+            continue;
+        vec_push_copy(&served, port->hca);
+        buf_separate(fault, "; ");
+        buf_printf(fault, "%s has no verbs device%s", port->hca, listed ? "" : ": ib_uverbs is not loaded");
+    }
+    vec_free_all(&entries);
+    vec_free_all(&served);
+}
+
+/* 1 for a module from outside the kernel's own tree, 0 for one from inside, -1 if it is not loaded. */
+static int module_is_foreign(struct tree *tree, const char *module)
+{
+    const char *taint = tree_value(tree, "sys/module/%s/taint", module);
+    return taint ? strchr(taint, 'O') != NULL : -1;
+}
+
+/* These drivers come in one package with ib_core, whether the kernel's or a vendor's. */
+static void find_mixed_modules(struct tree *tree, struct buf *fault)
+{
+    static const char *const modules[] = {"mlx5_ib", "mlx5_core", "mlx4_ib", "ib_uverbs"};
+    int core = module_is_foreign(tree, "ib_core");
+    for (size_t i = 0; core >= 0 && i < COUNT_OF(modules); i++) {
+        if (module_is_foreign(tree, modules[i]) == !core) {
+            buf_separate(fault, "; ");
+            buf_printf(fault, "%s is the kernel's own but %s is not", core ? modules[i] : "ib_core",
+                       core ? "ib_core" : modules[i]);
+            return;
+        }
+    }
+}
+
+static char *describe_stack(struct tree *tree)
+{
+    int foreign = module_is_foreign(tree, "ib_core");
+    if (foreign <= 0)
+        return mem_strdup(foreign ? NULL : "the kernel's own");
+    const char *version = tree_value(tree, "sys/module/mlx5_core/version");
+    return mem_printf("a vendor's%s%s", version ? ", " : "", version ? version : "");
+}
+
+void hcas_check_modules(struct hcas *hcas, struct scene *scene)
+{
+    struct buf fault = {0};
+    /* A copy often lacks the links that tie a card to its device. */
+    if (!scene->tree.is_copy || tree_has(&scene->tree, "sys/bus/pci/drivers"))
+        find_unserved_cards(&scene->tree, &fault);
+    find_missing_verbs(hcas, &scene->tree, &fault);
+    find_mixed_modules(&scene->tree, &fault);
+    char *stack = describe_stack(&scene->tree);
+    report_row(&hcas->fault_report, "node");
+    report_text(&hcas->fault_report, "system.rdma_fault", buf_text(&fault));
+    report_text(&hcas->fault_report, "system.rdma_stack", stack);
+    report_end(&hcas->fault_report, NULL, &scene->out);
+    free(stack);
+    buf_free(&fault);
+}

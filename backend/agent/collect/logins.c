@@ -1,0 +1,308 @@
+#include "agent/collect/logins.h"
+
+#include "agent/collect/login_identity.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    SEARCHES_AFTER_CHANGE = 3,
+    /* The kernel moves a terminal's times in steps of 8 seconds. */
+    RECENT_SECONDS = 16,
+    ANCESTRY_LIMIT = 64,
+    NAMES_LIMIT = 200,
+    /* One tick may be an accident of rounding. */
+    MIN_WORK_TICKS = 2,
+};
+
+static const double MIN_WINDOW_SECONDS = 0.45;
+
+/* What a login's processes add up to. */
+struct usage {
+    uint64_t ticks, io_bytes;
+    bool running, holds_job, own;
+    struct buf ending, surviving;
+};
+
+struct login {
+    struct process leader;
+    struct login_identity identity;
+    char *command;
+    /* Seconds since 1970, or -1. */
+    int64_t input_time, output_time, work_time, watched_since;
+    int64_t cpu_percent;
+    struct usage usage;
+    uint64_t baseline_ticks, baseline_io_bytes;
+    /* Zero with no baseline. */
+    double baseline_at;
+    bool present;
+};
+
+static void usage_clear(struct usage *usage)
+{
+    buf_free(&usage->ending);
+    buf_free(&usage->surviving);
+    *usage = (struct usage){0};
+}
+
+static void login_free(struct login *login)
+{
+    login_identity_free(&login->identity);
+    usage_clear(&login->usage);
+    free(login->command);
+    free(login);
+}
+
+void logins_free(struct logins *logins)
+{
+    vec_each (struct login *, login, &logins->list)
+        login_free(login);
+    vec_free(&logins->list);
+    report_free(&logins->report);
+}
+
+static struct login *find_login(const struct logins *logins, int pid)
+{
+    vec_each (struct login *, login, &logins->list)
+        if (login->leader.pid == pid)
+            return login;
+    return NULL;
+}
+
+static void read_command(struct login *login, struct tree *tree)
+{
+    process_refresh(tree, &login->leader);
+    const char *command =
+        login->leader.foreground > 0 ? process_command(tree, login->leader.foreground) : NULL;
+    command = command ? command : process_command(tree, login->leader.pid);
+    mem_replace(&login->command, command ? command : login->leader.name);
+}
+
+static void read_terminal(struct login *login, struct tree *tree)
+{
+    struct stat status;
+    bool known = login_stat_terminal(tree, &login->leader, &status);
+    /* Times that go back were set by hand, or the clock stepped: what was noted before no longer fits them.
+     */
+    if (known && status.st_atime < login->input_time) {
+        login->work_time = login->cpu_percent = -1;
+        login->baseline_at = 0;
+    }
+    login->input_time = known ? status.st_atime : -1;
+    login->output_time = known ? status.st_mtime : -1;
+    int64_t latest = login->input_time > login->output_time ? login->input_time : login->output_time;
+    if (!login->command || time(NULL) - latest < RECENT_SECONDS)
+        read_command(login, tree);
+}
+
+static void add_login(struct logins *logins, struct tree *tree, const struct process *leader)
+{
+    struct login_identity identity;
+    if (!login_identify(tree, leader, &identity))
+        return;
+    struct login *login = mem_new(1, sizeof(*login));
+    *login = (struct login){.leader = *leader,
+                            .identity = identity,
+                            .input_time = -1,
+                            .work_time = -1,
+                            .watched_since = time(NULL),
+                            .cpu_percent = -1,
+                            .present = true};
+    read_terminal(login, tree);
+    vec_push(&logins->list, login);
+}
+
+static void find_logins(struct logins *logins, struct processes *table, struct scene *scene)
+{
+    processes_discover(table, scene);
+    vec_each (struct login *, login, &logins->list)
+        login->present = false;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct process *process = &table->list[i];
+        if (!login_is_candidate(table, process))
+            continue;
+        struct login *login = find_login(logins, process->pid);
+        if (!login)
+            add_login(logins, &scene->tree, process);
+        else
+            login->present = login->leader.start_ticks == process->start_ticks;
+    }
+    for (size_t i = logins->list.count; i-- > 0;)
+        if (!((struct login *)logins->list.items[i])->present)
+            login_free(vec_remove_at(&logins->list, i));
+}
+
+static void report_times(struct report *report, const struct login *login, const struct scene *scene)
+{
+    int64_t started = (int64_t)(login->leader.start_ticks / TICKS_PER_SECOND);
+    report_int(report, "login_time", scene->boot_time < 0 ? -1 : scene->boot_time + started);
+    if (login->identity.tty) {
+        report_int(report, "input_time", login->input_time);
+        report_int(report, "work_time",
+                   login->work_time > login->output_time ? login->work_time : login->output_time);
+    } else {
+        report_unsupported(report, "input_time");
+        report_int(report, "work_time", login->work_time < 0 ? login->watched_since : login->work_time);
+    }
+    report_int(report, "worked", login->work_time >= 0);
+    report_int(report, "input_mark", login->input_time);
+}
+
+static void report_logins(struct logins *logins, struct scene *scene)
+{
+    struct report *report = &logins->report;
+    vec_each (const struct login *, login, &logins->list) {
+        report_row(report, "session");
+        report_key_int(report, "pid", login->leader.pid);
+        report_int(report, "start_ticks", (int64_t)login->leader.start_ticks);
+        report_text(report, "user", login->identity.user);
+        report_text(report, "tty", login->identity.tty);
+        report_text(report, "origin", login->identity.origin);
+        report_text(report, "job", login->identity.job);
+        report_text(report, "command", login->command);
+        report_times(report, login, scene);
+        report_int(report, "cpu_percent", login->cpu_percent);
+        report_int(report, "holds_job", login->usage.holds_job);
+        report_int(report, "own", login->usage.own);
+        report_text(report, "processes", buf_text(&login->usage.ending));
+        report_text(report, "survivors", buf_text(&login->usage.surviving));
+    }
+    report_end(report, "session", &scene->out);
+}
+
+/* A number that is used again has a new ctime. */
+static uint64_t hash_terminals(struct tree *tree)
+{
+    struct vec names = {0};
+    struct stat status;
+    uint64_t hash = 0;
+    tree_list(tree, &names, "dev/pts");
+    vec_each (const char *, name, &names) {
+        hash = map_hash_text(hash, name);
+        if (tree_stat(tree, &status, "dev/pts/%s", name))
+            hash = map_hash_number(hash,
+                                   (uint64_t)status.st_ctim.tv_sec << 30 ^ (uint64_t)status.st_ctim.tv_nsec);
+    }
+    vec_free_all(&names);
+    return hash;
+}
+
+void logins_watch_terminals(struct logins *logins, struct processes *table, struct scene *scene)
+{
+    uint64_t hash = hash_terminals(&scene->tree);
+    if (hash != logins->terminals_hash && logins->report.pass)
+        logins->searches_left = SEARCHES_AFTER_CHANGE;
+    logins->terminals_hash = hash;
+    if (logins->searches_left > 0) {
+        logins->searches_left--;
+        find_logins(logins, table, scene);
+        report_logins(logins, scene);
+    }
+}
+
+void logins_read_input(struct logins *logins, struct scene *scene)
+{
+    vec_each (struct login *, login, &logins->list)
+        if (login->identity.tty)
+            read_terminal(login, &scene->tree);
+    report_logins(logins, scene);
+}
+
+/* Its nearest ancestor that is in a login's session. Orphans keep their session, and sudo's children do not.
+ */
+static struct login *owner_of(const struct logins *logins, const struct processes *table,
+                              const struct process *process)
+{
+    for (int depth = 0; process && !process->kernel && depth < ANCESTRY_LIMIT; depth++) {
+        struct login *login = find_login(logins, process->session);
+        if (login)
+            return login;
+        process = processes_find(table, process->parent);
+    }
+    return NULL;
+}
+
+static void add_name(struct buf *names, const char *name)
+{
+    if (names->length < NAMES_LIMIT) {
+        buf_separate(names, ", ");
+        buf_puts(names, name);
+    } else if (names->data[names->length - 1] != '.') {
+        buf_puts(names, ", ...");
+    }
+}
+
+static bool holds_job(const char *name)
+{
+    static const char *const launchers[] = {"salloc", "srun", "qsub", "mpirun", "mpiexec", "mpiexec.hydra"};
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (text_equal(name, launchers[i]))
+            return true;
+    return false;
+}
+
+static void add_usage(struct login *login, struct tree *tree, const struct process *process)
+{
+    struct usage *usage = &login->usage;
+    usage->ticks += process->cpu_ticks + process->child_ticks;
+    if (process->zombie)
+        return;
+    usage->running |= process->state == 'R' && process->pid != getpid();
+    usage->holds_job |= holds_job(process->name);
+    usage->own |= !tree->is_copy && process->pid == getpid();
+    bool detached = process->session != login->leader.pid && !process->terminal;
+    bool survives = process->pid != login->leader.pid && (process->ignores_hangup || detached);
+    add_name(survives ? &usage->surviving : &usage->ending, process->name);
+    if (!login->identity.tty) {
+        const char *io = tree_value(tree, "proc/%d/io", process->pid);
+        usage->io_bytes += (uint64_t)label_number(io, "rchar") + (uint64_t)label_number(io, "wchar");
+    }
+}
+
+static void judge_work(struct login *login, double now)
+{
+    const struct usage *usage = &login->usage;
+    double elapsed = now - login->baseline_at;
+    if (login->baseline_at > 0) {
+        if (elapsed < MIN_WINDOW_SECONDS)
+            return;
+        uint64_t ticks = usage->ticks > login->baseline_ticks ? usage->ticks - login->baseline_ticks : 0;
+        double percent = 100 * (double)(ticks % INT32_MAX) / TICKS_PER_SECOND / elapsed;
+        login->cpu_percent = ticks < MIN_WORK_TICKS ? 0 : (int64_t)(percent + 0.5);
+        if (login->cpu_percent > 0 || usage->running || usage->io_bytes != login->baseline_io_bytes)
+            login->work_time = time(NULL);
+    }
+    login->baseline_ticks = usage->ticks;
+    login->baseline_io_bytes = usage->io_bytes;
+    login->baseline_at = now;
+}
+
+void logins_measure(struct logins *logins, struct processes *table, struct scene *scene)
+{
+    find_logins(logins, table, scene);
+    vec_each (struct login *, login, &logins->list)
+        usage_clear(&login->usage);
+    for (size_t i = 0; logins->list.count && i < table->count; i++) {
+        struct process *process = &table->list[i];
+        struct login *login = owner_of(logins, table, process);
+        if (login && process_refresh(&scene->tree, process))
+            add_usage(login, &scene->tree, process);
+    }
+    vec_each (struct login *, login, &logins->list) {
+        read_terminal(login, &scene->tree);
+        read_command(login, &scene->tree);
+        judge_work(login, scene->now);
+    }
+    report_logins(logins, scene);
+}
+
+bool logins_unmeasured(const struct logins *logins)
+{
+    vec_each (const struct login *, login, &logins->list)
+        if (login->cpu_percent < 0)
+            return true;
+    return false;
+}

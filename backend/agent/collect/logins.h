@@ -1,0 +1,23 @@
+/* SSH logins and what each is doing. The agent reports times and amounts; the console draws the verdicts. */
+#pragma once
+
+#include "agent/collect/processes.h"
+
+/* Starts as {0}. */
+struct logins {
+    struct vec list;
+    uint64_t terminals_hash;
+    /* A terminal appears a moment before its shell, so a change is followed up for a few passes. */
+    int searches_left;
+    struct report report;
+};
+
+void logins_free(struct logins *logins);
+/* Finds terminal logins that have come or gone. It costs one small folder listing when none has. */
+void logins_watch_terminals(struct logins *logins, struct processes *table, struct scene *scene);
+/* Reads each terminal's times. */
+void logins_read_input(struct logins *logins, struct scene *scene);
+/* Finds every login, and reads the processes of each. */
+void logins_measure(struct logins *logins, struct processes *table, struct scene *scene);
+/* Whether some login's CPU use is not known yet. */
+bool logins_unmeasured(const struct logins *logins);

@@ -1,0 +1,134 @@
+#include "agent/collect/report.h"
+
+#include "agent/protocol.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct sent_row {
+    struct buf fields;
+    unsigned pass;
+};
+
+static void free_row(void *value)
+{
+    struct sent_row *row = value;
+    buf_free(&row->fields);
+    free(row);
+}
+
+void report_free(struct report *report)
+{
+    map_free(&report->rows, free_row);
+    buf_free(&report->identity);
+    buf_free(&report->fields);
+    buf_free(&report->changes);
+    *report = (struct report){0};
+}
+
+/* Each word starts with its space. */
+static size_t word_length(const char *words)
+{
+    return *words ? 1 + strcspn(words + 1, " ") : 0;
+}
+
+static void add_changed_words(struct buf *out, const char *old, const char *new)
+{
+    while (*new) {
+        size_t old_length = word_length(old), new_length = word_length(new);
+        if (old_length != new_length || memcmp(old, new, new_length) != 0)
+            buf_add(out, new, new_length);
+        old += old_length;
+        new += new_length;
+    }
+}
+
+static void finish_row(struct report *report)
+{
+    if (!report->identity.length)
+        return;
+    struct sent_row *row = map_get(&report->rows, report->identity.data);
+    if (!row) {
+        row = mem_new(1, sizeof(*row));
+        map_put(&report->rows, report->identity.data, row);
+    }
+    row->pass = report->pass;
+    if (strcmp(buf_text(&row->fields), buf_text(&report->fields)) != 0) {
+        buf_puts(&report->changes, report->identity.data);
+        add_changed_words(&report->changes, buf_text(&row->fields), buf_text(&report->fields));
+        buf_puts(&report->changes, "\n");
+        buf_truncate(&row->fields, 0);
+        buf_puts(&row->fields, buf_text(&report->fields));
+    }
+    buf_truncate(&report->identity, 0);
+    buf_truncate(&report->fields, 0);
+}
+
+void report_row(struct report *report, const char *type)
+{
+    finish_row(report);
+    buf_puts(&report->identity, type);
+}
+
+void report_key(struct report *report, const char *key, const char *value)
+{
+    message_add(&report->identity, key, value);
+}
+
+void report_key_int(struct report *report, const char *key, int64_t value)
+{
+    message_add_int(&report->identity, key, value);
+}
+
+void report_text(struct report *report, const char *field, const char *value)
+{
+    message_add(&report->fields, field, value);
+}
+
+void report_int(struct report *report, const char *field, int64_t value)
+{
+    if (value < 0)
+        report_text(report, field, NULL);
+    else
+        message_add_int(&report->fields, field, value);
+}
+
+void report_unsupported(struct report *report, const char *field)
+{
+    report_text(report, field, "-");
+}
+
+static bool drop_missing_rows(struct report *report)
+{
+    bool dropped = false;
+    map_each (entry, &report->rows) {
+        const struct sent_row *row = entry->value;
+        if (row->pass != report->pass) {
+            free_row(map_remove(&report->rows, entry->key));
+            dropped = true;
+        }
+    }
+    return dropped;
+}
+
+void report_end(struct report *report, const char *list, struct buf *out)
+{
+    finish_row(report);
+    bool relist = (drop_missing_rows(report) || report->pass == 0) && list;
+    buf_puts(out, buf_text(&report->changes));
+    if (relist) {
+        buf_printf(out, "begin type=%s\n", list);
+        map_each (entry, &report->rows)
+            buf_printf(out, "%s\n", entry->key);
+        buf_printf(out, "end type=%s\n", list);
+    }
+    buf_truncate(&report->changes, 0);
+    report->pass++;
+}
+
+void report_unchecked(struct report *report, const char *rule, const char *reason)
+{
+    report_row(report, "unchecked");
+    report_key(report, "rule", rule);
+    report_text(report, "reason", reason);
+}

@@ -1,0 +1,23 @@
+/* Runs a command to its end with no shell, for code that may block. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct run_result {
+    /* -1 if it did not start, was killed or timed out. */
+    int status;
+    bool started;
+    /* The first 64 KiB of each. */
+    struct buf output, errors;
+};
+
+/* `argv` ends with NULL; the system's folders are added to PATH. `input` is NULL or a short text for stdin.
+ * True for status 0; else the error says what happened. Either way, call run_result_free. The command dies
+ * with its caller. */
+bool run_command(const char *const *argv, const char *input, double timeout_seconds,
+                 struct run_result *result, struct error *error);
+void run_result_free(struct run_result *result);
+
+/* By a clock that never steps. */
+double monotonic_seconds(void);

@@ -1,0 +1,275 @@
+#include "agent/collect/system.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define HEX2 "[0-9a-fA-F][0-9a-fA-F]"
+
+static const char *const OWN_OPTIONS[] = {
+    "BOOT_IMAGE=*",
+    "BOOTIF=*",
+    "initrd=*",
+    "root=*",
+    "resume*=*",
+    "ip=*",
+    "ifname=*",
+    "nfsroot=*",
+    "netroot=*",
+    "bootdev=*",
+    "netdev=*",
+    "rd.lvm.*",
+    "rd.luks.*",
+    "rd.md.*",
+    "rd.iscsi.*",
+    "rd_*",
+    "ostree=*",
+    "*[hH]ostname=*",
+    "*machine_id=*",
+    "*UUID*",
+    "*uuid*",
+    "*serial=*",
+    "wwid=*",
+    "ww*=*",
+    "NODE=*",
+    /* Addresses and UUIDs, under any name. */
+    "*[0-9].[0-9]*.[0-9]*.[0-9]*",
+    "*" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "*",
+    "*" HEX2 HEX2 "-" HEX2 HEX2 "-" HEX2 HEX2 "-" HEX2 HEX2 "*",
+};
+
+const char *system_kernel_release(struct tree *tree)
+{
+    char *text = tree_value(tree, "proc/sys/kernel/osrelease");
+    if (text)
+        return text;
+    text = tree_value(tree, "proc/version");
+    if (!text || !text_starts_with(text, "Linux version "))
+        return NULL;
+    text += strlen("Linux version ");
+    text[strcspn(text, " ")] = '\0';
+    return text;
+}
+
+static bool is_own_option(const char *option, const char *node)
+{
+    for (size_t i = 0; i < COUNT_OF(OWN_OPTIONS); i++)
+        if (fnmatch(OWN_OPTIONS[i], option, 0) == 0)
+            return true;
+    const char *value = strchr(option, '=');
+    size_t length = strcspn(node, ".");
+    return value && length && memmem(value, strlen(value), node, length);
+}
+
+void system_add_kernel_options(struct buf *out, char *line, const char *node)
+{
+    struct vec options = {0};
+    for (const char *option; (option = strsep(&line, " \t\n"));)
+        if (*option && !is_own_option(option, node))
+            vec_push_copy(&options, option);
+    vec_sort_unique(&options);
+    vec_each (const char *, option, &options) {
+        buf_separate(out, " ");
+        buf_puts(out, option);
+    }
+    vec_free_all(&options);
+}
+
+static void describe_kernel_options(struct scene *scene, struct buf *out)
+{
+    char *line = tree_value(&scene->tree, "proc/cmdline");
+    system_add_kernel_options(out, line, scene->node);
+    if (line && !out->length)
+        buf_puts(out, "none");
+}
+
+static void describe_model(struct scene *scene, struct buf *out)
+{
+    static const char *const files[] = {"sys_vendor", "product_name", "board_name"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const char *part = tree_value(&scene->tree, "sys/class/dmi/id/%s", files[i]);
+        if (part && *part && !strstr(buf_text(out), part)) {
+            buf_separate(out, " ");
+            buf_puts(out, part);
+        }
+    }
+}
+
+static void describe_os(struct scene *scene, struct buf *out)
+{
+    const char *name = label_find(tree_value(&scene->tree, "etc/os-release"), "PRETTY_NAME");
+    if (name) {
+        name += strspn(name, "\"'");
+        buf_add(out, name, strcspn(name, "\"\n"));
+    }
+}
+
+static void describe_turbo(struct scene *scene, struct buf *out)
+{
+    int64_t off = tree_number(&scene->tree, CPU_FOLDER "/intel_pstate/no_turbo");
+    int64_t on = off >= 0 ? !off : tree_number(&scene->tree, CPU_FOLDER "/cpufreq/boost");
+    if (on >= 0)
+        buf_puts(out, on ? "on" : "off");
+}
+
+static void describe_cstates(struct scene *scene, struct buf *out)
+{
+    struct tree *tree = &scene->tree;
+    int state = 0;
+    for (; tree_has(tree, CPU_FOLDER "/cpu0/cpuidle/state%d/name", state); state++) {
+        if (tree_number(tree, CPU_FOLDER "/cpu0/cpuidle/state%d/disable", state) > 0)
+            continue;
+        const char *name = tree_value(tree, CPU_FOLDER "/cpu0/cpuidle/state%d/name", state);
+        buf_separate(out, " ");
+        buf_puts(out, name ? name : "?");
+    }
+    if (!out->length && (state || text_equal(tree_value(tree, CPU_FOLDER "/cpuidle/current_driver"), "none")))
+        buf_puts(out, "none");
+}
+
+static void describe_sched_features(struct scene *scene, struct buf *out)
+{
+    const char *features = tree_value(&scene->tree, "sys/kernel/debug/sched/features");
+    features = features ? features : tree_value(&scene->tree, "sys/kernel/debug/sched_features");
+    buf_puts(out, features ? features : "");
+}
+
+static void describe_selinux(struct scene *scene, struct buf *out)
+{
+    int64_t enforce = tree_number(&scene->tree, "sys/fs/selinux/enforce");
+    if (enforce >= 0)
+        buf_puts(out, enforce ? "enforcing" : "permissive");
+    else if (!scene->tree.is_copy && !tree_has(&scene->tree, "sys/fs/selinux/enforce"))
+        buf_puts(out, "disabled");
+}
+
+static bool is_usb_interface(struct tree *tree, const char *name)
+{
+    static const char *const drivers[] = {"cdc_ether", "rndis_host", "cdc_ncm", "cdc_eem", "cdc_subset"};
+    const char *driver = tree_link_name(tree, "sys/class/net/%s/device/driver", name);
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (text_equal(driver, drivers[i]))
+            return true;
+    return false;
+}
+
+static bool kernel_has_ipv4_address(const char *name)
+{
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    bool found = ioctl(fd, SIOCGIFADDR, &request) == 0;
+    close(fd);
+    return found;
+}
+
+/* Any interface that is up gives itself a link-local IPv6 address, which MPI does not use. */
+static bool has_address(struct tree *tree, const char *name)
+{
+    if ((!tree->is_copy && kernel_has_ipv4_address(name)) ||
+        label_find(tree_read(tree, "proc/net/route"), name))
+        return true;
+    char *rest = tree_read(tree, "proc/net/if_inet6");
+    for (const char *line; rest && (line = text_next_line(&rest));)
+        if (!text_starts_with(line, "fe80") && strrchr(line, ' ') && text_equal(strrchr(line, ' ') + 1, name))
+            return true;
+    return false;
+}
+
+static bool is_up(struct tree *tree, const char *name)
+{
+    int64_t flags = tree_number(tree, "sys/class/net/%s/flags", name);
+    if (flags >= 0)
+        return flags & IFF_UP;
+    const char *state = tree_value(tree, "sys/class/net/%s/operstate", name);
+    return text_equal(state, "up") || text_equal(state, "unknown");
+}
+
+static void describe_usb_network(struct scene *scene, struct buf *out)
+{
+    struct vec names = {0};
+    tree_list(&scene->tree, &names, "sys/class/net");
+    vec_each (const char *, name, &names) {
+        if (is_usb_interface(&scene->tree, name) && is_up(&scene->tree, name) &&
+            has_address(&scene->tree, name)) {
+            buf_separate(out, ",");
+            buf_puts(out, name);
+        }
+    }
+    vec_free_all(&names);
+}
+
+/* Each is a file's value, or is described by a function. */
+static const struct fact {
+    const char *field, *path;
+    void (*describe)(struct scene *scene, struct buf *out);
+} FACTS[] = {
+    {"system.model", NULL, describe_model},
+    {"system.os", NULL, describe_os},
+    {"system.kernel_options", NULL, describe_kernel_options},
+    {"system.bios", "sys/class/dmi/id/bios_version", NULL},
+    {"system.turbo", NULL, describe_turbo},
+    {"system.smt", CPU_FOLDER "/smt/control", NULL},
+    {"system.cstates", NULL, describe_cstates},
+    {"system.aspm", "sys/module/pcie_aspm/parameters/policy", NULL},
+    {"system.transparent_hugepages", "sys/kernel/mm/transparent_hugepage/enabled", NULL},
+    {"system.numa_nodes", "sys/devices/system/node/online", NULL},
+    {"system.numa_balancing", "proc/sys/kernel/numa_balancing", NULL},
+    {"system.clock_source", "sys/devices/system/clocksource/clocksource0/current_clocksource", NULL},
+    {"system.sched_features", NULL, describe_sched_features},
+    {"system.selinux", NULL, describe_selinux},
+    {"system.usb_network", NULL, describe_usb_network},
+};
+
+/* The kernel lists the choices, with the one in force in brackets. */
+static const char *chosen(char *value)
+{
+    char *open = value ? strchr(value, '[') : NULL;
+    if (!open)
+        return value;
+    open[strcspn(open, "]")] = '\0';
+    return open + 1;
+}
+
+static void report_gaps(struct report *report, struct scene *scene)
+{
+    struct buf features = {0}, selinux = {0};
+    describe_sched_features(scene, &features);
+    describe_selinux(scene, &selinux);
+    report_unchecked(report, "uniformity",
+                     features.length ? NULL : "scheduler features are left out: they need root and debugfs");
+    report_unchecked(report, "selinux", selinux.length ? NULL : "its mode cannot be read");
+    report_unchecked(report, "usb-network",
+                     tree_has(&scene->tree, "sys/class/net") ? NULL : "/sys/class/net cannot be read");
+    buf_free(&features);
+    buf_free(&selinux);
+}
+
+void system_survey(struct report *report, struct scene *scene, const struct cpus *cpus)
+{
+    struct buf text = {0};
+    report_row(report, "node");
+    report_text(report, "system.cpu_model", cpus->model);
+    report_text(report, "system.kernel", system_kernel_release(&scene->tree));
+    const char *microcode = tree_value(&scene->tree, CPU_FOLDER "/cpu0/microcode/version");
+    report_text(report, "system.microcode", microcode ? microcode : cpus->microcode);
+    for (const struct fact *fact = FACTS; fact < FACTS + COUNT_OF(FACTS); fact++) {
+        buf_truncate(&text, 0);
+        if (fact->describe)
+            fact->describe(scene, &text);
+        report_text(report, fact->field,
+                    fact->describe ? buf_text(&text) : chosen(tree_value(&scene->tree, "%s", fact->path)));
+    }
+    buf_free(&text);
+    report_gaps(report, scene);
+    report_end(report, NULL, &scene->out);
+}

@@ -1,0 +1,199 @@
+#include "agent/collect/workload.h"
+
+#include "agent/collect/cpuset.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ZOMBIE_PARENT_LIMIT = 16,
+    BINDING_LIMIT = 1024,
+    PIDS_SHOWN = 4,
+    IDLE_PERCENT = 25,
+};
+
+/* Processes that share a parent, or a set of CPUs. */
+struct group {
+    const struct process *first;
+    int64_t count;
+    struct buf pids;
+};
+
+void workload_free(struct workload *workload)
+{
+    report_free(&workload->zombie_report);
+    report_free(&workload->binding_report);
+    report_free(&workload->limit_report);
+}
+
+static void group_free(void *value)
+{
+    struct group *group = value;
+    buf_free(&group->pids);
+    free(group);
+}
+
+static void group_add(struct map *groups, size_t limit, const char *key, const struct process *process)
+{
+    struct group *group = map_get(groups, key);
+    if (!group) {
+        if (groups->count == limit)
+            return;
+        group = mem_new(1, sizeof(*group));
+        group->first = process;
+        map_put(groups, key, group);
+    }
+    if (group->count++ < PIDS_SHOWN) {
+        buf_separate(&group->pids, ",");
+        buf_printf(&group->pids, "%d", process->pid);
+    }
+}
+
+static void report_user(struct report *report, struct tree *tree, int pid)
+{
+    char *user = process_user(tree, pid);
+    report_text(report, "user", user);
+    free(user);
+}
+
+static void report_zombies(struct report *report, const struct processes *table, struct scene *scene)
+{
+    struct map parents = {0};
+    for (size_t i = 0; i < table->count; i++) {
+        const struct process *process = &table->list[i];
+        double lasted = process->scanned_at - process->zombie_since;
+        if (!process->zombie || process->zombie_since == 0 || lasted <= 0 ||
+            lasted < scene->settings.zombie_seconds)
+            continue;
+        char key[16];
+        snprintf(key, sizeof(key), "%d", process->parent);
+        group_add(&parents, ZOMBIE_PARENT_LIMIT, key, process);
+    }
+    map_each (entry, &parents) {
+        const struct group *group = entry->value;
+        const struct process *parent = processes_find(table, group->first->parent);
+        report_row(report, "zombie");
+        report_key(report, "parent_pid", entry->key);
+        report_text(report, "parent", parent ? parent->name : NULL);
+        report_user(report, &scene->tree, group->first->parent);
+        report_int(report, "count", group->count);
+        report_text(report, "command", group->first->name);
+    }
+    report_end(report, "zombie", &scene->out);
+    map_free(&parents, group_free);
+}
+
+static void report_binding(struct report *report, const char *list, const struct group *group,
+                           const struct cpus *cpus, struct scene *scene)
+{
+    struct cpuset allowed;
+    int64_t inside = 0, idle_outside = 0;
+    cpuset_parse(&allowed, list);
+    for (size_t i = 0; i < cpus->count; i++) {
+        const struct cpu *cpu = &cpus->list[i];
+        if (cpuset_has(&allowed, cpu->id))
+            inside++;
+        else if (cpu->load_percent >= 0 && cpu->load_percent < IDLE_PERCENT)
+            idle_outside++;
+    }
+    bool crowded = inside > 0 && group->count > inside && idle_outside > 0;
+    if (!crowded && !scene->settings.cores)
+        return;
+    report_row(report, "binding");
+    report_key(report, "cpu_list", list);
+    report_int(report, "cpus", inside);
+    report_int(report, "processes", group->count);
+    report_text(report, "pids", buf_text(&group->pids));
+    report_text(report, "command", group->first->name);
+    report_user(report, &scene->tree, group->first->pid);
+    report_int(report, "idle_cpus", crowded ? idle_outside : -1);
+}
+
+static void report_bindings(struct report *report, const struct processes *table, const struct cpus *cpus,
+                            struct scene *scene)
+{
+    struct map sets = {0};
+    for (size_t i = 0; i < table->count; i++) {
+        const struct process *process = &table->list[i];
+        if (!process->busy || (process->pid == getpid() && !scene->tree.is_copy))
+            continue;
+        char *list = label_copy(tree_read(&scene->tree, "proc/%d/status", process->pid), "Cpus_allowed_list");
+        if (list && *list)
+            group_add(&sets, BINDING_LIMIT, list, process);
+        free(list);
+    }
+    map_each (entry, &sets)
+        report_binding(report, entry->key, entry->value, cpus, scene);
+    report_end(report, "binding", &scene->out);
+    map_free(&sets, group_free);
+}
+
+static void report_limit(struct report *report, const char *field, const char *limits, const char *label)
+{
+    const char *soft = label_find(limits, label);
+    if (soft && text_starts_with(soft, "unlimited"))
+        report_unsupported(report, field);
+    else
+        report_int(report, field, leading_number(soft));
+}
+
+/* The oldest, since a daemon forks copies of itself and anyone can give a process its name. */
+static const struct process *find_daemon(const struct processes *table)
+{
+    const struct process *oldest = NULL;
+    for (size_t i = 0; i < table->count; i++) {
+        const struct process *process = &table->list[i];
+        bool named = text_equal(process->name, "slurmd") || text_equal(process->name, "slurmd-wlm") ||
+                     text_equal(process->name, "pbs_mom");
+        if (named && !process->zombie && (!oldest || process->start_ticks < oldest->start_ticks))
+            oldest = process;
+    }
+    return oldest;
+}
+
+static const char *scan_gap(const struct processes *table, const struct scene *scene)
+{
+    if (!table->count)
+        return "no processes can be read";
+    if (!scene->tree.is_copy && !processes_find(table, 1))
+        return "/proc hides other users' processes";
+    return NULL;
+}
+
+static void report_limits(struct report *report, const struct processes *table, struct scene *scene)
+{
+    struct tree *tree = &scene->tree;
+    const char *limits =
+        scene->settings.remote || tree->is_copy ? tree_value(tree, "proc/self/limits") : NULL;
+    report_row(report, "node");
+    report_limit(report, "limits.login_locked_bytes", limits, "Max locked memory");
+    report_limit(report, "limits.login_stack_bytes", limits, "Max stack size");
+    report_limit(report, "limits.login_open_files", limits, "Max open files");
+    const struct process *daemon = find_daemon(table);
+    limits = daemon ? tree_value(tree, "proc/%d/limits", daemon->pid) : NULL;
+    report_text(report, "limits.daemon", daemon ? daemon->name : NULL);
+    report_limit(report, "limits.daemon_locked_bytes", limits, "Max locked memory");
+    report_limit(report, "limits.daemon_stack_bytes", limits, "Max stack size");
+    report_limit(report, "limits.daemon_open_files", limits, "Max open files");
+
+    const char *gap = scan_gap(table, scene);
+    const char *no_limits = daemon ? "the daemon's limits cannot be read" : "no slurmd or pbs_mom is running";
+    report_unchecked(report, "limits", limits ? NULL : gap ? gap : no_limits);
+    if (!gap && table->rounds < 2)
+        gap = "it takes two scans of the processes";
+    report_unchecked(report, "zombies", gap);
+    report_unchecked(report, "binding", gap);
+    report_unchecked(report, "stale-session", gap);
+    report_end(report, NULL, &scene->out);
+}
+
+void workload_survey(struct workload *workload, const struct processes *table, const struct cpus *cpus,
+                     struct scene *scene)
+{
+    report_zombies(&workload->zombie_report, table, scene);
+    report_bindings(&workload->binding_report, table, cpus, scene);
+    report_limits(&workload->limit_report, table, scene);
+}

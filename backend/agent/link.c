@@ -1,0 +1,283 @@
+#include "agent/link.h"
+
+#include "agent/decoder.h"
+#include "agent/settings.h"
+#include "base/text.h"
+#include "fabric/sysfs.h"
+
+#include <stdlib.h>
+
+enum {
+    /* An agent may send this much at once, and earns more as time passes. */
+    BURST_BYTES = 4 << 20,
+    BYTES_PER_SECOND = 1 << 20,
+    BYTES_PER_INTERVAL = 64 << 10,
+    /* What a line or a walked row counts as, beyond its bytes. */
+    LINE_COST = 8,
+    ROW_COST = 8,
+    CANCEL_SECONDS = 10,
+    /* An agent that talks for this long, and ten intervals, without ending a sample is broken. */
+    SAMPLE_PATIENCE_SECONDS = 30,
+};
+
+struct agent_request {
+    struct agent_link *link;
+    int64_t id;
+    struct agent_request_options options;
+    /* Zero for none. */
+    double deadline;
+    bool cancelled;
+};
+
+struct agent_link {
+    struct live *live;
+    char *node;
+    agent_send *send;
+    void *context;
+    struct decoder decoder;
+    struct agent_wishes wishes;
+    struct buf pending;
+    struct vec requests;
+    int64_t last_id;
+    double allowance_bytes, received_at, unsampled_since;
+    bool ready, closing;
+    /* During agent_link_receive. */
+    struct error *error;
+    int64_t now_ms;
+};
+
+static double loop_seconds(const struct agent_link *link)
+{
+    return (double)uv_now(link->live->loop) / 1000;
+}
+
+static void send_and_free(struct agent_link *link, struct buf *lines)
+{
+    link->send(link->context, lines->data, lines->length);
+    buf_free(lines);
+}
+
+static void send_settings(struct agent_link *link, bool with_checks)
+{
+    struct buf lines = {0};
+    if (with_checks)
+        agent_settings_add_checks(&lines, link->live->config, link->node);
+    agent_settings_add(&lines, link->live->config, link->node, &link->wishes);
+    send_and_free(link, &lines);
+}
+
+struct agent_link *agent_link_new(struct live *live, const char *node, agent_send *send, void *context)
+{
+    struct agent_link *link = mem_new(1, sizeof(*link));
+    *link = (struct agent_link){.live = live,
+                                .node = mem_strdup(node),
+                                .send = send,
+                                .context = context,
+                                .allowance_bytes = BURST_BYTES};
+    link->decoder = (struct decoder){.model = live->model, .config = live->config, .node = link->node};
+    link->wishes = (struct agent_wishes){
+        .snapshot = live->mode == LIVE_SNAPSHOT,
+        .cores = live->mode == LIVE_SNAPSHOT,
+        .all_counters = sysfs_counters_wanted(live->model),
+        .remote = !row_is(model_node(live->model, node), NODE_LOCAL, 1),
+    };
+    link->received_at = loop_seconds(link);
+    send_settings(link, true);
+    return link;
+}
+
+static void finish(struct agent_request *request, bool ok, const char *text)
+{
+    struct buf clean = {0};
+    text_add_clean(&clean, text, text_cut_length(text, PROTOCOL_VALUE_LIMIT));
+    vec_remove(&request->link->requests, request);
+    request->cancelled = true;
+    request->options.on_done(request->options.context, ok, buf_text(&clean));
+    buf_free(&clean);
+    free(request);
+}
+
+void agent_link_outdate(struct agent_link *link)
+{
+    struct row *node = model_node(link->live->model, link->node);
+    if (node)
+        update_stale(node);
+    link->decoder.wants_resend = true;
+}
+
+void agent_link_free(struct agent_link *link)
+{
+    if (!link)
+        return;
+    link->closing = true;
+    while (link->requests.count)
+        finish(link->requests.items[0], false, "the connection ended before the agent answered");
+    agent_link_outdate(link);
+    vec_free(&link->requests);
+    buf_free(&link->pending);
+    free(link->node);
+    free(link);
+}
+
+static void take_reply(struct agent_link *link, const struct message *message)
+{
+    int64_t id = message_int(message, "id", 0);
+    vec_each (struct agent_request *, request, &link->requests) {
+        if (request->id != id)
+            continue;
+        const char *text = message_get(message, "text");
+        if (text_equal(message->type, "done"))
+            finish(request, message_int(message, "ok", 0) == 1, text ? text : "");
+        else if (request->options.on_progress)
+            request->options.on_progress(request->options.context, message);
+        return;
+    }
+}
+
+static bool spend(struct agent_link *link, size_t bytes)
+{
+    link->allowance_bytes -= (double)bytes;
+    return link->allowance_bytes >= 0 || error_set(link->error, "the agent sends too much");
+}
+
+static bool take_line(void *context, char *line)
+{
+    struct agent_link *link = context;
+    struct message message;
+    if (!message_parse(line, &message))
+        return error_set(link->error, "the agent sent a malformed line");
+    if (text_equal(message.type, "progress") || text_equal(message.type, "done"))
+        take_reply(link, &message);
+    else if (!decoder_take(&link->decoder, &message, link->now_ms, link->error))
+        return false;
+    size_t work = link->decoder.work;
+    link->decoder.work = 0;
+    return spend(link, LINE_COST + ROW_COST * work);
+}
+
+static void earn(struct agent_link *link, double now)
+{
+    double rate = BYTES_PER_SECOND + BYTES_PER_INTERVAL / link->live->config->delay;
+    link->allowance_bytes += (now - link->received_at) * rate;
+    if (link->allowance_bytes > BURST_BYTES)
+        link->allowance_bytes = BURST_BYTES;
+    link->received_at = now;
+}
+
+/* The heartbeat is the timer: a link that falls silent is freed, which ends its requests too. */
+static void expire_requests(struct agent_link *link, double now)
+{
+    for (size_t i = 0; i < link->requests.count;) {
+        struct agent_request *request = link->requests.items[i++];
+        if (request->deadline == 0 || now < request->deadline)
+            continue;
+        bool was_cancelled = request->cancelled;
+        agent_request_cancel(request);
+        finish(request, false, was_cancelled ? "cancelled" : "the agent did not answer in time");
+        i = 0;
+    }
+}
+
+static void keep_agent_informed(struct agent_link *link)
+{
+    bool all_counters = sysfs_counters_wanted(link->live->model);
+    if (all_counters != link->wishes.all_counters) {
+        link->wishes.all_counters = all_counters;
+        send_settings(link, false);
+    }
+    if (link->decoder.wants_resend)
+        link->send(link->context, "resend\n", sizeof("resend\n") - 1);
+    link->decoder.wants_resend = false;
+}
+
+static bool check_progress(struct agent_link *link, double now)
+{
+    if (link->decoder.sampled)
+        link->unsampled_since = 0;
+    else if (link->unsampled_since == 0)
+        link->unsampled_since = now;
+    link->ready |= link->decoder.sampled;
+    link->decoder.sampled = false;
+    return link->unsampled_since == 0 ||
+           now - link->unsampled_since < SAMPLE_PATIENCE_SECONDS + 10 * link->live->config->delay ||
+           error_set(link->error, "the agent talks, but sends no samples");
+}
+
+bool agent_link_receive(struct agent_link *link, const char *bytes, size_t length, struct error *error)
+{
+    double now = loop_seconds(link);
+    link->error = error;
+    link->now_ms = live_wall_ms();
+    earn(link, now);
+    if (!spend(link, length))
+        return false;
+    enum feed_result result = message_feed(&link->pending, bytes, length, take_line, link);
+    if (result == FEED_NOT_TEXT)
+        return error_set(error, "the agent sent binary data, or a line of more than %d bytes",
+                         PROTOCOL_LINE_LIMIT);
+    if (result != FEED_OK || !check_progress(link, now))
+        return false;
+    expire_requests(link, now);
+    keep_agent_informed(link);
+    return true;
+}
+
+bool agent_link_ready(const struct agent_link *link)
+{
+    return link->ready;
+}
+
+bool agent_link_settled(const struct agent_link *link)
+{
+    return link->ready && link->decoder.settled;
+}
+
+void agent_link_focus(struct agent_link *link, bool focused)
+{
+    bool cores = focused || link->wishes.snapshot;
+    if (cores == link->wishes.cores)
+        return;
+    link->wishes.cores = cores;
+    send_settings(link, false);
+}
+
+const char *agent_link_refusal(const struct agent_link *link)
+{
+    if (!link || link->closing || !link->ready)
+        return "its agent is not answering";
+    if (link->live->config->read_only)
+        return "fabtop is read-only";
+    if (link->decoder.kind == AGENT_IS_SH)
+        return "it runs the sh agent, which takes no requests";
+    return NULL;
+}
+
+struct agent_request *agent_link_request(struct agent_link *link, const struct agent_request_options *options)
+{
+    if (agent_link_refusal(link))
+        return NULL;
+    struct agent_request *request = mem_new(1, sizeof(*request));
+    *request = (struct agent_request){.link = link, .id = ++link->last_id, .options = *options};
+    if (options->timeout_seconds > 0)
+        request->deadline = loop_seconds(link) + options->timeout_seconds;
+    vec_push(&link->requests, request);
+
+    struct buf line = {0};
+    buf_printf(&line, "request id=%lld", (long long)request->id);
+    message_add(&line, "name", options->name);
+    message_add_pairs(&line, options->arguments);
+    buf_puts(&line, "\n");
+    send_and_free(link, &line);
+    return request;
+}
+
+void agent_request_cancel(struct agent_request *request)
+{
+    if (request->cancelled || request->link->closing)
+        return;
+    request->cancelled = true;
+    request->deadline = loop_seconds(request->link) + CANCEL_SECONDS;
+    struct buf line = {0};
+    buf_printf(&line, "cancel id=%lld\n", (long long)request->id);
+    send_and_free(request->link, &line);
+}

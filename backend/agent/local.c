@@ -1,0 +1,64 @@
+#include "agent/local.h"
+
+#include "agent/collect/collector.h"
+#include "agent/decoder.h"
+#include "agent/settings.h"
+#include "live/live.h"
+
+struct reader {
+    struct decoder decoder;
+    struct error *error;
+};
+
+static bool instruct(void *context, char *line)
+{
+    struct message message;
+    return message_parse(line, &message) && collector_obey(context, &message);
+}
+
+static bool decode(void *context, char *line)
+{
+    struct reader *reader = context;
+    struct message message;
+    return message_parse(line, &message) &&
+           decoder_take(&reader->decoder, &message, live_wall_ms(), reader->error);
+}
+
+static bool feed(const struct buf *lines, line_handler *handle, void *context)
+{
+    struct buf pending = {0};
+    enum feed_result result = message_feed(&pending, lines->data, lines->length, handle, context);
+    buf_free(&pending);
+    return result == FEED_OK;
+}
+
+static bool collect(struct collector *collector, struct reader *reader)
+{
+    struct scene *scene = collector_scene(collector);
+    collector_sample(collector);
+    collector_run_checks(collector, NULL, NULL);
+    buf_puts(&scene->out, "sample\n");
+    const struct row *node =
+        update_row(reader->decoder.model, KIND_NODE, KEY(.text = {reader->decoder.node}));
+    if (!feed(&scene->out, decode, reader))
+        return false;
+    if (row_known(node, NODE_CPUS) || row_known(node, NODE_MEMORY_TOTAL) || row_first_child(node, KIND_HCA))
+        return true;
+    const char *root = scene->sysroot ? scene->sysroot : "";
+    return error_set(reader->error, "nothing can be read from %s/proc or %s/sys", root, root);
+}
+
+bool agent_collect_local(const struct config *config, struct model *model, const char *node,
+                         struct error *error)
+{
+    struct collector *collector = collector_new();
+    struct reader reader = {{.model = model, .config = config, .node = node}, error};
+    struct buf settings = {0};
+    agent_settings_add_checks(&settings, config, node);
+    agent_settings_add(&settings, config, node, &(struct agent_wishes){.all_counters = true});
+    error_set(error, "a line is too long for the collectors' protocol");
+    bool ok = feed(&settings, instruct, collector) && collect(collector, &reader);
+    buf_free(&settings);
+    collector_free(collector);
+    return ok;
+}

@@ -1,0 +1,145 @@
+/* socket-slow and governor. */
+#include "rules/node/node.h"
+
+#include "agent/words.h"
+#include "base/text.h"
+
+static bool is_below(int64_t value, double percent, int64_t reference)
+{
+    return (double)value * 100 < percent * (double)reference;
+}
+
+/* Turbo depends on how many cores work, so only an equally busy socket is a fair measure. */
+static const struct row *fastest_sibling(const struct row *socket)
+{
+    const struct row *fastest = NULL;
+    int64_t busy = known_int(socket, SOCKET_BUSY_CPUS);
+    row_each_child (other, row_parent(socket), KIND_SOCKET) {
+        int64_t other_busy = known_int(other, SOCKET_BUSY_CPUS);
+        if (other != socket && 4 * other_busy >= 3 * busy && 4 * busy >= 3 * other_busy &&
+            known_int(other, SOCKET_MHZ_NOMINAL) == known_int(socket, SOCKET_MHZ_NOMINAL) &&
+            known_int(other, SOCKET_BUSY_MHZ) > known_int(fastest, SOCKET_BUSY_MHZ))
+            fastest = other;
+    }
+    return fastest;
+}
+
+/* Under the pstate drivers, powersave follows the load. Under the others it pins the minimum. */
+static bool governor_pins(const struct row *socket)
+{
+    const char *governors = known_text(socket, SOCKET_GOVERNOR), *driver = known_text(socket, SOCKET_DRIVER);
+    bool follows_load = text_equal(driver, "intel_pstate") || text_equal(driver, "amd-pstate-epp");
+    return list_has_word(governors, "userspace") || (list_has_word(governors, "powersave") && !follows_load);
+}
+
+static bool caps(const struct row *socket, enum field limit, int64_t expected_mhz)
+{
+    return row_known(socket, limit) && is_below(row_int(socket, limit), 85, expected_mhz);
+}
+
+static const char *likely_cause(const struct judge *judge, const struct row *socket,
+                                const struct row *sibling, int64_t expected_mhz)
+{
+    const char *governor = known_text(socket, SOCKET_GOVERNOR), *other = known_text(sibling, SOCKET_GOVERNOR);
+    if (caps(socket, SOCKET_MHZ_BIOS_LIMIT, expected_mhz))
+        return judge_printf(
+            judge, "The BIOS limits it to %lld MHz (bios_limit). Check the power profile and supplies.",
+            (long long)row_int(socket, SOCKET_MHZ_BIOS_LIMIT));
+    if (caps(socket, SOCKET_MHZ_LIMIT, expected_mhz))
+        return judge_printf(judge,
+                            "scaling_max_freq limits it to %lld MHz. Raise that, and find what lowered it.",
+                            (long long)row_int(socket, SOCKET_MHZ_LIMIT));
+    if (row_is(socket, SOCKET_THROTTLING, 1))
+        return "Its thermal throttle count is rising. Check the fans, the heat sink and the airflow.";
+    if (governor_pins(socket) || (governor && other && !text_equal(governor, other)))
+        return judge_printf(judge, "Its governor is %s. Set the governor to performance on every CPU.",
+                            governor);
+    if (text_equal(known_text(socket, SOCKET_ENERGY), "power"))
+        return "Its energy_performance_preference is power. Set the governor to performance on every CPU.";
+    return "The kernel shows no cause. Check power capping, and the management controller's log.";
+}
+
+static void judge_socket(const struct judge *judge, const struct row *socket)
+{
+    const struct config *config = judge->config;
+    int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ), nominal = known_int(socket, SOCKET_BUSY_NOMINAL);
+    const struct row *sibling = mhz ? fastest_sibling(socket) : NULL;
+    int64_t sibling_mhz = known_int(sibling, SOCKET_BUSY_MHZ);
+    bool below_sibling = is_below(mhz, config->slow_socket_sibling_percent, sibling_mhz);
+    if (!mhz || (!below_sibling && !is_below(mhz, config->slow_socket_nominal_percent, nominal)))
+        return;
+    const char *node = row_text(socket, SOCKET_NODE);
+    long long id = row_int(socket, SOCKET_ID);
+    const char *reference = below_sibling
+                                ? judge_printf(judge, "socket %lld runs %lld",
+                                               (long long)row_int(sibling, SOCKET_ID), (long long)sibling_mhz)
+                                : judge_printf(judge, "nominal is %lld", (long long)nominal);
+    double percent =
+        below_sibling ? config->slow_socket_sibling_percent : config->slow_socket_nominal_percent;
+    int64_t expected_mhz = below_sibling ? sibling_mhz : nominal;
+    struct finding finding = {
+        .subject = judge_printf(judge, "%s/%lld", node, id),
+        .severity = SEVERITY_WARNING,
+        .node = node,
+        .where = judge_printf(judge, P_HOST " socket %lld", node, id),
+        .message = judge_printf(judge, "%lld MHz under load; %s", (long long)mhz, reference),
+        .seen = judge_printf(judge, "%lld MHz on %lld busy CPUs", (long long)mhz,
+                             (long long)row_int(socket, SOCKET_BUSY_CPUS)),
+        .expected = judge_printf(judge, "at least %.0f%% of %lld MHz", percent, (long long)expected_mhz),
+        .next_step = likely_cause(judge, socket, sibling, expected_mhz),
+        .after_seconds = config->slow_socket_after,
+    };
+    judge_report(judge, &finding);
+}
+
+static void judge_sockets(const struct judge *judge)
+{
+    model_each (socket, judge->model, KIND_SOCKET)
+        judge_socket(judge, socket);
+}
+
+const struct rule socket_slow_rule = {
+    .name = "socket-slow",
+    .help = "Busy cores stay far below their base frequency, or an equally busy socket",
+    .needs = NEEDS_DURATION,
+    .linger_seconds = NODE_LINGER_SECONDS,
+    .evaluate = judge_sockets,
+};
+
+static const char *describe_sockets(const struct judge *judge, const struct row *node)
+{
+    const char *text = "";
+    int shown = 0;
+    row_each_child (socket, node, KIND_SOCKET)
+        if (shown++ < 8)
+            text = judge_printf(judge, "%s%ssocket %lld: %s", text, *text ? "; " : "",
+                                (long long)row_int(socket, SOCKET_ID), row_string(socket, SOCKET_GOVERNOR));
+    return text;
+}
+
+static void judge_governors(const struct judge *judge)
+{
+    struct folder folder = {0};
+    model_each (node, judge->model, KIND_NODE) {
+        const char *governors = known_text(node, NODE_GOVERNOR);
+        if (!governors || !strchr(governors, ','))
+            continue;
+        const char *seen = describe_sockets(judge, node);
+        struct finding finding = {
+            .subject = seen,
+            .severity = SEVERITY_WARNING,
+            .message = judge_printf(judge, "mixed CPU governors: %s", governors),
+            .seen = seen,
+            .expected = "one governor on every CPU",
+            .next_step = "A frequency daemon or a job may have left them so. Set the governor on every CPU.",
+        };
+        folder_add(&folder, judge, node, &finding);
+    }
+    folder_report(&folder, judge);
+}
+
+const struct rule governor_rule = {
+    .name = "governor",
+    .help = "The CPUs of one node have different governors",
+    .evaluate = judge_governors,
+};

@@ -1,0 +1,118 @@
+/* usb-network and driver-mismatch. */
+#include "rules/node/node.h"
+
+static void judge_usb_network(const struct judge *judge)
+{
+    struct folder folder = {0};
+    struct finding finding = {0};
+    model_each (node, judge->model, KIND_NODE) {
+        const char *names = known_text(node, NODE_USB_NETWORK);
+        if (!names || !judge_covers(judge, row_text(node, NODE_NAME)))
+            continue;
+        if (!finding.subject)
+            finding = (struct finding){
+                .subject = "usb",
+                .severity = SEVERITY_WATCH,
+                .message =
+                    judge_printf(judge, "a USB network interface (" P_NAME ") is up; MPI may pick it", names),
+                .seen = judge_printf(judge, P_NAME " has an address on " P_HOST, names,
+                                     row_text(node, NODE_NAME)),
+                .expected = "down, or excluded from MPI",
+                .next_step =
+                    judge_printf(judge,
+                                 "It leads only to the management controller, so jobs hang. Take it down, or "
+                                 "give Open MPI btl_tcp_if_exclude and oob_tcp_if_exclude lo," P_NAME ".",
+                                 names),
+            };
+        folder_add(&folder, judge, node, &finding);
+    }
+    folder_report(&folder, judge);
+}
+
+const struct rule usb_network_rule = {
+    .name = "usb-network",
+    .help = "A USB network interface has an address, and MPI may pick it",
+    .linger_seconds = NODE_LINGER_SECONDS,
+    .evaluate = judge_usb_network,
+};
+
+static void report_unusable(struct folder *folder, const struct judge *judge, const struct row *node,
+                            const char *fault)
+{
+    struct finding finding = {
+        .subject = fault,
+        .severity = SEVERITY_WARNING,
+        .message = fault,
+        .seen = fault,
+        .expected = "modules and verbs libraries that serve every HCA",
+        .next_step =
+            "Likely a kernel upgrade without the RDMA stack. Compare 'modinfo -n ib_core' with the HCA's "
+            "driver, see dmesg and ibv_devinfo, and reinstall the stack for this kernel.",
+    };
+    folder_add(folder, judge, node, &finding);
+}
+
+static const char *show_link(const struct judge *judge, int64_t megatransfers, int64_t lanes)
+{
+    return judge_printf(judge, "%g GT/s x%lld", (double)megatransfers / 1000, (long long)lanes);
+}
+
+static bool falls_short(const struct row *hca, enum field actual, enum field capability)
+{
+    return row_known(hca, actual) && row_int(hca, actual) < known_int(hca, capability);
+}
+
+static bool trained_low(const struct row *hca, enum field actual, enum field card, enum field slot)
+{
+    return falls_short(hca, actual, card) && (!row_known(hca, slot) || falls_short(hca, actual, slot));
+}
+
+static void judge_pcie(struct folder *folder, const struct judge *judge, const struct row *hca)
+{
+    if (!falls_short(hca, HCA_PCI_SPEED, HCA_PCI_MAX_SPEED) &&
+        !falls_short(hca, HCA_PCI_WIDTH, HCA_PCI_MAX_WIDTH))
+        return;
+    bool faulty = trained_low(hca, HCA_PCI_SPEED, HCA_PCI_MAX_SPEED, HCA_SLOT_SPEED) ||
+                  trained_low(hca, HCA_PCI_WIDTH, HCA_PCI_MAX_WIDTH, HCA_SLOT_WIDTH);
+    const char *seen = show_link(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
+    const char *expected = show_link(judge, row_int(hca, HCA_PCI_MAX_SPEED), row_int(hca, HCA_PCI_MAX_WIDTH));
+    const char *message = judge_printf(judge, "%s's PCIe %s is %s; the card can do %s",
+                                       row_text(hca, HCA_NAME), faulty ? "link" : "slot", seen, expected);
+    struct finding finding = {
+        .subject = message,
+        .severity = faulty ? SEVERITY_WARNING : SEVERITY_WATCH,
+        .message = message,
+        .seen = seen,
+        .expected = expected,
+        .next_step = faulty
+                         ? "Drain the node and reseat the card and its riser; check the slot's BIOS settings."
+                         : "The slot can do no more. Move the card if the node has a better one.",
+    };
+    folder_add(folder, judge, row_parent(hca), &finding);
+}
+
+static void judge_drivers(const struct judge *judge)
+{
+    struct folder folder = {0};
+    model_each (node, judge->model, KIND_NODE) {
+        const char *fault = known_text(node, NODE_RDMA_FAULT);
+        if (fault)
+            report_unusable(&folder, judge, node, fault);
+        row_each_child (hca, node, KIND_HCA) {
+            const char *verbs = known_text(hca, HCA_VERBS_FAULT);
+            if (verbs && !fault)
+                report_unusable(&folder, judge, node,
+                                judge_printf(judge, "%s: %s", row_text(hca, HCA_NAME), verbs));
+            judge_pcie(&folder, judge, hca);
+        }
+    }
+    folder_report(&folder, judge);
+}
+
+const struct rule driver_mismatch_rule = {
+    .name = "driver-mismatch",
+    .help =
+        "The kernel modules or verbs libraries cannot use an HCA, or its PCIe link is below its capability",
+    .linger_seconds = NODE_LINGER_SECONDS,
+    .evaluate = judge_drivers,
+};

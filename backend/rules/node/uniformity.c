@@ -1,0 +1,328 @@
+/* uniformity and selinux: the minority against the majority. */
+#include "rules/node/node.h"
+
+#include "agent/words.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <stdlib.h>
+
+enum {
+    VALUES_SHOWN = 4,
+    /* Firmware and crash kernels reserve slightly different amounts. One DIMM of 48 is 21. */
+    MEMORY_TOLERANCE_PERMILLE = 15,
+};
+
+struct aspect {
+    enum field field;
+    const char *label;
+    /* A list, of which only the differences are shown. */
+    bool words;
+    /* Lost hardware, which is a warning. */
+    bool hardware;
+};
+
+static const struct aspect ASPECTS[] = {
+    {NODE_KERNEL, "kernel", false, false},
+    {NODE_KERNEL_OPTIONS, "kernel command line", true, false},
+    {NODE_OS, "OS", false, false},
+    {NODE_BIOS, "BIOS", false, false},
+    {NODE_MICROCODE, "microcode", false, false},
+    {NODE_RDMA_STACK, "RDMA stack", false, false},
+    {NODE_CPUS, "CPU count", false, true},
+    {NODE_MEMORY_TOTAL, "memory", false, true},
+    {NODE_GOVERNOR, "governor", false, false},
+    {NODE_TURBO, "turbo", false, false},
+    {NODE_SMT, "SMT", false, false},
+    {NODE_CSTATES, "C-state list", true, false},
+    {NODE_ASPM, "ASPM policy", false, false},
+    {NODE_HUGE_PAGES, "transparent huge page policy", false, false},
+    {NODE_NUMA_NODES, "NUMA node list", false, false},
+    {NODE_NUMA_BALANCING, "NUMA balancing", false, false},
+    {NODE_CLOCK_SOURCE, "clock source", false, false},
+    {NODE_SCHED_FEATURES, "scheduler feature list", true, false},
+};
+static const struct aspect FIRMWARE = {HCA_FIRMWARE, "HCA firmware", false, false};
+static const struct aspect SELINUX = {NODE_SELINUX, "SELinux", false, false};
+
+/* Nodes are grouped in maps of lists, which do not own their items. */
+static void group_add(struct map *groups, const char *key, const void *item)
+{
+    struct vec *group = map_get(groups, key);
+    if (!group) {
+        group = mem_new(1, sizeof(*group));
+        map_put(groups, key, group);
+    }
+    vec_push(group, (void *)item);
+}
+
+static void group_free(void *group)
+{
+    vec_free(group);
+    free(group);
+}
+
+static size_t group_size(const struct map_entry *entry)
+{
+    return ((const struct vec *)entry->value)->count;
+}
+
+static void add_words_not_in(struct buf *out, const char *verb, const char *words, const char *others)
+{
+    char *copy = mem_strdup(words), *rest = copy, *padded = mem_printf(" %s ", others);
+    for (const char *word; (word = strsep(&rest, " "));) {
+        char *needle = mem_printf(" %s ", word);
+        if (!strstr(padded, needle) && strcmp(word, "none") != 0) {
+            buf_separate(out, *verb ? ", " : " ");
+            buf_printf(out, "%s%s", verb, word);
+            verb = "";
+        }
+        free(needle);
+    }
+    free(padded);
+    free(copy);
+}
+
+static const char *marked(const struct judge *judge, const struct aspect *aspect, const char *text)
+{
+    return judge_printf(judge, field_table[aspect->field].type == TYPE_PRIVATE ? P_PRIVATE : "%s", text);
+}
+
+/* "is 2.1.0", or "has nosmt, lacks quiet". */
+static const char *describe(const struct judge *judge, const struct aspect *aspect, const char *value,
+                            const char *usual)
+{
+    struct buf text = {0};
+    if (aspect->words) {
+        add_words_not_in(&text, "has ", value, usual);
+        add_words_not_in(&text, "lacks ", usual, value);
+    }
+    if (!text.length)
+        buf_printf(&text, "is %s", value);
+    const char *phrase = marked(judge, aspect, text.data);
+    buf_free(&text);
+    return phrase;
+}
+
+/* `values` maps each value to its hosts' names. */
+static const struct map_entry *most_common(const struct map *values, bool *tied)
+{
+    const struct map_entry *most = values->first;
+    *tied = false;
+    for (const struct map_entry *entry = most->next; entry; entry = entry->next) {
+        if (group_size(entry) >= group_size(most))
+            *tied = group_size(entry) == group_size(most);
+        if (group_size(entry) > group_size(most))
+            most = entry;
+    }
+    return most;
+}
+
+static const char *describe_minority(const struct judge *judge, const struct aspect *aspect,
+                                     const struct map *values, const struct map_entry *usual,
+                                     struct vec *hosts)
+{
+    const char *seen = "";
+    int shown = 0;
+    map_each (entry, values) {
+        if (entry == usual)
+            continue;
+        vec_each (const char *, host, (struct vec *)entry->value)
+            vec_push_copy(hosts, host);
+        if (shown++ < VALUES_SHOWN)
+            seen = judge_printf(judge, "%s%s%s on " P_HOSTS, seen, *seen ? "; " : "",
+                                describe(judge, aspect, entry->key, usual->key),
+                                judge_fold(judge, entry->value));
+    }
+    return judge_printf(judge, "%s %s%s", aspect->label, seen, shown > VALUES_SHOWN ? "; and more" : "");
+}
+
+static const char *summarize(const struct judge *judge, const struct aspect *aspect, const struct map *values,
+                             const struct map_entry *usual)
+{
+    const struct map_entry *odd = values->first == usual ? values->last : values->first;
+    size_t count = group_size(usual);
+    const char *others = judge_printf(judge, count == 1 ? "%zu other node" : "%zu other nodes", count);
+    const char *what = values->count > 2 ? "varies" : describe(judge, aspect, odd->key, usual->key);
+    if (aspect->words)
+        return judge_printf(judge, "%s %s, unlike %s", aspect->label, what, others);
+    return judge_printf(judge, "%s %s; %s on %s", aspect->label, what, marked(judge, aspect, usual->key),
+                        others);
+}
+
+/* With no majority nobody can say which side is wrong, so the finding is about both. */
+static void report_minority(const struct judge *judge, const struct aspect *aspect, const char *group,
+                            const struct map *values)
+{
+    bool tied;
+    const struct map_entry *usual = most_common(values, &tied);
+    struct vec hosts = {0};
+    struct finding finding = {
+        .subject = judge_printf(judge, "%s/%s", field_table[aspect->field].name, group),
+        .severity = aspect->hardware && !tied ? SEVERITY_WARNING : SEVERITY_WATCH,
+        .message = summarize(judge, aspect, values, usual),
+        .seen = describe_minority(judge, aspect, values, usual, &hosts),
+        .expected =
+            judge_printf(judge, "%s, as on " P_HOSTS "%s", marked(judge, aspect, usual->key),
+                         judge_fold(judge, usual->value), tied ? ", though neither is the majority" : ""),
+        .next_step = aspect->hardware
+                         ? "Check the BIOS settings, and the management controller's log for a failed part."
+                         : "Bring these nodes into line with the rest, unless the difference is meant.",
+    };
+    if (tied) {
+        finding.message = judge_printf(judge, "%s differs, with no majority", aspect->label);
+        vec_each (const char *, host, (struct vec *)usual->value)
+            vec_push_copy(&hosts, host);
+    }
+    vec_sort_unique(&hosts);
+    finding.node = hosts.count == 1 ? hosts.items[0] : NULL;
+    finding.nodes = hosts.count == 1 ? NULL : &hosts;
+    judge_report(judge, &finding);
+    vec_free_all(&hosts);
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Gives every amount the first of its run, where a run ends at a gap wider than the tolerance. */
+static void group_memory(const struct vec *nodes, struct map *values)
+{
+    struct amount {
+        int64_t bytes;
+        const char *host;
+    } *amounts = mem_new(nodes->count, sizeof(*amounts));
+    size_t count = 0;
+    vec_each (const struct row *, node, nodes)
+        if (known_int(node, NODE_MEMORY_TOTAL))
+            amounts[count++] = (struct amount){row_int(node, NODE_MEMORY_TOTAL), row_text(node, NODE_NAME)};
+    qsort(amounts, count, sizeof(*amounts), compare_numbers);
+    struct label label = {""};
+    for (size_t i = 0; i < count; i++) {
+        if (!i ||
+            amounts[i].bytes - amounts[i - 1].bytes > amounts[i].bytes / 1000 * MEMORY_TOLERANCE_PERMILLE)
+            label = units_bytes((double)amounts[i].bytes);
+        group_add(values, label.text, amounts[i].host);
+    }
+    free(amounts);
+}
+
+/* The usual case, which must be cheap at every sample. */
+static bool all_alike(const struct vec *rows, enum field field)
+{
+    const struct row *first = NULL;
+    vec_each (const struct row *, row, rows) {
+        if (!row_known(row, field))
+            continue;
+        if (!first)
+            first = row;
+        else if (schema_is_text(field) ? !text_equal(row_text(row, field), row_text(first, field))
+                                       : row_int(row, field) != row_int(first, field))
+            return false;
+    }
+    return true;
+}
+
+/* A node with mixed governors has a finding of its own. */
+static void group_values(const struct vec *rows, enum field field, struct map *values)
+{
+    vec_each (const struct row *, row, rows) {
+        if (!row_known(row, field) || (field == NODE_GOVERNOR && strchr(row_text(row, field), ',')))
+            continue;
+        const char *host = row_key(row)->text[0];
+        if (schema_is_text(field))
+            group_add(values, row_text(row, field), host);
+        else
+            group_add(values, units_count(row_uint(row, field)).text, host);
+    }
+}
+
+static bool is_ignored(const struct config *config, enum field field)
+{
+    const char *name = field_table[field].name, *dot = strchr(name, '.');
+    return list_has_word(config->uniformity_ignore, name) ||
+           (dot && list_has_word(config->uniformity_ignore, dot + 1));
+}
+
+static void compare(const struct judge *judge, const struct aspect *aspect, const char *group,
+                    const struct vec *rows)
+{
+    if (all_alike(rows, aspect->field) || is_ignored(judge->config, aspect->field))
+        return;
+    struct map values = {0};
+    if (aspect->field == NODE_MEMORY_TOTAL)
+        group_memory(rows, &values);
+    else
+        group_values(rows, aspect->field, &values);
+    if (values.count > 1)
+        report_minority(judge, aspect, group, &values);
+    map_free(&values, group_free);
+}
+
+static void compare_firmware(const struct judge *judge, const char *group, const struct vec *nodes)
+{
+    struct map boards = {0};
+    vec_each (const struct row *, node, nodes)
+        row_each_child (hca, node, KIND_HCA)
+            if (row_known(hca, HCA_BOARD))
+                group_add(&boards, row_text(hca, HCA_BOARD), hca);
+    map_each (entry, &boards)
+        compare(judge, &FIRMWARE, judge_printf(judge, "%s/%s", group, entry->key), entry->value);
+    map_free(&boards, group_free);
+}
+
+/* Hosts outside the scheduler, such as login nodes, are set up differently on purpose. */
+static void group_nodes(const struct judge *judge, bool by_hardware, struct map *groups)
+{
+    struct buf key = {0};
+    model_each (node, judge->model, KIND_NODE) {
+        const char *model = by_hardware ? row_string(node, NODE_MODEL) : "";
+        const char *cpu = by_hardware ? row_string(node, NODE_CPU_MODEL) : "";
+        if (!row_known(node, NODE_AGENT) || (by_hardware && !*model && !*cpu) ||
+            !judge_covers(judge, row_text(node, NODE_NAME)))
+            continue;
+        buf_truncate(&key, 0);
+        buf_printf(&key, "%s/%s/%s", row_text(node, NODE_BATCH_STATE) ? "batch" : "other", model, cpu);
+        group_add(groups, key.data, node);
+    }
+    buf_free(&key);
+}
+
+static void judge_uniformity(const struct judge *judge)
+{
+    struct map groups = {0};
+    group_nodes(judge, true, &groups);
+    map_each (entry, &groups) {
+        for (size_t i = 0; i < COUNT_OF(ASPECTS); i++)
+            compare(judge, &ASPECTS[i], entry->key, entry->value);
+        compare_firmware(judge, entry->key, entry->value);
+    }
+    map_free(&groups, group_free);
+}
+
+const struct rule uniformity_rule = {
+    .name = "uniformity",
+    .help = "Nodes of the same hardware differ in their software, firmware or settings",
+    .needs = NEEDS_PEERS,
+    .linger_seconds = NODE_LINGER_SECONDS,
+    .evaluate = judge_uniformity,
+};
+
+static void judge_selinux(const struct judge *judge)
+{
+    struct map groups = {0};
+    group_nodes(judge, false, &groups);
+    map_each (entry, &groups)
+        compare(judge, &SELINUX, entry->key, entry->value);
+    map_free(&groups, group_free);
+}
+
+const struct rule selinux_rule = {
+    .name = "selinux",
+    .help = "The SELinux mode differs between nodes",
+    .needs = NEEDS_PEERS,
+    .linger_seconds = NODE_LINGER_SECONDS,
+    .evaluate = judge_selinux,
+};

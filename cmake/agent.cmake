@@ -1,0 +1,40 @@
+# fabtop-agent is pushed to nodes that share no library with this host, so it is static. With musl it is a tenth
+# of the size. CMake has one C compiler to a project, hence the commands by hand.
+find_program(FABTOP_MUSL_GCC musl-gcc)
+if(FABTOP_MUSL_GCC)
+    set(agent_compiler ${FABTOP_MUSL_GCC})
+else()
+    set(agent_compiler ${CMAKE_C_COMPILER})
+endif()
+
+file(GLOB agent_program_sources CONFIGURE_DEPENDS backend/agent/program/*.c)
+file(GLOB agent_shared_sources CONFIGURE_DEPENDS backend/agent/collect/*.c backend/agent/protocol.c)
+file(GLOB agent_headers CONFIGURE_DEPENDS backend/agent/protocol.h backend/agent/collect/*.h
+     backend/agent/program/*.h backend/base/*.h backend/fabric/counters.h)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/agent ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+foreach(source ${agent_program_sources} ${agent_shared_sources} ${FABTOP_LIBC_SOURCES})
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/backend ${source})
+    string(MAKE_C_IDENTIFIER ${name} name)
+    set(object ${PROJECT_BINARY_DIR}/agent/${name}.o)
+    add_custom_command(OUTPUT ${object} DEPENDS ${source} ${agent_headers} VERBATIM
+                       COMMAND ${agent_compiler} -std=c11 -O2 -D_GNU_SOURCE ${FABTOP_WARNINGS}
+                               -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables
+                               -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -I${PROJECT_SOURCE_DIR}/backend
+                               -c ${source} -o ${object})
+    list(APPEND agent_objects ${object})
+endforeach()
+
+set(FABTOP_AGENT ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fabtop-agent)
+add_custom_command(OUTPUT ${FABTOP_AGENT} DEPENDS ${agent_objects} VERBATIM
+                   COMMAND ${agent_compiler} -static -s -Wl,--gc-sections -o ${FABTOP_AGENT} ${agent_objects}
+                           -pthread -lm)
+add_custom_target(agent ALL DEPENDS ${FABTOP_AGENT})
+fabtop_embed(backend agent_binary ${FABTOP_AGENT})
+add_dependencies(backend agent)
+
+# The same code with the project's compiler, for the unit tests and the linter.
+list(FILTER agent_program_sources EXCLUDE REGEX "/main.c$")
+add_library(agent_program STATIC EXCLUDE_FROM_ALL ${agent_program_sources})
+target_link_libraries(agent_program PUBLIC backend)
+add_library(agent_main OBJECT EXCLUDE_FROM_ALL backend/agent/program/main.c)
