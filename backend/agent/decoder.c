@@ -208,7 +208,6 @@ static void take_sample(struct decoder *decoder, struct row *node, const struct 
 {
     decoder->wants_resend |= take_time(decoder, message, now_ms);
     decoder->sampled = true;
-    update_int(node, NODE_AGENT, decoder->kind);
     row_each_child (session, node, KIND_SESSION) {
         activity_judge(session, decoder->config, now_ms);
         decoder->work++;
@@ -233,6 +232,10 @@ bool decoder_take(struct decoder *decoder, const struct message *message, int64_
         return true;
     if (!decoder->greeted)
         return take_hello(decoder, node, message, now_ms, error);
+    if (row_state(node, NODE_AGENT) != VALUE_KNOWN) {
+        decoder->wants_resend = true;
+        update_int(node, NODE_AGENT, decoder->kind);
+    }
     const struct row_type *type = find_type(message->type);
     if (type)
         return take_row(decoder, type, message, error);

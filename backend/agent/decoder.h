@@ -18,7 +18,7 @@ struct decoder {
 
     bool greeted, sampled, settled;
     enum agent_kind kind;
-    /* The node's clock has stepped, so the times that it sent are off. The caller clears this. */
+    /* The node's clock has stepped, or its data was marked out of date. The caller clears this. */
     bool wants_resend;
     /* Rows that were walked, for the caller to count against the agent's rate, and to clear. */
     size_t work;

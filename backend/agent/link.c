@@ -97,14 +97,6 @@ static void finish(struct agent_request *request, bool ok, const char *text)
     free(request);
 }
 
-void agent_link_outdate(struct agent_link *link)
-{
-    struct row *node = model_node(link->live->model, link->node);
-    if (node)
-        update_stale(node);
-    link->decoder.wants_resend = true;
-}
-
 void agent_link_free(struct agent_link *link)
 {
     if (!link)
@@ -112,7 +104,9 @@ void agent_link_free(struct agent_link *link)
     link->closing = true;
     while (link->requests.count)
         finish(link->requests.items[0], false, "the connection ended before the agent answered");
-    agent_link_outdate(link);
+    struct row *node = model_node(link->live->model, link->node);
+    if (node)
+        update_stale(node);
     vec_free(&link->requests);
     buf_free(&link->pending);
     free(link->node);

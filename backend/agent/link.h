@@ -20,10 +20,8 @@ struct agent_link *agent_link_new(struct live *live, const char *node, agent_sen
 /* Fails any request in progress, and marks the node's data out of date. */
 void agent_link_free(struct agent_link *link);
 /* False if the agent broke the protocol or its bounds on size and rate: drop the connection. An agent sends
- * something at least once an interval. */
+ * something at least once an interval. If the node was marked out of date meanwhile, the link mends that. */
 bool agent_link_receive(struct agent_link *link, const char *bytes, size_t length, struct error *error);
-/* Marks the node's data out of date. It becomes known again once the agent speaks. */
-void agent_link_outdate(struct agent_link *link);
 /* It has sent its first sample. */
 bool agent_link_ready(const struct agent_link *link);
 /* It has sent everything that a snapshot waits for. */

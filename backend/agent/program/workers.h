@@ -4,6 +4,7 @@
 #include "agent/collect/collector.h"
 
 #include <poll.h>
+#include <sys/types.h>
 
 enum {
     WORKER_LIMIT = 16,
