@@ -1,3 +1,5 @@
 #include "rules/rules.h"
 
-const struct rule *const reach_rules[] = {NULL};
+extern const struct rule node_unreachable_rule;
+
+const struct rule *const reach_rules[] = {&node_unreachable_rule, NULL};

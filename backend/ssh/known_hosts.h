@@ -1,0 +1,31 @@
+/* Reads known_hosts files as OpenSSH does. libssh2's own reader accepts revoked and negated entries, and
+ * misses wildcards. This one only ever says that a key is plainly right: whatever is less than that goes to
+ * OpenSSH. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/vec.h"
+
+struct known_hosts;
+
+/* What the files hold for one name. Starts as {0}, and owns its lists of struct buf. */
+struct host_keys {
+    struct vec trusted, revoked;
+    /* An authority vouches for the host, or a line about it or a whole file could not be read. */
+    bool doubtful;
+};
+
+/* Changes the text. */
+struct known_hosts *known_hosts_parse(char *text);
+void known_hosts_free(struct known_hosts *hosts);
+/* Adds the keys for a name in lower case: "node01", or "[node01]:2222" away from port 22. */
+void known_hosts_find(const struct known_hosts *hosts, const char *name, struct host_keys *keys);
+/* The same from a file, which is parsed again only when it changes. Blocks; any thread may call it. */
+void known_hosts_find_in_file(const char *path, const char *name, struct host_keys *keys);
+
+bool host_keys_have_type(const struct host_keys *keys, const char *type);
+/* Whether the key is listed, and not revoked. */
+bool host_keys_trust(const struct host_keys *keys, const struct buf *key);
+/* Whether the files say nothing at all. */
+bool host_keys_empty(const struct host_keys *keys);
+void host_keys_free(struct host_keys *keys);

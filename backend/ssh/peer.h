@@ -1,0 +1,62 @@
+/* One watched node, from waiting its turn to a running agent and back. It keeps the node's reach in the
+ * model. The pool in source.c owns the peers, and says when each may dial. */
+#pragma once
+
+#include "agent/link.h"
+#include "ssh/connection.h"
+
+enum peer_state {
+    /* Wants to dial. */
+    PEER_DUE,
+    PEER_DIALLING,
+    PEER_RUNNING,
+    /* Backing off after a failure. */
+    PEER_RESTING,
+};
+
+struct peer {
+    struct live *live;
+    char *name;
+    bool local, focused;
+    enum peer_state state;
+    /* It is due but is not dialled, for this reason: a constant. */
+    const char *held;
+    struct target target;
+    struct connection connection;
+    struct agent_link *link;
+    uv_timer_t timer;
+
+    enum reach reach;
+    enum batch_state batch_state;
+    /* It has been logged in to in this run. */
+    bool admitted;
+    /* Its dial waits on a host that has not answered, and takes nobody's turn. */
+    bool unanswered;
+    bool settled;
+    unsigned failures, quick_retries;
+    uint64_t started_ms, heard_ms;
+
+    /* Its state, reach, `unanswered` or `settled` changed. It must not free or dial peers from here. */
+    void (*on_change)(void *context);
+    void *context;
+};
+
+struct peer *peer_new(struct live *live, const struct row *node, void (*on_change)(void *context),
+                      void *context);
+/* The memory goes on the loop's next turn. */
+void peer_free(struct peer *peer);
+
+/* A remote peer's target must have been looked up. */
+void peer_dial(struct peer *peer);
+/* Ends any connection, reports the cause, which is a phrase, and backs off. */
+void peer_fail(struct peer *peer, enum reach reach, const char *detail);
+/* Says why a due peer is not dialled. With `forget`, its last failure no longer stands. */
+void peer_hold(struct peer *peer, const char *reason, bool forget);
+/* Cuts a rest short. */
+void peer_wake(struct peer *peer);
+/* A new state in the scheduler is a reason to look again, unless the login was refused. */
+void peer_follow_scheduler(struct peer *peer, enum batch_state state);
+
+bool peer_is_overdue(const struct peer *peer);
+/* Once a sample: notices silence, and an agent that never finishes its first report. */
+void peer_check(struct peer *peer);

@@ -1,0 +1,55 @@
+#!/bin/sh
+# Starts an agent on a node. The console sends this to `sh -s`, then a line that calls one of the start_
+# functions, and sends nothing more until it reads a marker: a shell may read ahead of the line that it runs.
+
+# The empty line ends whatever a login script printed.
+mark() {
+    printf '\nfabtop-%s\n' "$*"
+}
+
+# Leaves an empty, nameless, executable file open for writing on 3 and for reading on 4. It loses its name
+# before the first byte arrives, so that nothing stays behind however the connection ends.
+open_nameless() {
+    for folder in /dev/shm "${XDG_RUNTIME_DIR:-}" "${TMPDIR:-}" /tmp /var/tmp /run "${HOME:-}"; do
+        if [ ! -d "$folder" ] || [ ! -w "$folder" ]; then
+            continue
+        fi
+        file=$(mktemp "$folder/fabtop-agent.XXXXXX" 2>/dev/null) || continue
+        # On a noexec mount no file passes -x.
+        if chmod 700 "$file" && [ -x "$file" ]; then
+            exec 3>"$file"
+            exec 4<"$file"
+            rm -f "$file"
+            return 0
+        fi
+        rm -f "$file"
+    done
+    return 1
+}
+
+# start_pushed MACHINE BYTES
+start_pushed() {
+    if [ "$(uname -m)" != "$1" ]; then
+        mark other-machine
+        return
+    fi
+    if ! open_nameless; then
+        mark no-folder
+        return
+    fi
+    mark send-program
+    head -c "$2" >&3 || exit
+    exec 3>&-
+    mark started
+    exec /proc/self/fd/4
+}
+
+# start_installed PATH
+start_installed() {
+    if ! command -v "$1" >/dev/null; then
+        echo "agent_path $1 is not installed here" >&2
+        exit 127
+    fi
+    mark started
+    exec "$1"
+}

@@ -1,0 +1,37 @@
+/* A two-way byte stream to a shell on a node: what every transport gives. Callbacks never run inside a call
+ * to the stream. A stream frees itself after on_end or stream_close. */
+#pragma once
+
+#include "model/schema.h"
+
+#include <stddef.h>
+
+/* The login shell may be tcsh or fish, so this is all that it ever has to parse. The last word lets
+ * agents tell this login from a person's. */
+#define STREAM_COMMAND "exec /bin/sh -s fabtop-agent"
+
+struct stream_end {
+    /* REACH_AGENT_FAILED if the way in worked and the command ended. */
+    enum reach reach;
+    /* A phrase, valid during the callback. */
+    const char *detail;
+    /* libssh2 cannot settle this, for the reason in `detail`: let OpenSSH try. */
+    bool hand_over;
+    /* The server hung up before the login, as a busy one does. */
+    bool transient;
+};
+
+struct stream_events {
+    void (*on_data)(void *context, const char *bytes, size_t length);
+    void (*on_end)(void *context, const struct stream_end *end);
+    /* Optional: the host is slow to answer at all, so waiting for it costs nobody anything. */
+    void (*on_unanswered)(void *context);
+    void *context;
+};
+
+struct stream {
+    /* Queues a copy. */
+    void (*write)(struct stream *stream, const void *bytes, size_t length);
+    /* No more callbacks. May be called from on_data, but not in or after on_end. */
+    void (*close)(struct stream *stream);
+};

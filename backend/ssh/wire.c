@@ -1,0 +1,120 @@
+#include "ssh/wire.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    RATION_BYTES = 64 * 1024,
+    HELD_LIMIT_BYTES = 2 << 20,
+    UNSENT_LIMIT_BYTES = 8 << 20,
+};
+
+static LIBSSH2_REALLOC_FUNC(resize)
+{
+    struct wire *wire = *abstract;
+    wire->held_bytes -= (int64_t)malloc_usable_size(ptr);
+    void *memory = mem_resize(ptr, count ? count : 1, 1);
+    wire->held_bytes += (int64_t)malloc_usable_size(memory);
+    return memory;
+}
+
+static LIBSSH2_ALLOC_FUNC(allocate)
+{
+    return resize(NULL, count, abstract);
+}
+
+static LIBSSH2_FREE_FUNC(release)
+{
+    ((struct wire *)*abstract)->held_bytes -= (int64_t)malloc_usable_size(ptr);
+    free(ptr);
+}
+
+void *wire_allocate(struct wire *wire, size_t size)
+{
+    return allocate(size, &(void *){wire});
+}
+
+static ssize_t receive(libssh2_socket_t fd, void *buffer, size_t length, int flags UNUSED, void **abstract)
+{
+    struct wire *wire = *abstract;
+    if (wire->held_bytes > HELD_LIMIT_BYTES || wire->unsent.length > UNSENT_LIMIT_BYTES)
+        wire->flooded = wire->broken = true;
+    if (wire->broken)
+        return -ECONNRESET;
+    if (wire->ration_bytes == 0)
+        return -EAGAIN;
+    ssize_t got = recv(fd, buffer, length, 0);
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+        wire->broken = true;
+        return -ECONNRESET;
+    }
+    /* A short read has emptied the socket, which saves the call that would only say so. */
+    bool more = got == (ssize_t)length && length < wire->ration_bytes;
+    wire->ration_bytes = more ? wire->ration_bytes - length : 0;
+    wire->heard |= got > 0;
+    return got > 0 ? got : -EAGAIN;
+}
+
+static ssize_t transmit(libssh2_socket_t fd UNUSED, const void *buffer, size_t length, int flags UNUSED,
+                        void **abstract)
+{
+    buf_add(&((struct wire *)*abstract)->unsent, buffer, length);
+    return (ssize_t)length;
+}
+
+static void set_callback(LIBSSH2_SESSION *session, int type, void (*callback)(void))
+{
+#if LIBSSH2_VERSION_NUM >= 0x010b01
+    libssh2_session_callback_set2(session, type, callback);
+#else
+    libssh2_session_callback_set(session, type, (void *)callback);
+#endif
+}
+
+bool wire_open(struct wire *wire, int fd)
+{
+    *wire = (struct wire){.fd = fd};
+    wire->session = libssh2_session_init_ex(allocate, release, resize, wire);
+    if (!wire->session)
+        return false;
+    libssh2_session_set_blocking(wire->session, 0);
+    set_callback(wire->session, LIBSSH2_CALLBACK_RECV, (void (*)(void))receive);
+    set_callback(wire->session, LIBSSH2_CALLBACK_SEND, (void (*)(void))transmit);
+    return true;
+}
+
+void wire_break(struct wire *wire)
+{
+    wire->broken = true;
+}
+
+void wire_close(struct wire *wire)
+{
+    wire_break(wire);
+    if (wire->session)
+        libssh2_session_free(wire->session);
+    close(wire->fd);
+    buf_free(&wire->unsent);
+}
+
+void wire_allow_reading(struct wire *wire)
+{
+    wire->ration_bytes = RATION_BYTES;
+}
+
+void wire_flush(struct wire *wire)
+{
+    if (wire->unsent.length == 0)
+        return;
+    ssize_t sent = send(wire->fd, wire->unsent.data, wire->unsent.length, MSG_NOSIGNAL);
+    if (sent < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    /* After an error the socket still gives what the server said last, and then its end. */
+    if (sent < 0 || (size_t)sent == wire->unsent.length)
+        buf_free(&wire->unsent);
+    else
+        buf_consume(&wire->unsent, (size_t)sent);
+}
