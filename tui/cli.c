@@ -165,9 +165,12 @@ static bool check_operands(const struct cli *cli, struct error *error)
 
     for (const char *at = command->operands; at && *at; at++)
         wanted += *at == ' ';
+    bool open_ended = command->operands && strstr(command->operands, "...]");
+
+    wanted -= open_ended;
     if (cli->operands.count < wanted)
         return error_set(error, "usage: fabtop %s %s", command->name, command->operands);
-    if (cli->operands.count > wanted)
+    if (cli->operands.count > wanted && !open_ended)
         return error_set(error, "unexpected argument '%s'", (char *)cli->operands.items[wanted]);
     return true;
 }

@@ -1,10 +1,12 @@
 #include "command.h"
 
 #include "base/file.h"
+#include "base/units.h"
 #include "model/phrase.h"
 #include "record/player.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +40,12 @@ int command_fail(int status, const char *format, ...)
     free(clean);
     free(message);
     return status;
+}
+
+void command_notice(const char *message)
+{
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 1)
+        command_fail(EXIT_DONE, "%.2000s", message);
 }
 
 int command_print(const struct buf *text)
@@ -101,11 +109,34 @@ int command_run_live(struct live *live, int64_t samples)
     return run.signal;
 }
 
+bool command_check_time(const char *option, const char *text)
+{
+    struct error error;
+    int64_t unix_ms;
+
+    if (!text || units_parse_time(text, 0, &unix_ms, &error))
+        return true;
+    command_fail(EXIT_USAGE, "%s: %s", option, error.text);
+    return false;
+}
+
 static int with_recorded_state(const struct config *config,
                                int (*use)(const struct config *, const struct model *))
 {
-    (void)use;
-    return command_fail(EXIT_FAILED, "%s: recordings cannot be read yet", config->from);
+    struct error error;
+
+    if (!command_check_time("--at", config->at))
+        return EXIT_USAGE;
+    struct player *player = player_open(config->from, &error);
+    bool found = player && (!config->at || player_seek_text(player, config->at, &error));
+
+    if (found && player_stopped_at_damage(player))
+        command_fail(EXIT_DONE, "%s has a gap of damaged samples there; this is the last whole one before it",
+                     config->from);
+    int status = found ? use(config, player_model(player)) : command_fail(EXIT_FAILED, "%s", error.text);
+
+    player_free(player);
+    return status;
 }
 
 int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *))

@@ -13,7 +13,7 @@ enum exit_status {
 struct command {
     /* NULL for the console. */
     const char *name;
-    /* Its operands, for --help: "PATH OUT". Exactly that many are required. */
+    /* Its operands, for --help: "PATH OUT". Each is required, but for a last "[MORE...]". */
     const char *operands;
     const char *help;
     enum command_set bit;
@@ -27,6 +27,10 @@ extern const struct command console_command, snapshot_command, record_command, r
 
 /* Prints "fabtop: " and the cleaned message on stderr, and returns the status. */
 int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same from the loop: a message is dropped if stderr cannot take it now. */
+void command_notice(const char *message);
+/* Reports an option whose text is not a TIME. NULL passes. */
+bool command_check_time(const char *option, const char *text);
 /* Runs the loop with no screen until live_stop, `samples` full samples (0 for no limit), or INT, TERM or HUP.
  * Leaves the run stopped. Returns the signal, or 0. */
 int command_run_live(struct live *live, int64_t samples);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 const struct kind_spec kind_table[KIND_COUNT] = {
-#define KIND(id, ...) [KIND_##id] = {.name = __VA_ARGS__},
+#define KIND(id_, ...) [KIND_##id_] = {.id = #id_, .name = __VA_ARGS__},
 #define FIELD(...)
 #define COUNTER(...)
 #include "model/metrics/all.def"
@@ -76,10 +76,10 @@ struct key schema_parent_key(enum kind kind, const struct key *key)
     return parent;
 }
 
-enum kind schema_find_kind(const char *name)
+enum kind schema_find_kind(const char *id)
 {
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        if (strcmp(kind_table[kind].name, name) == 0)
+        if (strcmp(kind_table[kind].id, id) == 0)
             return kind;
     }
     return KIND_NONE;

@@ -74,6 +74,8 @@ struct key;
 struct row;
 
 struct kind_spec {
+    /* Its table in recordings, such as "HCA_PORT". */
+    const char *id;
     /* Its array in JSON. */
     const char *name;
     /* Rows belong to a row of this kind, go with it, and nest in it in JSON. Their key starts with its key.
@@ -119,7 +121,7 @@ const enum field *schema_fields(enum kind kind);
 /* The part of a row's key that is its parent's. */
 struct key schema_parent_key(enum kind kind, const struct key *key);
 /* KIND_NONE and FIELD_NONE for unknown names. */
-enum kind schema_find_kind(const char *name);
+enum kind schema_find_kind(const char *id);
 enum field schema_find_field(enum kind kind, const char *name);
 /* "unknown" for a number from a later release. */
 const char *schema_choice_name(enum field field, long long choice);

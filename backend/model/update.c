@@ -248,11 +248,13 @@ void update_source(struct model *model, const char *name, enum source_status sta
         row_is(source, SOURCE_STATUS, STATUS_DEGRADED) || row_is(source, SOURCE_STATUS, STATUS_FAILED);
     bool is_bad = status == STATUS_DEGRADED || status == STATUS_FAILED;
 
-    if ((is_bad || (was_bad && status == STATUS_OK)) && !row_is(source, SOURCE_STATUS, status))
-        update_event(model, EVENT_STATE, is_bad ? SEVERITY_WARNING : SEVERITY_OK, NULL, "%s: %s", name,
-                     problem  ? problem
-                     : is_bad ? schema_choice_name(SOURCE_STATUS, status)
-                              : "works again");
+    if ((is_bad || (was_bad && status == STATUS_OK)) && !row_is(source, SOURCE_STATUS, status)) {
+        const char *fallback = is_bad ? schema_choice_name(SOURCE_STATUS, status) : "works again";
+        struct row *event = update_event(model, EVENT_STATE, is_bad ? SEVERITY_WARNING : SEVERITY_OK, NULL,
+                                         "%s: %s", name, problem ? problem : fallback);
+
+        update_text(event, EVENT_SOURCE, name);
+    }
     update_int(source, SOURCE_STATUS, status);
     update_text(source, SOURCE_PROBLEM, problem);
     update_text(source, SOURCE_FIX, fix);

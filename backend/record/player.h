@@ -1,7 +1,8 @@
-/* Moves through recorded samples, from a file, a folder or the live console's memory, and holds the model of the
- * current one. It runs no rules. Its reads block, but each is bounded by one stretch between key frames.
+/* Moves through recorded samples, from a file, a folder or the live console's memory, and holds the model of
+ * the current one. It runs no rules. Its reads block, but each is bounded by one stretch between key frames.
  *
- * Samples lie on a timeline whose position, in milliseconds, never steps back even where the wall clock did. */
+ * Samples lie on a timeline whose position, in milliseconds, never steps back even where the wall clock did.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -34,6 +35,8 @@ const struct model *player_model(const struct player *player);
 struct player_span player_span(const struct player *player);
 /* Whether samples are missing just before the current one. */
 bool player_after_gap(const struct player *player);
+/* Whether the last move asked for a damaged sample, and so ended on the last whole one before it. */
+bool player_stopped_at_damage(const struct player *player);
 /* Takes in samples added since. Returns whether there were any. */
 bool player_refresh(struct player *player);
 

@@ -5,11 +5,14 @@
 #include "live/live.h"
 
 struct recorder;
+struct ring;
 
-/* `path` is a new file, a folder, or NULL for none. With `rewind` it keeps the recent samples in memory. Make it
- * before adding other listeners, so that they find the current sample recorded. */
+/* `path` is a new file, a folder, or NULL for none. With `rewind` it keeps the recent samples in memory. Make
+ * it before adding other listeners, so that they find the current sample recorded. */
 struct recorder *recorder_new(struct live *live, const char *path, bool rewind, struct error *error);
 /* Call it after live_stop. Waits for the queued writes; false if anything could not be written. */
 bool recorder_free(struct recorder *recorder, struct error *error);
 /* The file being written, or NULL if there is none or the recording has stopped. */
 const char *recorder_file(const struct recorder *recorder);
+/* NULL without `rewind`. */
+const struct ring *recorder_ring(const struct recorder *recorder);

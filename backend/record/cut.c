@@ -1,0 +1,129 @@
+#include "record/cut.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "record/anonymize.h"
+#include "record/folder.h"
+#include "record/packer.h"
+#include "record/unpacker.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+struct cutting {
+    struct reel *reel;
+    struct unpacker *unpacker;
+    struct anonymizer *anonymizer;
+    struct packer *packer;
+    struct place first, last;
+    int fd;
+    struct cut_summary *summary;
+};
+
+static bool is_after(const struct place *left, const struct place *right)
+{
+    return left->volume != right->volume ? left->volume > right->volume
+                                         : left->frame.offset > right->frame.offset;
+}
+
+static bool find_range(struct cutting *cutting, const struct config *config, struct error *error)
+{
+    struct reel *reel = cutting->reel;
+    int64_t since_ms = 0, until_ms = 0;
+
+    if (!reel_first(reel, &cutting->first) || !reel_last(reel, &cutting->last))
+        return error_set(error, "the recording holds no finished sample");
+    if ((config->since && !reel_parse_time(reel, config->since, &since_ms, error)) ||
+        (config->until && !reel_parse_time(reel, config->until, &until_ms, error)))
+        return false;
+    error_set(error, "no sample is in that range; the recording runs from %s to %s",
+              units_time(cutting->first.frame.time_ms).text, units_time(cutting->last.frame.time_ms).text);
+    if (config->since && reel_at_time(reel, since_ms, &cutting->first) &&
+        cutting->first.frame.time_ms < since_ms && !reel_step(reel, &cutting->first, 1))
+        return false;
+    return (!config->until || reel_at_time(reel, until_ms, &cutting->last)) &&
+           !is_after(&cutting->first, &cutting->last);
+}
+
+static bool copy_sample(struct cutting *cutting, const struct sheet *sheet, const struct place *place,
+                        bool after_gap, struct error *error)
+{
+    struct cut_summary *summary = cutting->summary;
+    bool key = !summary->samples || frame_is_key(&place->frame);
+    struct frame frame = {.marks = (uint8_t)(place->frame.marks | after_gap << TALLY_GAP),
+                          .time_ms = place->frame.time_ms,
+                          .position_ms = reel_position(cutting->reel, place)};
+    struct buf bytes = {0};
+
+    if (cutting->anonymizer)
+        sheet = anonymizer_apply(cutting->anonymizer, sheet, key);
+    bool good =
+        packer_add(cutting->packer, sheet, key, &frame, &bytes, error) &&
+        (file_write_all(cutting->fd, bytes.data, bytes.length) || error_set(error, "%s", strerror(errno)));
+
+    buf_free(&bytes);
+    if (!summary->samples++)
+        summary->first_time_ms = frame.time_ms;
+    summary->last_time_ms = frame.time_ms;
+    summary->gaps += after_gap;
+    return good;
+}
+
+static bool copy_range(struct cutting *cutting, struct error *error)
+{
+    struct place place = cutting->first, before = place;
+
+    do {
+        const struct sheet *sheet = unpacker_load(cutting->unpacker, &place, 1);
+
+        if (!sheet || is_after(&place, &cutting->last)) {
+            cutting->summary->gaps++;
+            break;
+        }
+        bool after_gap = cutting->summary->samples ? reel_gap_between(cutting->reel, &before, &place)
+                                                   : !place_equal(&place, &cutting->first);
+
+        if (!copy_sample(cutting, sheet, &place, after_gap, error))
+            return false;
+        before = place;
+    } while (is_after(&cutting->last, &place) && reel_step(cutting->reel, &place, 1));
+    if (!cutting->summary->samples)
+        return error_set(error, "every sample in that range is damaged");
+    return fsync(cutting->fd) == 0 || error_set(error, "%s", strerror(errno));
+}
+
+static bool write_cut(struct cutting *cutting, const char *path, const struct config *config,
+                      struct error *error)
+{
+    gid_t group;
+
+    cutting->fd = folder_find_group(config, &group, error) ? folder_create_file(path, group, error) : -1;
+    if (cutting->fd < 0)
+        return false;
+    cutting->unpacker = unpacker_new(cutting->reel);
+    cutting->anonymizer = config->anonymize ? anonymizer_new() : NULL;
+    cutting->packer = packer_new();
+    bool good = copy_range(cutting, error) || error_prefix(error, "%s", path);
+
+    packer_free(cutting->packer);
+    anonymizer_free(cutting->anonymizer);
+    unpacker_free(cutting->unpacker);
+    close(cutting->fd);
+    if (!good)
+        unlink(path);
+    return good;
+}
+
+bool cut_recording(const char *path, const char *out_path, const struct config *config,
+                   struct cut_summary *summary, struct error *error)
+{
+    struct cutting cutting = {.reel = reel_open(path, error), .summary = summary};
+
+    *summary = (struct cut_summary){0};
+    bool good =
+        cutting.reel && find_range(&cutting, config, error) && write_cut(&cutting, out_path, config, error);
+
+    reel_free(cutting.reel);
+    return good;
+}

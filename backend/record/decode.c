@@ -1,0 +1,166 @@
+/* Every count here comes from a file: each is checked against a limit before anything is allocated for it. */
+#include "record/codec.h"
+
+#include "model/update.h"
+#include "record/format.h"
+
+#include <stdlib.h>
+
+struct decoding {
+    struct cursor in;
+    /* What the tables so far hold. */
+    size_t rows, cells;
+};
+
+static size_t read_count(struct cursor *in, size_t limit)
+{
+    uint64_t count = cursor_varint(in);
+
+    in->failed |= count > limit;
+    return in->failed ? 0 : (size_t)count;
+}
+
+static void read_columns(struct sheet_table *table, struct cursor *in)
+{
+    char name[NAME_BYTES_LIMIT + 1];
+    bool after_counter = false;
+
+    for (size_t count = read_count(in, COLUMNS_LIMIT); count && !in->failed; count--) {
+        cursor_string(in, name, sizeof(name));
+        uint8_t type = cursor_u8(in);
+
+        sheet_add_column(table, name, type, cursor_u8(in) & 1);
+        in->failed |= after_counter != (type == TYPE_DELTA);
+        after_counter = type == TYPE_COUNTER;
+    }
+    in->failed |= after_counter;
+}
+
+static void read_schema(struct sheet *sheet, struct cursor *in)
+{
+    char name[NAME_BYTES_LIMIT + 1];
+
+    sheet_free(sheet);
+    for (size_t count = read_count(in, TABLES_LIMIT); count && !in->failed; count--)
+        read_columns(sheet_add_table(sheet, cursor_string(in, name, sizeof(name))), in);
+}
+
+static void number_new_rows(struct sheet_table *table)
+{
+    for (size_t row = 0; row < table->rows; row++) {
+        if (!table->ids[row])
+            table->ids[row] = ++table->last_id;
+    }
+}
+
+static void read_edits(struct sheet_table *table, struct decoding *decoding)
+{
+    struct cursor *in = &decoding->in;
+    size_t count = read_count(in, in->left / 3 < ROWS_LIMIT ? in->left / 3 : ROWS_LIMIT), used = 0, rows = 0,
+           added = 0;
+    struct row_edit *edits = mem_new(count, sizeof(*edits));
+
+    for (struct row_edit *edit = edits; edit < edits + count; edit++) {
+        edit->keep = read_count(in, ROWS_LIMIT);
+        edit->drop = read_count(in, ROWS_LIMIT);
+        edit->add = read_count(in, ROWS_LIMIT);
+        used += edit->keep + edit->drop;
+        rows += edit->keep + edit->add;
+        added += edit->add;
+    }
+    decoding->rows += rows;
+    decoding->cells += rows * table->columns.count;
+    /* Each added row, but a table's only one, has a key that takes at least a byte. */
+    in->failed |= used != table->rows || added > in->left + 1 || decoding->rows > ROWS_LIMIT ||
+                  decoding->cells > CELLS_IN_SAMPLE_LIMIT;
+    if (!in->failed) {
+        sheet_edit_rows(table, edits, count);
+        number_new_rows(table);
+    }
+    free(edits);
+}
+
+/* Returns a text that the caller releases, or NULL with the cursor failed. */
+static struct text *read_text(const struct column *column, size_t row, struct text *last, struct cursor *in)
+{
+    size_t tag = read_count(in, TEXT_LITERAL + UPDATE_TEXT_LIMIT);
+
+    if (tag < TEXT_LITERAL) {
+        struct text *known = tag == TEXT_UNCHANGED ? column->cells[row].text : last;
+
+        in->failed |= !known;
+        return text_hold(known);
+    }
+    const char *bytes = cursor_bytes(in, tag - TEXT_LITERAL);
+    char *copy = bytes ? mem_strndup(bytes, tag - TEXT_LITERAL) : NULL;
+    struct text *text = copy ? text_new(copy, column->type == TYPE_PHRASE) : NULL;
+
+    free(copy);
+    return text;
+}
+
+static void read_texts(struct column *column, const size_t *rows, const uint8_t *states, size_t count,
+                       struct cursor *in)
+{
+    struct text *last = NULL;
+
+    for (size_t i = 0; i < count && !in->failed; i++) {
+        struct text *text = codec_state_has_value(states[i]) ? read_text(column, rows[i], last, in) : NULL;
+
+        column_set(column, rows[i], states[i], (union cell){.text = text});
+        last = text ? text : last;
+        text_release(text);
+    }
+}
+
+static void read_numbers(struct column *column, const size_t *rows, const uint8_t *states, size_t count,
+                         struct cursor *in)
+{
+    bool chained = read_count(in, NUMBERS_CHAINED) == NUMBERS_CHAINED;
+    uint64_t residual = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        residual = (uint64_t)cursor_zigzag(in) + (chained ? residual : 0);
+        column->cells[rows[i]].number += residual;
+        column->states[rows[i]] = states[i];
+    }
+}
+
+static void read_changes(struct column *column, size_t row_count, size_t *rows, struct cursor *in)
+{
+    size_t count = read_count(in, row_count);
+
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = read_count(in, row_count) + (i ? rows[i - 1] + 1 : 0);
+        in->failed |= rows[i] >= row_count;
+    }
+    const uint8_t *states = cursor_bytes(in, count);
+
+    if (count && states)
+        (column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
+}
+
+static void read_table(struct sheet_table *table, struct decoding *decoding)
+{
+    read_edits(table, decoding);
+    size_t *rows = mem_resize(NULL, table->rows, sizeof(*rows));
+    uint64_t *scratch = mem_new(table->rows, sizeof(*scratch));
+
+    for (size_t i = 0; i < table->columns.count && !decoding->in.failed; i++) {
+        codec_predict(table, i, scratch);
+        read_changes(table->columns.items[i], table->rows, rows, &decoding->in);
+    }
+    free(rows);
+    free(scratch);
+}
+
+bool codec_decode(struct sheet *sheet, bool key, const void *payload, size_t length)
+{
+    struct decoding decoding = {.in = cursor_over(payload, length)};
+
+    if (key)
+        read_schema(sheet, &decoding.in);
+    for (size_t i = 0; i < sheet->tables.count && !decoding.in.failed; i++)
+        read_table(sheet->tables.items[i], &decoding);
+    return !decoding.in.failed && decoding.in.left == 0;
+}

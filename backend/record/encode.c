@@ -1,0 +1,212 @@
+#include "record/codec.h"
+
+#include "record/format.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scratch)
+{
+    struct column *column = table->columns.items[column_index];
+
+    if (column->type == TYPE_COUNTER) {
+        const struct column *delta = table->columns.items[column_index + 1];
+
+        for (size_t row = 0; row < table->rows; row++) {
+            scratch[row] = column->cells[row].number;
+            column->cells[row].number += delta->cells[row].number;
+        }
+    } else if (column->type == TYPE_DELTA) {
+        const struct column *counter = table->columns.items[column_index - 1];
+
+        for (size_t row = 0; row < table->rows; row++)
+            column->cells[row].number =
+                column->states[row] == VALUE_KNOWN ? counter->cells[row].number - scratch[row] : 0;
+    }
+}
+
+bool codec_fits(const struct sheet *sheet)
+{
+    size_t rows = 0, cells = 0;
+
+    vec_each (const struct sheet_table *, table, &sheet->tables) {
+        rows += table->rows;
+        cells += table->rows * table->columns.count;
+    }
+    return rows <= ROWS_LIMIT && cells <= CELLS_IN_SAMPLE_LIMIT;
+}
+
+static void write_schema(const struct sheet *sheet, struct buf *out)
+{
+    buf_add_varint(out, sheet->tables.count);
+    vec_each (const struct sheet_table *, table, &sheet->tables) {
+        buf_add_string(out, table->name);
+        buf_add_varint(out, table->columns.count);
+        vec_each (const struct column *, column, &table->columns) {
+            buf_add_string(out, column->name);
+            buf_add_u8(out, column->type);
+            buf_add_u8(out, column->key);
+        }
+    }
+}
+
+/* Rows that stay keep their order, and new ones have higher ids than any old one. */
+static size_t find_edits(const struct sheet_table *old, const struct sheet_table *next,
+                         struct row_edit *edits)
+{
+    size_t count = 0, from = 0, to = 0;
+    uint64_t newest = 0;
+
+    for (size_t row = 0; row < old->rows; row++)
+        newest = old->ids[row] > newest ? old->ids[row] : newest;
+    while (from < old->rows || to < next->rows) {
+        struct row_edit edit = {0};
+
+        for (; from < old->rows && to < next->rows && old->ids[from] == next->ids[to]; from++, to++)
+            edit.keep++;
+        for (; to < next->rows && next->ids[to] > newest; to++)
+            edit.add++;
+        for (; from < old->rows && (to == next->rows || old->ids[from] != next->ids[to]); from++)
+            edit.drop++;
+        for (; from == old->rows && to < next->rows; to++)
+            edit.add++;
+        edits[count++] = edit;
+    }
+    return count;
+}
+
+static void write_edits(struct sheet_table *previous, const struct sheet_table *next, struct buf *out)
+{
+    struct row_edit *edits = mem_resize(NULL, previous->rows + next->rows, sizeof(*edits));
+    size_t count = find_edits(previous, next, edits);
+
+    buf_add_varint(out, count);
+    for (size_t i = 0; i < count; i++) {
+        buf_add_varint(out, edits[i].keep);
+        buf_add_varint(out, edits[i].drop);
+        buf_add_varint(out, edits[i].add);
+    }
+    sheet_edit_rows(previous, edits, count);
+    if (next->rows)
+        memcpy(previous->ids, next->ids, next->rows * sizeof(*next->ids));
+    free(edits);
+}
+
+/* The rows of a column that differ. */
+struct changes {
+    struct column *previous;
+    const struct column *next;
+    size_t *rows, count;
+};
+
+static bool same_text(const struct text *left, const struct text *right)
+{
+    return left == right || (left && right && strcmp(left->marked, right->marked) == 0);
+}
+
+static void find_changes(struct changes *changes, size_t rows)
+{
+    const struct column *old = changes->previous, *next = changes->next;
+
+    if (!rows || (memcmp(old->states, next->states, rows) == 0 &&
+                  memcmp(old->cells, next->cells, rows * sizeof(*old->cells)) == 0))
+        return;
+    for (size_t row = 0; row < rows; row++) {
+        if (old->states[row] != next->states[row] ||
+            (column_is_text(next) ? !same_text(old->cells[row].text, next->cells[row].text)
+                                  : old->cells[row].number != next->cells[row].number))
+            changes->rows[changes->count++] = row;
+    }
+}
+
+static void write_texts(const struct changes *changes, struct buf *out)
+{
+    const struct text *last = NULL;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct text *text = changes->next->cells[changes->rows[i]].text;
+
+        if (!text)
+            continue;
+        if (same_text(text, changes->previous->cells[changes->rows[i]].text)) {
+            buf_add_varint(out, TEXT_UNCHANGED);
+        } else if (same_text(text, last)) {
+            buf_add_varint(out, TEXT_AS_LAST_LISTED);
+        } else {
+            buf_add_varint(out, TEXT_LITERAL + strlen(text->marked));
+            buf_puts(out, text->marked);
+        }
+        last = text;
+    }
+}
+
+static uint64_t residual(const struct changes *changes, size_t i)
+{
+    return changes->next->cells[changes->rows[i]].number - changes->previous->cells[changes->rows[i]].number;
+}
+
+static unsigned bits_in(uint64_t number)
+{
+    return 64 - (unsigned)__builtin_clzll(((int64_t)number < 0 ? ~number : number) | 1);
+}
+
+static void write_numbers(const struct changes *changes, struct buf *out)
+{
+    size_t plain_bits = 0, chained_bits = 0;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        plain_bits += bits_in(residual(changes, i));
+        chained_bits += bits_in(residual(changes, i) - (i ? residual(changes, i - 1) : 0));
+    }
+    bool chained = chained_bits < plain_bits;
+
+    buf_add_u8(out, chained ? NUMBERS_CHAINED : NUMBERS_PLAIN);
+    for (size_t i = 0; i < changes->count; i++)
+        buf_add_zigzag(out, (int64_t)(residual(changes, i) - (chained && i ? residual(changes, i - 1) : 0)));
+}
+
+static void write_changes(const struct changes *changes, struct buf *out)
+{
+    const size_t *rows = changes->rows;
+
+    buf_add_varint(out, changes->count);
+    if (!changes->count)
+        return;
+    for (size_t i = 0; i < changes->count; i++)
+        buf_add_varint(out, i ? rows[i] - rows[i - 1] - 1 : rows[i]);
+    char *states = buf_reserve(out, changes->count);
+
+    for (size_t i = 0; i < changes->count; i++)
+        states[i] = (char)changes->next->states[rows[i]];
+    buf_extend(out, changes->count);
+    (column_is_text(changes->next) ? write_texts : write_numbers)(changes, out);
+    for (size_t i = 0; i < changes->count; i++)
+        column_set(changes->previous, rows[i], changes->next->states[rows[i]], changes->next->cells[rows[i]]);
+}
+
+static void write_table(struct sheet_table *previous, const struct sheet_table *next, struct buf *out)
+{
+    size_t *rows = mem_resize(NULL, next->rows, sizeof(*rows));
+    uint64_t *scratch = mem_new(next->rows, sizeof(*scratch));
+
+    write_edits(previous, next, out);
+    for (size_t i = 0; i < next->columns.count; i++) {
+        struct changes changes = {previous->columns.items[i], next->columns.items[i], rows, 0};
+
+        codec_predict(previous, i, scratch);
+        find_changes(&changes, next->rows);
+        write_changes(&changes, out);
+    }
+    free(rows);
+    free(scratch);
+}
+
+void codec_encode(struct sheet *previous, const struct sheet *next, bool key, struct buf *out)
+{
+    if (key) {
+        sheet_copy_schema(previous, next);
+        write_schema(next, out);
+    }
+    for (size_t i = 0; i < next->tables.count; i++)
+        write_table(previous->tables.items[i], next->tables.items[i], out);
+}

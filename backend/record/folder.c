@@ -1,0 +1,140 @@
+#include "record/folder.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/format.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NAME_PREFIX "fabtop-"
+#define NAME_TIME "-%Y%m%dT%H%M%SZ.ftr"
+
+bool folder_find_group(const struct config *config, gid_t *group, struct error *error)
+{
+    const struct group *entry = config->record_group ? getgrnam(config->record_group) : NULL;
+
+    *group = entry ? entry->gr_gid : (gid_t)-1;
+    return entry || !config->record_group ||
+           error_set(error, "record_group: there is no group '%s'", config->record_group);
+}
+
+int folder_create_file(const char *path, gid_t group, struct error *error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct buf header = {0};
+
+    if (fd < 0) {
+        error_set(error, "%s: %s", path,
+                  errno == EEXIST ? "it exists, and is never overwritten" : strerror(errno));
+        return -1;
+    }
+    format_write_file_header(&header);
+    bool shared = group == (gid_t)-1 || (fchown(fd, (uid_t)-1, group) == 0 && fchmod(fd, 0640) == 0);
+
+    if (!shared || !file_write_all(fd, header.data, header.length)) {
+        error_set(error, "%s: %s%s", path, shared ? "" : "cannot give it to record_group: ", strerror(errno));
+        close(fd);
+        unlink(path);
+        fd = -1;
+    }
+    buf_free(&header);
+    return fd;
+}
+
+bool folder_list(const char *folder, struct vec *paths, struct error *error)
+{
+    DIR *stream = opendir(folder);
+
+    if (!stream)
+        return error_set(error, "%s: %s", folder, strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(stream));) {
+        if (text_equal(strrchr(entry->d_name, '.'), ".ftr"))
+            vec_push(paths, mem_printf("%s/%s", folder, entry->d_name));
+    }
+    closedir(stream);
+    vec_sort_unique(paths);
+    return true;
+}
+
+/* 0 unless the file is named as a recorder names them. */
+static uint64_t number_in_name(const char *path)
+{
+    const char *name = strrchr(path, '/') + 1;
+    struct tm parts = {0};
+
+    if (!text_starts_with(name, NAME_PREFIX))
+        return 0;
+    const char *number = name + strlen(NAME_PREFIX);
+    size_t digits = strspn(number, "0123456789");
+    const char *end = digits >= 6 && digits <= 18 ? strptime(number + digits, NAME_TIME, &parts) : NULL;
+
+    return end && !*end ? strtoull(number, NULL, 10) : 0;
+}
+
+uint64_t folder_next_number(const char *folder)
+{
+    struct vec paths = {0};
+    struct error error;
+    uint64_t highest = 0;
+
+    folder_list(folder, &paths, &error);
+    vec_each (const char *, path, &paths)
+        highest = number_in_name(path) > highest ? number_in_name(path) : highest;
+    vec_free_all(&paths);
+    return highest + 1;
+}
+
+char *folder_file_path(const char *folder, uint64_t number, int64_t unix_ms)
+{
+    time_t seconds = (time_t)(unix_ms / 1000);
+    struct tm parts;
+    char stamp[64] = "";
+
+    if (gmtime_r(&seconds, &parts))
+        strftime(stamp, sizeof(stamp), NAME_TIME, &parts);
+    return mem_printf("%s/" NAME_PREFIX "%06" PRIu64 "%s", folder, number, stamp);
+}
+
+/* A recorder's name and a recording's header, on a plain file and not a link to one. */
+static bool is_own_file(const char *path, struct stat *status)
+{
+    char header[FILE_HEADER_SIZE];
+    uint32_t version;
+    int fd = number_in_name(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+
+    if (fd < 0)
+        return false;
+    bool own = fstat(fd, status) == 0 && S_ISREG(status->st_mode) &&
+               read(fd, header, sizeof(header)) == sizeof(header) &&
+               format_read_file_header(header, sizeof(header), &version) != FILE_OTHER;
+
+    close(fd);
+    return own;
+}
+
+void folder_prune(const char *folder, const char *current, const struct config *config, int64_t room)
+{
+    struct vec paths = {0};
+    struct error error;
+    struct stat status;
+    int64_t total = room;
+
+    folder_list(folder, &paths, &error);
+    for (size_t i = paths.count; i-- > 0;) {
+        if (strcmp(paths.items[i], current) == 0 || !is_own_file(paths.items[i], &status))
+            continue;
+        total += status.st_size;
+        if (total > config->record_max_size || difftime(time(NULL), status.st_mtime) > config->record_max_age)
+            unlink(paths.items[i]);
+    }
+    vec_free_all(&paths);
+}

@@ -1,0 +1,19 @@
+/* Turns a run of sheets into frames: numbers them, places the key frames, and compresses. */
+#pragma once
+
+#include "base/error.h"
+#include "record/format.h"
+#include "record/sheet.h"
+
+struct packer;
+
+struct packer *packer_new(void);
+void packer_free(struct packer *packer);
+/* The caller sets the frame's marks, time and position; the rest is filled in. Appends the whole frame to
+ * `out`. `key` forces a key frame, and is needed whenever the columns change. Fails on a sample past the
+ * limits. */
+bool packer_add(struct packer *packer, const struct sheet *sheet, bool key, struct frame *frame,
+                struct buf *out, struct error *error);
+/* The same for a model that has just committed a sample. */
+bool packer_add_model(struct packer *packer, const struct model *model, bool key, struct frame *frame,
+                      struct buf *out, struct error *error);

@@ -1,0 +1,251 @@
+#include "record/player.h"
+
+#include "base/units.h"
+#include "record/recorder.h"
+#include "record/unpacker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Damage is found only by decoding, so the timeline marks the places where the player has met it. */
+enum {
+    DAMAGE_REMEMBERED = 64
+};
+
+struct player {
+    struct reel *reel;
+    struct unpacker *unpacker;
+    struct model *model;
+    struct place current;
+    bool after_gap, before_gap;
+    int64_t damage_ms[DAMAGE_REMEMBERED];
+    size_t damage_count;
+    /* The last timeline, which holds until the reel or the damage grows. */
+    struct player_mark *parts;
+    size_t part_count;
+};
+
+static void remember_damage(struct player *player, int64_t position_ms)
+{
+    for (size_t i = 0; i < player->damage_count; i++) {
+        if (player->damage_ms[i] == position_ms)
+            return;
+    }
+    if (player->damage_count < DAMAGE_REMEMBERED)
+        player->damage_ms[player->damage_count++] = position_ms;
+    player->part_count = 0;
+}
+
+/* A key frame that follows a frame is after a gap if that frame is missing; damage in between is seen only
+ * when a move passes over it. */
+static bool follows_missing_frames(struct player *player, const struct place *place)
+{
+    struct place before = *place;
+
+    return frame_is_key(&place->frame) && reel_step(player->reel, &before, -1) &&
+           reel_gap_between(player->reel, &before, place);
+}
+
+/* Goes to the place or, past damage, to the nearest whole sample in a direction. */
+static bool go_to(struct player *player, const struct place *wanted, int direction)
+{
+    struct place place = *wanted;
+    const struct sheet *sheet = unpacker_load(player->unpacker, &place, direction);
+    bool passed_damage = !sheet || !place_equal(&place, wanted);
+
+    if (passed_damage)
+        remember_damage(player, reel_position(player->reel, wanted));
+    if (!sheet)
+        return false;
+    sheet_to_model(sheet, player->model);
+    player->current = place;
+    player->after_gap = (passed_damage && direction > 0) || follows_missing_frames(player, &place);
+    player->before_gap = passed_damage && direction < 0;
+    return true;
+}
+
+static struct player *player_new(struct reel *reel, const char *name, struct error *error)
+{
+    struct player *player = mem_new(1, sizeof(*player));
+    struct place last;
+
+    player->reel = reel;
+    player->unpacker = unpacker_new(reel);
+    player->model = model_new();
+    if (!reel_last(reel, &last))
+        error_set(error, "%s holds no finished sample yet", name);
+    else if (!go_to(player, &last, -1))
+        error_set(error, "%s is damaged, and holds no whole sample", name);
+    else
+        return player;
+    player_free(player);
+    return NULL;
+}
+
+struct player *player_open(const char *path, struct error *error)
+{
+    struct reel *reel = reel_open(path, error);
+
+    return reel ? player_new(reel, path, error) : NULL;
+}
+
+struct player *player_rewind(struct recorder *recorder, struct error *error)
+{
+    return player_new(reel_of_ring(recorder_ring(recorder)), "the console", error);
+}
+
+void player_free(struct player *player)
+{
+    if (!player)
+        return;
+    model_free(player->model);
+    unpacker_free(player->unpacker);
+    reel_free(player->reel);
+    free(player->parts);
+    free(player);
+}
+
+const struct model *player_model(const struct player *player)
+{
+    return player->model;
+}
+
+struct player_span player_span(const struct player *player)
+{
+    struct place first = player->current, last = player->current;
+
+    reel_first(player->reel, &first);
+    reel_last(player->reel, &last);
+    return (struct player_span){.first_ms = reel_position(player->reel, &first),
+                                .last_ms = reel_position(player->reel, &last),
+                                .current_ms = reel_position(player->reel, &player->current),
+                                .first_time_ms = first.frame.time_ms,
+                                .last_time_ms = last.frame.time_ms};
+}
+
+bool player_after_gap(const struct player *player)
+{
+    return player->after_gap;
+}
+
+bool player_stopped_at_damage(const struct player *player)
+{
+    return player->before_gap;
+}
+
+bool player_refresh(struct player *player)
+{
+    int64_t before_ms = player_span(player).last_ms;
+
+    reel_refresh(player->reel);
+    if (player_span(player).last_ms == before_ms)
+        return false;
+    player->part_count = 0;
+    return true;
+}
+
+/* A ring moves on by itself, so what is known of it may be gone. */
+static struct reel *current_reel(struct player *player)
+{
+    if (reel_volume(player->reel, player->current.volume)->ring)
+        player_refresh(player);
+    return player->reel;
+}
+
+bool player_step(struct player *player, int direction)
+{
+    struct place place = player->current;
+
+    return reel_step(current_reel(player), &place, direction) && go_to(player, &place, direction);
+}
+
+bool player_step_event(struct player *player, int direction)
+{
+    struct place place = player->current;
+
+    return reel_step_event(current_reel(player), &place, direction) && go_to(player, &place, direction);
+}
+
+bool player_seek(struct player *player, int64_t position_ms)
+{
+    struct place place;
+
+    return reel_at_position(current_reel(player), position_ms, &place) && go_to(player, &place, -1);
+}
+
+bool player_seek_time(struct player *player, int64_t unix_ms)
+{
+    struct place place;
+
+    return reel_at_time(current_reel(player), unix_ms, &place) && go_to(player, &place, -1);
+}
+
+bool player_seek_text(struct player *player, const char *time, struct error *error)
+{
+    int64_t unix_ms;
+
+    if (!reel_parse_time(current_reel(player), time, &unix_ms, error))
+        return false;
+    if (player_seek_time(player, unix_ms))
+        return true;
+    struct player_span span = player_span(player);
+
+    return error_set(error, "no whole sample at or before %s; the recording runs from %s to %s",
+                     units_time(unix_ms).text, units_time(span.first_time_ms).text,
+                     units_time(span.last_time_ms).text);
+}
+
+/* `counts` are those of the part's frames. */
+static void mark_part(const struct player *player, const int64_t *counts, int64_t end_ms,
+                      struct player_mark *part)
+{
+    for (enum severity severity = SEVERITY_WATCH; severity <= SEVERITY_CRITICAL; severity++) {
+        if (counts[TALLY_WATCH + severity - SEVERITY_WATCH] > 0)
+            part->severity = severity;
+    }
+    part->action = counts[TALLY_ACTION] > 0;
+    part->gap = counts[TALLY_GAP] > 0;
+    for (size_t i = 0; i < player->damage_count; i++)
+        part->gap |= player->damage_ms[i] >= part->position_ms && player->damage_ms[i] <= end_ms;
+}
+
+static void draw_timeline(struct player *player, struct player_mark *parts, size_t count)
+{
+    struct player_span span = player_span(player);
+    struct place last = player->current;
+    double width_ms = (double)(span.last_ms - span.first_ms + 1) / (double)count;
+    int64_t before[TALLY_COUNT] = {0};
+
+    reel_first(player->reel, &last);
+    reel_tally(player->reel, &last, before);
+    for (unsigned i = 0; i < TALLY_COUNT; i++)
+        before[i] -= last.frame.marks >> i & 1;
+    for (size_t index = 0; index < count; index++) {
+        int64_t end_ms =
+            index + 1 == count ? span.last_ms : span.first_ms + (int64_t)(width_ms * (double)(index + 1));
+        int64_t totals[TALLY_COUNT] = {0}, counts[TALLY_COUNT];
+
+        reel_at_position(player->reel, end_ms, &last);
+        reel_tally(player->reel, &last, totals);
+        for (size_t i = 0; i < TALLY_COUNT; i++) {
+            counts[i] = totals[i] - before[i];
+            before[i] = totals[i];
+        }
+        parts[index] =
+            (struct player_mark){.position_ms = span.first_ms + (int64_t)(width_ms * (double)index)};
+        mark_part(player, counts, end_ms, &parts[index]);
+    }
+}
+
+void player_timeline(struct player *player, struct player_mark *parts, size_t count)
+{
+    current_reel(player);
+    if (!count)
+        return;
+    if (count != player->part_count) {
+        player->parts = mem_resize(player->parts, count, sizeof(*parts));
+        player->part_count = count;
+        draw_timeline(player, player->parts, count);
+    }
+    memcpy(parts, player->parts, count * sizeof(*parts));
+}

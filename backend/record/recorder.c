@@ -1,0 +1,110 @@
+#include "record/recorder.h"
+
+#include "model/phrase.h"
+#include "record/packer.h"
+#include "record/ring.h"
+#include "record/writer.h"
+
+#include <stdlib.h>
+
+struct recorder {
+    struct live *live;
+    struct packer *packer;
+    struct ring *ring;
+    struct writer *writer;
+    bool stopped;
+    struct error failure;
+};
+
+static void stop_recording(struct recorder *recorder, const struct error *error)
+{
+    char *problem = mem_printf("the recording has stopped: " P_PRIVATE, error->text);
+
+    recorder->stopped = true;
+    recorder->failure = *error;
+    update_source(recorder->live->model, "recorder", STATUS_FAILED, problem,
+                  "What was recorded is intact. Mend the cause, then start a new recording");
+    free(problem);
+}
+
+static void write_frame(struct recorder *recorder, const struct frame *frame, const struct buf *bytes)
+{
+    struct error error;
+
+    if (writer_failed(recorder->writer, &error))
+        stop_recording(recorder, &error);
+    else if (writer_add(recorder->writer, frame, bytes))
+        update_source(recorder->live->model, "recorder", STATUS_OK, NULL, NULL);
+    else
+        update_source(recorder->live->model, "recorder", STATUS_DEGRADED,
+                      "the disk is not keeping up, so samples are left out of the recording",
+                      "Check the file system that holds it");
+}
+
+static void on_sample(void *context)
+{
+    struct recorder *recorder = context;
+    const struct model *model = recorder->live->model;
+    bool writing = recorder_file(recorder) != NULL;
+    struct buf bytes = {0};
+    struct frame frame;
+    struct error error;
+
+    if (!writing && !recorder->ring)
+        return;
+    bool key = writing && writer_wants_key(recorder->writer, model_time_ms(model));
+
+    if (packer_add_model(recorder->packer, model, key, &frame, &bytes, &error)) {
+        if (recorder->ring)
+            ring_add(recorder->ring, &frame, &bytes);
+        if (writing)
+            write_frame(recorder, &frame, &bytes);
+    } else if (writing) {
+        stop_recording(recorder, &error);
+    }
+    buf_free(&bytes);
+}
+
+struct recorder *recorder_new(struct live *live, const char *path, bool rewind, struct error *error)
+{
+    const struct config *config = live->config;
+    struct writer *writer = path ? writer_new(path, config, live_wall_ms(), error) : NULL;
+
+    if (path && !writer)
+        return NULL;
+    struct recorder *recorder = mem_new(1, sizeof(*recorder));
+
+    recorder->live = live;
+    recorder->packer = packer_new();
+    recorder->writer = writer;
+    if (rewind)
+        recorder->ring = ring_new((int64_t)(1000 * config->rewind_span), (size_t)config->rewind_max_size);
+    if (writer)
+        update_source(live->model, "recorder", STATUS_OK, NULL, NULL);
+    live_listen(live, on_sample, recorder);
+    return recorder;
+}
+
+bool recorder_free(struct recorder *recorder, struct error *error)
+{
+    if (!recorder)
+        return true;
+    bool good = writer_free(recorder->writer, error) && !recorder->stopped;
+
+    if (recorder->stopped)
+        *error = recorder->failure;
+    ring_free(recorder->ring);
+    packer_free(recorder->packer);
+    free(recorder);
+    return good || error_prefix(error, "the recording stopped early");
+}
+
+const char *recorder_file(const struct recorder *recorder)
+{
+    return recorder->writer && !recorder->stopped ? writer_file(recorder->writer) : NULL;
+}
+
+const struct ring *recorder_ring(const struct recorder *recorder)
+{
+    return recorder->ring;
+}

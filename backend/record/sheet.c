@@ -1,0 +1,110 @@
+#include "record/sheet.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void release_texts(struct column *column, size_t first, size_t count)
+{
+    for (size_t row = first; column_is_text(column) && row < first + count; row++)
+        text_release(column->cells[row].text);
+}
+
+void sheet_free(struct sheet *sheet)
+{
+    vec_each (struct sheet_table *, table, &sheet->tables) {
+        vec_each (struct column *, column, &table->columns) {
+            release_texts(column, 0, table->rows);
+            free(column->name);
+            free(column->states);
+            free(column->cells);
+        }
+        vec_free_all(&table->columns);
+        free(table->name);
+        free(table->ids);
+    }
+    vec_free_all(&sheet->tables);
+}
+
+struct sheet_table *sheet_add_table(struct sheet *sheet, const char *name)
+{
+    struct sheet_table *table = mem_new(1, sizeof(*table));
+
+    table->name = mem_strdup(name);
+    vec_push(&sheet->tables, table);
+    return table;
+}
+
+void sheet_add_column(struct sheet_table *table, const char *name, uint8_t type, bool key)
+{
+    struct column *column = mem_new(1, sizeof(*column));
+
+    *column = (struct column){.name = mem_strdup(name), .type = type, .key = key};
+    vec_push(&table->columns, column);
+}
+
+void sheet_copy_schema(struct sheet *sheet, const struct sheet *other)
+{
+    sheet_free(sheet);
+    vec_each (const struct sheet_table *, original, &other->tables) {
+        struct sheet_table *table = sheet_add_table(sheet, original->name);
+
+        vec_each (const struct column *, column, &original->columns)
+            sheet_add_column(table, column->name, column->type, column->key);
+    }
+}
+
+void sheet_set_rows(struct sheet_table *table, size_t rows)
+{
+    size_t kept = rows < table->rows ? rows : table->rows;
+
+    if (rows != table->rows)
+        sheet_edit_rows(table, &(struct row_edit){kept, table->rows - kept, rows - kept}, 1);
+}
+
+/* Returns the edited copy of an array, and frees the old one. */
+static void *edit_array(void *old, size_t item_size, size_t rows, const struct row_edit *edits, size_t count)
+{
+    char *edited = mem_new(rows, item_size);
+    size_t from = 0, to = 0;
+
+    for (const struct row_edit *edit = edits; edit < edits + count; edit++) {
+        if (edit->keep)
+            memcpy(edited + to * item_size, (char *)old + from * item_size, edit->keep * item_size);
+        from += edit->keep + edit->drop;
+        to += edit->keep + edit->add;
+    }
+    free(old);
+    return edited;
+}
+
+void sheet_edit_rows(struct sheet_table *table, const struct row_edit *edits, size_t count)
+{
+    size_t rows = 0;
+
+    if (count == 0 || (count == 1 && !edits->drop && !edits->add))
+        return;
+    for (size_t i = 0; i < count; i++)
+        rows += edits[i].keep + edits[i].add;
+    vec_each (struct column *, column, &table->columns) {
+        for (size_t i = 0, from = 0; i < count; i++) {
+            release_texts(column, from + edits[i].keep, edits[i].drop);
+            from += edits[i].keep + edits[i].drop;
+        }
+        column->states = edit_array(column->states, sizeof(*column->states), rows, edits, count);
+        column->cells = edit_array(column->cells, sizeof(*column->cells), rows, edits, count);
+    }
+    table->ids = edit_array(table->ids, sizeof(*table->ids), rows, edits, count);
+    table->rows = rows;
+}
+
+void column_set(struct column *column, size_t row, uint8_t state, union cell cell)
+{
+    if (column_is_text(column)) {
+        text_hold(cell.text);
+        text_release(column->cells[row].text);
+    }
+    column->states[row] = state;
+    column->cells[row] = cell;
+}

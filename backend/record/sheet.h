@@ -1,0 +1,58 @@
+/* One sample as named tables of columns: the form in which samples are compared, stored and anonymized. A
+ * sheet read from a file has that file's columns, known to this release or not. It owns all that it points
+ * to. */
+#pragma once
+
+#include "base/vec.h"
+#include "model/cells.h"
+
+struct column {
+    char *name;
+    /* An enum field_type, perhaps from a later release. */
+    uint8_t type;
+    bool key;
+    /* One of each for every row, as in cells.h. */
+    uint8_t *states;
+    union cell *cells;
+};
+
+struct sheet_table {
+    char *name;
+    struct vec columns;
+    size_t rows;
+    /* Tells the rows of one sample from those of the next. A new row's id is above all earlier ones. */
+    uint64_t *ids, last_id;
+};
+
+/* Starts as {0}. */
+struct sheet {
+    struct vec tables;
+};
+
+/* A step from one sample's rows to the next: keep some, then drop some, then add some empty ones. */
+struct row_edit {
+    size_t keep, drop, add;
+};
+
+static inline bool column_is_text(const struct column *column)
+{
+    return column->type >= TYPE_TEXT;
+}
+
+void sheet_free(struct sheet *sheet);
+struct sheet_table *sheet_add_table(struct sheet *sheet, const char *name);
+/* Only while the table has no rows. */
+void sheet_add_column(struct sheet_table *table, const char *name, uint8_t type, bool key);
+/* Replaces the sheet by one with the other's tables and columns, and no rows. */
+void sheet_copy_schema(struct sheet *sheet, const struct sheet *other);
+/* New rows are empty. */
+void sheet_set_rows(struct sheet_table *table, size_t rows);
+/* The edits must use up the table's rows exactly. Added rows have the id 0. */
+void sheet_edit_rows(struct sheet_table *table, const struct row_edit *edits, size_t count);
+/* Holds the cell's text, if it is one, and releases what was there. */
+void column_set(struct column *column, size_t row, uint8_t state, union cell cell);
+
+/* Makes the sheet hold the model. It must be empty, or have been filled by this call. */
+void sheet_from_model(struct sheet *sheet, const struct model *model);
+/* Makes the model hold the sheet, less the tables and columns that this release does not know. */
+void sheet_to_model(const struct sheet *sheet, struct model *model);

@@ -1,0 +1,107 @@
+#include "record/unpacker.h"
+
+#include "record/codec.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+struct unpacker {
+    struct reel *reel;
+    ZSTD_DCtx *zstd;
+    struct sheet sheet;
+    /* The frame that the sheet holds, if it is whole. */
+    struct place held;
+    bool whole;
+};
+
+struct unpacker *unpacker_new(struct reel *reel)
+{
+    struct unpacker *unpacker = mem_new(1, sizeof(*unpacker));
+
+    unpacker->reel = reel;
+    unpacker->zstd = ZSTD_createDCtx();
+    if (!unpacker->zstd)
+        abort();
+    return unpacker;
+}
+
+void unpacker_free(struct unpacker *unpacker)
+{
+    if (!unpacker)
+        return;
+    ZSTD_freeDCtx(unpacker->zstd);
+    sheet_free(&unpacker->sheet);
+    free(unpacker);
+}
+
+static bool apply(struct unpacker *unpacker, const struct place *place)
+{
+    const struct frame *frame = &place->frame;
+    char *stored = mem_resize(NULL, frame->stored_size, 1), *raw = NULL;
+    struct volume *volume = reel_volume(unpacker->reel, place->volume);
+    bool good = volume_read(volume, frame->offset + FRAME_HEADER_SIZE, stored, frame->stored_size) ==
+                    frame->stored_size &&
+                ZSTD_getFrameContentSize(stored, frame->stored_size) == frame->raw_size;
+
+    if (good) {
+        raw = mem_resize(NULL, frame->raw_size, 1);
+        good = ZSTD_decompressDCtx(unpacker->zstd, raw, frame->raw_size, stored, frame->stored_size) ==
+                   frame->raw_size &&
+               codec_decode(&unpacker->sheet, frame_is_key(frame), raw, frame->raw_size);
+    }
+    free(stored);
+    free(raw);
+    unpacker->held = *place;
+    unpacker->whole = good;
+    return good;
+}
+
+static bool can_go_on_to(const struct unpacker *unpacker, const struct place *place)
+{
+    const struct place *held = &unpacker->held;
+
+    return unpacker->whole && held->volume == place->volume && held->frame.offset <= place->frame.offset &&
+           held->frame.key_sequence == place->frame.key_sequence;
+}
+
+/* On failure, moves the place back to the first frame on the way that could not be used. */
+static bool load(struct unpacker *unpacker, struct place *place)
+{
+    struct volume *volume = reel_volume(unpacker->reel, place->volume);
+    struct place at = unpacker->held;
+    bool good = can_go_on_to(unpacker, place);
+
+    if (!good) {
+        at = *place;
+        good = volume_key_of(volume, &at.frame) && apply(unpacker, &at);
+    }
+    while (good && at.frame.offset < place->frame.offset) {
+        uint32_t expected = at.frame.sequence + 1;
+
+        if (!volume_next(volume, &at.frame) || at.frame.offset > place->frame.offset)
+            return false;
+        good = at.frame.sequence == expected && at.frame.key_sequence == place->frame.key_sequence &&
+               apply(unpacker, &at);
+    }
+    *place = at;
+    return good;
+}
+
+const struct sheet *unpacker_load(struct unpacker *unpacker, struct place *place, int direction)
+{
+    for (struct place at = *place;;) {
+        struct place reached = at;
+
+        if (load(unpacker, &reached)) {
+            *place = at;
+            return &unpacker->sheet;
+        }
+        if (direction < 0)
+            at = reached;
+        /* Forwards, nothing can be used before the next key frame. */
+        do {
+            if (!reel_step(unpacker->reel, &at, direction))
+                return NULL;
+        } while (direction > 0 && !frame_is_key(&at.frame));
+    }
+}

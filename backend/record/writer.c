@@ -1,0 +1,271 @@
+#include "record/writer.h"
+
+#include "base/file.h"
+#include "record/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    QUEUE_BYTES_LIMIT = 64 << 20,
+    /* A folder's file also ends at this share of the size cap, so that pruning has something to remove. */
+    FILES_IN_SIZE_CAP = 8,
+};
+
+struct write_job {
+    /* Set if the frame starts a new file. */
+    char *path;
+    bool key;
+    size_t length;
+    char bytes[];
+};
+
+struct writer {
+    const struct config *config;
+    gid_t group;
+    /* NULL for a single file. The descriptor holds the lock that keeps a second recorder out. */
+    char *folder;
+    int folder_fd;
+
+    /* The caller's. */
+    char *path;
+    uint64_t number;
+    int64_t period, file_bytes;
+    bool dropped, has_room;
+
+    /* The thread's, once it runs. */
+    pthread_t thread;
+    char *open_path;
+    int fd;
+
+    /* Shared, under the mutex. */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    struct vec queue;
+    size_t queued_bytes;
+    bool closing, failed;
+    struct error failure;
+};
+
+static int64_t file_bytes_limit(const struct writer *writer)
+{
+    return writer->config->record_max_size / FILES_IN_SIZE_CAP;
+}
+
+static bool close_file(struct writer *writer, struct error *error)
+{
+    if (writer->fd < 0)
+        return true;
+    bool done = fdatasync(writer->fd) == 0 || error_set(error, "%s: %s", writer->open_path, strerror(errno));
+
+    close(writer->fd);
+    writer->fd = -1;
+    return done;
+}
+
+static bool open_file(struct writer *writer, const char *path, struct error *error)
+{
+    if (!close_file(writer, error))
+        return false;
+    mem_replace(&writer->open_path, path);
+    if (writer->folder)
+        folder_prune(writer->folder, path, writer->config, file_bytes_limit(writer));
+    writer->fd = folder_create_file(path, writer->group, error);
+    return writer->fd >= 0;
+}
+
+/* The kernel keeps what was written through any end of ours; a key frame's sync bounds what a power cut
+ * costs. */
+static bool write_job(struct writer *writer, const struct write_job *job, struct error *error)
+{
+    if (job->path && !open_file(writer, job->path, error))
+        return false;
+    if (file_write_all(writer->fd, job->bytes, job->length) && (!job->key || fdatasync(writer->fd) == 0))
+        return true;
+    return error_set(error, "%s: %s", writer->open_path, strerror(errno));
+}
+
+static struct write_job *wait_for_job(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    while (!writer->queue.count && !writer->closing)
+        pthread_cond_wait(&writer->changed, &writer->mutex);
+    struct write_job *job = writer->queue.count ? vec_remove_at(&writer->queue, 0) : NULL;
+
+    writer->queued_bytes -= job ? job->length : 0;
+    pthread_mutex_unlock(&writer->mutex);
+    return job;
+}
+
+static void *run_thread(void *context)
+{
+    struct writer *writer = context;
+    struct error error;
+    bool good = true;
+
+    for (struct write_job *job; (job = wait_for_job(writer));) {
+        if (good && !write_job(writer, job, &error)) {
+            good = false;
+            pthread_mutex_lock(&writer->mutex);
+            writer->failed = true;
+            writer->failure = error;
+            pthread_mutex_unlock(&writer->mutex);
+        }
+        free(job->path);
+        free(job);
+    }
+    return NULL;
+}
+
+static bool start_thread(struct writer *writer, struct error *error)
+{
+    sigset_t all, old;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    int result = pthread_create(&writer->thread, NULL, run_thread, writer);
+
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return result == 0 || error_set(error, "cannot start the recorder's thread: %s", strerror(result));
+}
+
+static int64_t period_of(const struct writer *writer, int64_t unix_ms)
+{
+    return unix_ms / (int64_t)(1000 * writer->config->record_file_span);
+}
+
+static void name_next_file(struct writer *writer, int64_t unix_ms)
+{
+    free(writer->path);
+    writer->path = folder_file_path(writer->folder, writer->number++, unix_ms);
+    writer->file_bytes = 0;
+}
+
+/* A path that ends in a slash is a folder even before it exists. */
+static bool take_path(struct writer *writer, const char *path, int64_t unix_ms, struct error *error)
+{
+    size_t length = strlen(path);
+
+    if (length && path[length - 1] == '/' && !file_make_folders(path, 0755, error))
+        return false;
+    writer->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (writer->folder_fd < 0) {
+        writer->path = mem_strdup(path);
+        return true;
+    }
+    if (flock(writer->folder_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return error_set(error, "%s: another fabtop is recording there; watch it with replay --follow", path);
+    writer->folder = mem_strndup(path, length - (length > 1 && path[length - 1] == '/'));
+    writer->number = folder_next_number(writer->folder);
+    name_next_file(writer, unix_ms);
+    return true;
+}
+
+static void destroy(struct writer *writer)
+{
+    if (writer->fd >= 0)
+        close(writer->fd);
+    if (writer->folder_fd >= 0)
+        close(writer->folder_fd);
+    pthread_mutex_destroy(&writer->mutex);
+    pthread_cond_destroy(&writer->changed);
+    vec_free(&writer->queue);
+    free(writer->folder);
+    free(writer->path);
+    free(writer->open_path);
+    free(writer);
+}
+
+struct writer *writer_new(const char *path, const struct config *config, int64_t unix_ms, struct error *error)
+{
+    struct writer *writer = mem_new(1, sizeof(*writer));
+
+    writer->config = config;
+    writer->fd = writer->folder_fd = -1;
+    pthread_mutex_init(&writer->mutex, NULL);
+    pthread_cond_init(&writer->changed, NULL);
+    if (folder_find_group(config, &writer->group, error) && take_path(writer, path, unix_ms, error) &&
+        open_file(writer, writer->path, error) && start_thread(writer, error))
+        return writer;
+    destroy(writer);
+    return NULL;
+}
+
+bool writer_free(struct writer *writer, struct error *error)
+{
+    if (!writer)
+        return true;
+    pthread_mutex_lock(&writer->mutex);
+    writer->closing = true;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->mutex);
+    pthread_join(writer->thread, NULL);
+    bool good = !writer_failed(writer, error) && close_file(writer, error);
+
+    destroy(writer);
+    return good;
+}
+
+static bool is_file_due(const struct writer *writer, int64_t unix_ms)
+{
+    return writer->folder && writer->file_bytes > 0 &&
+           (period_of(writer, unix_ms) != writer->period || writer->file_bytes >= file_bytes_limit(writer));
+}
+
+bool writer_wants_key(const struct writer *writer, int64_t unix_ms)
+{
+    return (writer->dropped && writer->has_room) || is_file_due(writer, unix_ms);
+}
+
+static struct write_job *make_job(struct writer *writer, const struct frame *frame, const struct buf *bytes)
+{
+    struct write_job *job = mem_new(1, sizeof(*job) + bytes->length);
+
+    if (frame_is_key(frame) && is_file_due(writer, frame->time_ms)) {
+        name_next_file(writer, frame->time_ms);
+        job->path = mem_strdup(writer->path);
+    }
+    job->key = frame_is_key(frame);
+    job->length = bytes->length;
+    memcpy(job->bytes, bytes->data, bytes->length);
+    writer->period = period_of(writer, frame->time_ms);
+    writer->file_bytes += (int64_t)bytes->length;
+    return job;
+}
+
+bool writer_add(struct writer *writer, const struct frame *frame, const struct buf *bytes)
+{
+    pthread_mutex_lock(&writer->mutex);
+    writer->has_room = writer->queued_bytes < QUEUE_BYTES_LIMIT;
+    writer->dropped = !writer->has_room || (writer->dropped && !frame_is_key(frame));
+    if (!writer->dropped) {
+        vec_push(&writer->queue, make_job(writer, frame, bytes));
+        writer->queued_bytes += bytes->length;
+        pthread_cond_signal(&writer->changed);
+    }
+    pthread_mutex_unlock(&writer->mutex);
+    return !writer->dropped;
+}
+
+bool writer_failed(struct writer *writer, struct error *error)
+{
+    pthread_mutex_lock(&writer->mutex);
+    bool failed = writer->failed;
+
+    if (failed)
+        *error = writer->failure;
+    pthread_mutex_unlock(&writer->mutex);
+    return failed;
+}
+
+const char *writer_file(const struct writer *writer)
+{
+    return writer->path;
+}

@@ -1,0 +1,23 @@
+/* Appends frames to a recording from a thread of its own, so that a slow disk holds up nothing else. All
+ * calls come from one other thread. The config must outlive it. */
+#pragma once
+
+#include "base/config.h"
+#include "record/format.h"
+
+struct writer;
+
+/* Creates the file, or the folder's next one, before it returns. */
+struct writer *writer_new(const char *path, const struct config *config, int64_t unix_ms,
+                          struct error *error);
+/* Waits for the queue. False if the recording stopped early. */
+bool writer_free(struct writer *writer, struct error *error);
+
+/* Whether the next frame must be a key frame: it will start a file, or follow frames that were dropped. */
+bool writer_wants_key(const struct writer *writer, int64_t unix_ms);
+/* Queues a copy. False if the disk is so far behind that the frame is dropped. */
+bool writer_add(struct writer *writer, const struct frame *frame, const struct buf *bytes);
+/* Whether a write has failed, which ends the recording. */
+bool writer_failed(struct writer *writer, struct error *error);
+/* The file that the last frame went to. */
+const char *writer_file(const struct writer *writer);
