@@ -87,9 +87,9 @@ static bool read_key(const struct decoder *decoder, const struct row_type *type,
 static struct row *admit_row(struct decoder *decoder, const struct row_type *type, const struct key *key,
                              struct error *error)
 {
-    struct row *row = model_find(decoder->model, type->kind, key);
-    if (row)
-        return row;
+    /* update_row also tells a sweep that the row is still there. */
+    if (model_find(decoder->model, type->kind, key))
+        return update_row(decoder->model, type->kind, key);
     if (type->kind == KIND_HCA_PORT &&
         !admit_row(decoder, find_type("hca"), KEY(.text = {key->text[0], key->text[1]}), error))
         return NULL;
