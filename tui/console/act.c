@@ -1,0 +1,227 @@
+#include "console/act.h"
+
+#include "base/hostlist.h"
+#include "console/dialog.h"
+#include "model/findings.h"
+#include "ssh/login.h"
+
+#include <stdlib.h>
+
+static const char *const action_names[] = {"drain", "resume", "end-login"};
+
+static bool uses_tags(struct console *console)
+{
+    return !console_visit(console) && console_table(console)->tags.count;
+}
+
+/* A row that a source has just removed is still on the screen until the next sample, so look it up again. */
+static const struct row *present_subject(struct console *console)
+{
+    struct row_ref ref = {0};
+
+    row_ref_set(&ref, console_subject(console));
+    const struct row *row = ref.kind ? row_ref_find(&ref, console_model(console)) : NULL;
+    row_ref_set(&ref, NULL);
+    return row;
+}
+
+static bool find_rows(struct console *console, struct vec *rows, struct error *error)
+{
+    struct table *table = console_table(console);
+    const struct row *row = present_subject(console);
+
+    if (uses_tags(console)) {
+        table_tagged_rows(table, console_model(console), rows);
+        return rows->count || error_set(error, "The tagged rows have gone. U clears the tags");
+    }
+    if (row)
+        vec_push(rows, (void *)row);
+    else if (console_visit(console))
+        error_set(error, "This has gone, so nothing was done");
+    else if (table->selected.kind)
+        error_set(error, "The selected %s has gone, so nothing was done. Select another", table->spec->noun);
+    else
+        error_set(error, "Nothing is selected");
+    return row != NULL;
+}
+
+static bool may_act(struct console *console, struct error *error)
+{
+    if (!console->live)
+        return error_set(error, "Actions are off in a replay");
+    if (console->timeline.player)
+        return error_set(error, "Actions are off while the screen is paused. z returns to the present");
+    if (console->config->read_only)
+        return error_set(error, "Actions are off: fabtop is read-only");
+    /* Its selection moves by itself. */
+    if (!console_visit(console) && console_table(console)->spec->log)
+        return error_set(error, "An event takes no actions. Enter opens it");
+    return true;
+}
+
+bool act_possible(struct console *console, int argument UNUSED)
+{
+    struct error unused;
+
+    return may_act(console, &unused) && (uses_tags(console) || console_subject(console));
+}
+
+bool act_applies(struct console *console, int which)
+{
+    if (!act_possible(console, 0))
+        return false;
+
+    const struct action *action = actions_find(console->live, action_names[which]);
+    const struct row *row =
+        uses_tags(console) ? row_ref_find(console_table(console)->tags.last->value, console_model(console))
+                           : console_subject(console);
+    return action && row && action->applies(action, console->live, row);
+}
+
+static void start_action(struct console *console, const void *action)
+{
+    struct vec rows = {0};
+    struct plan *plan = NULL;
+    struct error error;
+
+    if (may_act(console, &error) && find_rows(console, &rows, &error))
+        plan = plan_new(console->live, action, &rows, &error);
+    if (plan)
+        dialog_open(console, plan);
+    else
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+    vec_free(&rows);
+}
+
+void act_named(struct console *console, const struct press *press UNUSED, int which)
+{
+    struct error error;
+
+    if (!may_act(console, &error))
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+    else if (!actions_find(console->live, action_names[which]))
+        console_notice(console, ROLE_WARNING, "There is no %s action here", action_names[which]);
+    else
+        start_action(console, actions_find(console->live, action_names[which]));
+}
+
+/* Every action that applies to any of the rows, once. */
+static void list_actions(struct console *console, const struct vec *rows)
+{
+    struct map listed = {0};
+
+    vec_each (const struct row *, row, rows) {
+        struct vec actions = {0};
+
+        actions_for_row(console->live, row, &actions);
+        vec_each (struct action *, action, &actions)
+            if (!map_put(&listed, action->name, action))
+                menu_add(&console->menu, action, action->title);
+        vec_free(&actions);
+    }
+    map_free(&listed, NULL);
+}
+
+void act_menu(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    struct vec rows = {0};
+    struct error error = {"No action applies to this row"};
+
+    if (may_act(console, &error) && find_rows(console, &rows, &error)) {
+        char *title = uses_tags(console) ? mem_printf("Actions on %zu tagged", rows.count) : NULL;
+
+        console_open_menu(console, title ? title : "Actions", start_action);
+        list_actions(console, &rows);
+        free(title);
+    }
+    if (!console->menu.entries.count) {
+        menu_close(&console->menu);
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+    }
+    vec_free(&rows);
+}
+
+/* A node description must not choose where ssh goes, so a port counts only once its host's agent vouches. */
+static bool rests_on_description(const struct row *row)
+{
+    const struct row *port = row_kind(row) == KIND_PORT ? row : NULL;
+
+    if (row_kind(row) == KIND_DEVICE)
+        return !row_is(row, DEVICE_VERIFIED, 1);
+    if (row_kind(row) == KIND_FINDING && row_known(row, FINDING_GUID))
+        port = model_port(row_model(row), row_uint(row, FINDING_GUID), row_uint(row, FINDING_PORT));
+    if (port && !row_text(port, PORT_NODE))
+        port = port_last_peer(port);
+    return port && !row_is(row_parent(port), DEVICE_VERIFIED, 1);
+}
+
+static const char *ssh_target(struct console *console, struct error *error)
+{
+    if (!may_act(console, error))
+        return NULL;
+
+    const struct row *row = present_subject(console), *node = row ? action_node_of(row) : NULL;
+    if (!node)
+        error_set(error, "Select a row that stands for one node");
+    else if (rests_on_description(row))
+        error_set(error, "Only its description joins this port to %s. Use the Nodes view",
+                  row_string(node, NODE_NAME));
+    else
+        return row_string(node, NODE_NAME);
+    return NULL;
+}
+
+bool act_can_ssh(struct console *console, int argument UNUSED)
+{
+    struct error unused;
+
+    return ssh_target(console, &unused) != NULL;
+}
+
+void act_ssh(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    struct vec argv = {0};
+    struct error error;
+    const char *node = ssh_target(console, &error);
+
+    if (node && ssh_login_argv(console->config, node, &argv, &error))
+        terminal_run(console->terminal, &argv);
+    else
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+    vec_free_all(&argv);
+}
+
+static void add_hosts_of(const struct row *row, struct vec *names)
+{
+    const struct row *node = action_node_of(row);
+    struct error unused;
+
+    if (row_kind(row) == KIND_FINDING)
+        finding_hosts(row, names);
+    else if (row_kind(row) == KIND_JOB)
+        hostlist_expand(row_string(row, JOB_NODES), names, &unused);
+    else if (node)
+        vec_push_copy(names, row_string(node, NODE_NAME));
+}
+
+/* It is shown too, since not every terminal lets a program set the clipboard. */
+void act_copy_hosts(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    struct vec rows = {0}, names = {0};
+    struct error error = {"This row stands for no node"};
+
+    find_rows(console, &rows, &error);
+    vec_each (const struct row *, row, &rows)
+        add_hosts_of(row, &names);
+    if (names.count) {
+        char *hostlist = hostlist_fold(&names);
+
+        terminal_copy(console->terminal, hostlist);
+        console_notice(console, ROLE_TEXT, "Copied: %s", hostlist);
+        free(hostlist);
+    } else {
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+    }
+    vec_free_all(&names);
+    vec_free(&rows);
+}

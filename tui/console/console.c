@@ -1,0 +1,250 @@
+#include "console/console.h"
+
+#include "command.h"
+#include "console/dialog.h"
+#include "console/keys.h"
+
+#include <stdlib.h>
+
+/* While the first samples fill the screen, the worst problem stays selected. */
+enum {
+    SETTLING_SAMPLES = 2
+};
+
+const struct model *console_model(const struct console *console)
+{
+    return console->timeline.player ? player_model(console->timeline.player) : console->live->model;
+}
+
+void console_redraw(struct console *console)
+{
+    if (console->terminal)
+        terminal_redraw(console->terminal);
+}
+
+void console_model_changed(struct console *console)
+{
+    for (size_t view = 0; view < VIEW_COUNT; view++)
+        for (size_t pane = 0; pane < VIEW_PANES && console->tables[view][pane]; pane++)
+            table_invalidate(console->tables[view][pane]);
+    console->summary.ready = false;
+    console_redraw(console);
+}
+
+static void on_sample(void *context)
+{
+    struct console *console = context;
+
+    if (console->config->samples && live_full_samples(console->live) >= console->config->samples) {
+        console_end(console);
+        return;
+    }
+    if (console->timeline.player)
+        player_refresh(console->timeline.player);
+    console_model_changed(console);
+}
+
+struct console *console_new(uv_loop_t *loop, const struct config *config, struct live *live,
+                            struct recorder *recorder, struct player *player)
+{
+    struct console *console = mem_new(1, sizeof(*console));
+
+    console->config = config;
+    console->live = live;
+    console->recorder = recorder;
+    console->timeline.player = player;
+    uv_timer_init(loop, &console->timeline.timer);
+    console->timeline.timer.data = console;
+    for (size_t view = 0; view < VIEW_COUNT; view++)
+        for (size_t pane = 0; pane < VIEW_PANES && view_table[view]->tables[pane]; pane++)
+            console->tables[view][pane] = table_new(view_table[view]->tables[pane]);
+    if (live)
+        live_listen(live, on_sample, console);
+    return console;
+}
+
+void console_end(struct console *console)
+{
+    if (console->ended)
+        return;
+    console->ended = true;
+    dialog_release(console);
+    console_close_pages(console, 0);
+    uv_close((uv_handle_t *)&console->timeline.timer, NULL);
+    /* The history is saved first: a stalled terminal may take a moment to give up on. */
+    size_t running = console->live ? actions_running(console->live) : 0;
+    if (console->live)
+        live_stop(console->live);
+    if (console->terminal && terminal_stop(console->terminal) && running)
+        command_fail(EXIT_DONE,
+                     "waiting for the running actions to end; their outcome goes to the audit log");
+}
+
+void console_free(struct console *console)
+{
+    for (size_t view = 0; view < VIEW_COUNT; view++)
+        for (size_t pane = 0; pane < VIEW_PANES; pane++)
+            table_free(console->tables[view][pane]);
+    if (console->timeline.player)
+        player_free(console->timeline.player);
+    menu_close(&console->menu);
+    vec_free(&console->trail);
+    buf_free(&console->prompt.field.text);
+    free(console->prompt.label);
+    free(console->prompt.original);
+    buf_free(&console->notice);
+    free(console);
+}
+
+struct terminal *console_find_terminal(const struct config *config, int *status)
+{
+    struct theme theme;
+    struct error error;
+
+    if (!theme_load(&theme, config->theme ? config->theme : "default", &error)) {
+        *status = command_fail(EXIT_USAGE, "%s", error.text);
+        return NULL;
+    }
+    struct terminal *terminal = terminal_new(&theme, config->mouse, &error);
+    if (!terminal)
+        *status = command_fail(EXIT_FAILED, "%s. For text or JSON, use 'fabtop snapshot'", error.text);
+    return terminal;
+}
+
+static void on_presses(void *context, const struct press *presses, size_t count)
+{
+    keys_receive(context, presses, count);
+}
+
+static void on_draw(void *context, struct canvas *canvas)
+{
+    console_draw(context, canvas);
+}
+
+static void on_end(void *context)
+{
+    console_end(context);
+}
+
+static void on_return(void *context, const char *failure)
+{
+    if (failure)
+        console_notice(context, ROLE_WARNING, "ssh: %s", failure);
+}
+
+void console_run(struct console *console, struct terminal *terminal)
+{
+    const struct terminal_client client = {on_presses, on_draw, on_end, on_return, console};
+    uv_loop_t *loop = console->timeline.timer.loop;
+    struct error error;
+
+    console->terminal = terminal;
+    layout_load(console);
+    terminal_start(terminal, loop, &client);
+    uv_run(loop, UV_RUN_DEFAULT);
+    if (console->layout_changed && !layout_save(console, &error))
+        command_fail(EXIT_DONE, "the columns and sort were not saved: %s", error.text);
+}
+
+struct table *console_pane(struct console *console, size_t pane)
+{
+    struct table *table = console->tables[console->view][pane];
+    bool settling = console->live && live_full_samples(console->live) <= SETTLING_SAMPLES;
+
+    if (table)
+        table_update(table, console_model(console), !console->live || (settling && !console->touched));
+    return table;
+}
+
+struct table *console_table(struct console *console)
+{
+    size_t *pane = &console->panes[console->view];
+    struct table *table = console_pane(console, *pane), *other = console_pane(console, 1 - *pane);
+
+    /* A pane that never had a selection gives way to one with rows. */
+    if (other && !table->selected.kind && table_count(other) && !console->prompt.ops) {
+        *pane = 1 - *pane;
+        return other;
+    }
+    return table;
+}
+
+struct visit *console_visit(const struct console *console)
+{
+    return console->trail.count ? console->trail.items[console->trail.count - 1] : NULL;
+}
+
+const struct row *console_subject(struct console *console)
+{
+    const struct visit *visit = console_visit(console);
+
+    if (visit)
+        return visit->row.kind ? row_ref_find(&visit->row, console_model(console)) : NULL;
+    const struct item *item = table_selected(console_table(console));
+    return item ? item->row : NULL;
+}
+
+/* An agent reports each core, and where ranks are bound, only while someone looks. */
+static void update_focus(struct console *console)
+{
+    const struct visit *visit = console_visit(console);
+    bool on_node = visit && (visit->row.kind == KIND_NODE || visit->row.kind == KIND_SOCKET);
+
+    if (console->live)
+        live_focus(console->live, on_node ? visit->row.key.text[0] : NULL);
+}
+
+void console_open_page(struct console *console, const struct row *row, char *text)
+{
+    struct visit *visit = mem_new(1, sizeof(*visit));
+
+    row_ref_set(&visit->row, row);
+    visit->text = text;
+    vec_push(&console->trail, visit);
+    update_focus(console);
+}
+
+void console_close_pages(struct console *console, size_t keep)
+{
+    if (console->trail.count <= keep)
+        return;
+    while (console->trail.count > keep) {
+        struct visit *visit = vec_remove_at(&console->trail, console->trail.count - 1);
+
+        row_ref_set(&visit->row, NULL);
+        free(visit->text);
+        free(visit);
+    }
+    update_focus(console);
+}
+
+void console_notice(struct console *console, enum role role, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *text = mem_vprintf(format, arguments);
+    va_end(arguments);
+    buf_truncate(&console->notice, 0);
+    ink_role(&console->notice, role);
+    phrase_add_clean(&console->notice, text);
+    free(text);
+    console_redraw(console);
+}
+
+void console_open_prompt(struct console *console, const struct prompt_ops *ops, const char *label,
+                         const char *text)
+{
+    console->prompt.ops = ops;
+    mem_replace(&console->prompt.label, label);
+    mem_replace(&console->prompt.original, text);
+    field_set(&console->prompt.field, text);
+}
+
+void console_open_menu(struct console *console, const char *title,
+                       void (*on_choice)(struct console *console, const void *value))
+{
+    menu_close(&console->menu);
+    console->menu.title = mem_strdup(title);
+    console->on_menu_choice = on_choice;
+}

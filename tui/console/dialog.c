@@ -1,0 +1,189 @@
+#include "console/dialog.h"
+
+#include "base/text.h"
+
+bool dialog_shows(const struct console *console)
+{
+    return console->dialog.plan && !console->dialog.hidden;
+}
+
+void dialog_release(struct console *console)
+{
+    struct dialog *dialog = &console->dialog;
+
+    if (dialog->plan) {
+        dialog->plan->on_change = NULL;
+        plan_release(dialog->plan);
+    }
+    buf_free(&dialog->typed_count);
+    *dialog = (struct dialog){0};
+}
+
+static void announce_outcome(struct console *console, const struct plan *plan)
+{
+    const struct plan_target *first = plan->targets.items[0];
+
+    console_notice(console, ROLE_TEXT, "%s: ", plan->action->title);
+    dialog_add_tally(plan, &console->notice);
+    if (plan->targets.count == 1 && first->result)
+        buf_printf(&console->notice, ". %s: %s", first->label, first->result);
+    else
+        buf_puts(&console->notice, ". Events (8) has each outcome");
+}
+
+static void on_plan_change(void *context, struct plan *plan)
+{
+    struct console *console = context;
+
+    if (console->dialog.stage == DIALOG_RUNNING && plan_count(plan, OUTCOME_PENDING) == 0) {
+        console->dialog.stage = DIALOG_FINISHED;
+        if (console->dialog.hidden)
+            announce_outcome(console, plan);
+    }
+    console_redraw(console);
+}
+
+void dialog_open(struct console *console, struct plan *plan)
+{
+    dialog_release(console);
+    console->dialog.plan = plan;
+    plan->on_change = on_plan_change;
+    plan->context = console;
+    /* There is nothing to confirm until it has been given a value, such as a duration. */
+    if (!plan->commands.count && plan->inputs.count)
+        dialog_edit(console, NULL, 0);
+}
+
+static bool count_is_typed(const struct dialog *dialog)
+{
+    uint64_t typed;
+
+    return !dialog->plan->typed_count ||
+           (text_to_uint(buf_text(&dialog->typed_count), 10, &typed) && typed == dialog->plan->typed_count);
+}
+
+void dialog_remind(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    if (count_is_typed(&console->dialog))
+        console_notice(console, ROLE_WATCH, "Press y to do it, or n to cancel");
+    else
+        console_notice(console, ROLE_WATCH, "Type the number %zu first, then y",
+                       console->dialog.plan->typed_count);
+}
+
+/* Ended logins cannot be acted on again, and their tags would only stand in the way. */
+static void forget_spent_tags(struct console *console)
+{
+    if (!console_visit(console) && text_equal(console->dialog.plan->action->name, "end-login"))
+        table_clear_tags(console_table(console));
+}
+
+void dialog_confirm(struct console *console, const struct press *press, int argument)
+{
+    struct dialog *dialog = &console->dialog;
+    struct error error;
+
+    if (!dialog->seen)
+        return;
+    if (!count_is_typed(dialog)) {
+        dialog_remind(console, press, argument);
+        return;
+    }
+    /* A target may finish before plan_run returns. */
+    dialog->stage = DIALOG_RUNNING;
+    if (!plan_run(dialog->plan, &error)) {
+        dialog->stage = DIALOG_ASKING;
+        console_notice(console, ROLE_CRITICAL, "%s", error.text);
+        return;
+    }
+    dialog->scroll.top = 0;
+    forget_spent_tags(console);
+    on_plan_change(console, dialog->plan);
+}
+
+void dialog_type_count(struct console *console, const struct press *press, int argument UNUSED)
+{
+    enum {
+        DIGIT_LIMIT = 9
+    };
+    struct buf *typed = &console->dialog.typed_count;
+
+    if (press_is_printable(press) && typed->length < DIGIT_LIMIT)
+        buf_add_u8(typed, (uint8_t)press->key);
+    else if (!press_is_printable(press) && typed->length)
+        buf_truncate(typed, press->key == PRESS_BACKSPACE ? typed->length - 1 : 0);
+}
+
+static bool set_input(struct console *console, const char *text, struct error *error)
+{
+    return plan_set_input(console->dialog.plan, console->dialog.edited_input, text, error);
+}
+
+static bool accept_input(struct console *console, const char *text, struct error *error)
+{
+    size_t next = console->dialog.edited_input + 1;
+
+    if (!set_input(console, text, error))
+        return false;
+    if (next < console->dialog.plan->inputs.count)
+        dialog_edit(console, NULL, (int)next);
+    return true;
+}
+
+/* With several inputs, the way to mend a refusal may be to change another. */
+static bool leave_input(struct console *console, const char *text, struct error *error)
+{
+    struct dialog *dialog = &console->dialog;
+
+    if (accept_input(console, text, error))
+        return true;
+    if (dialog->edited_input + 1 == dialog->plan->inputs.count)
+        return false;
+    console_notice(console, ROLE_WATCH, "%s", error->text);
+    dialog_edit(console, NULL, (int)dialog->edited_input + 1);
+    return true;
+}
+
+static void restore_input(struct console *console, const char *original)
+{
+    struct error error;
+
+    if (!set_input(console, original, &error))
+        console_notice(console, ROLE_WARNING, "%s", error.text);
+}
+
+bool dialog_has_inputs(struct console *console, int argument UNUSED)
+{
+    return console->dialog.plan->inputs.count > 0;
+}
+
+void dialog_edit(struct console *console, const struct press *press UNUSED, int index)
+{
+    static const struct prompt_ops ops = {set_input, leave_input, restore_input,
+                                          "Enter ends the editing, Ctrl-U clears, Esc undoes"};
+    const struct plan_input *input = console->dialog.plan->inputs.items[index];
+
+    console->dialog.edited_input = (size_t)index;
+    console_open_prompt(console, &ops, input->label, input->value ? input->value : "");
+}
+
+bool dialog_can_cancel(struct console *console, int argument UNUSED)
+{
+    const struct dialog *dialog = &console->dialog;
+
+    return dialog->stage == DIALOG_RUNNING && dialog->plan->action->cancel && !dialog->cancelled;
+}
+
+void dialog_cancel(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    console->dialog.cancelled = true;
+    plan_cancel(console->dialog.plan);
+}
+
+void dialog_close(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    if (console->dialog.stage == DIALOG_RUNNING)
+        console->dialog.hidden = true;
+    else
+        dialog_release(console);
+}

@@ -1,0 +1,261 @@
+/* The lines above the tabs: the time, the counts, the fabric, and what is wrong with any source. */
+#include "console/console.h"
+
+#include "base/units.h"
+#include "console/timeline.h"
+#include "record/recorder.h"
+
+#include <string.h>
+
+static void count_node(struct summary *summary, const struct row *node)
+{
+    int64_t batch = row_int(node, NODE_BATCH_STATE);
+    bool dialled = row_known(node, NODE_REACH);
+
+    if (batch == BATCH_DRAINED || batch == BATCH_DRAINING)
+        summary->drained++;
+    else if (batch == BATCH_DOWN)
+        summary->down++;
+    else if (batch == BATCH_OFF || batch == BATCH_BOOTING || batch == BATCH_MAINTENANCE)
+        summary->out_of_service++;
+    else if (row_is(node, NODE_REACH, REACH_CONNECTING))
+        summary->connecting++;
+    else if (dialled && !row_is(node, NODE_REACH, REACH_OK))
+        summary->unreachable++;
+    else if (dialled || (batch != BATCH_UNKNOWN && row_known(node, NODE_BATCH_STATE)))
+        summary->up++;
+}
+
+static void summarize(struct summary *summary, const struct model *model)
+{
+    *summary = (struct summary){.ready = true, .nodes = model_count(model, KIND_NODE)};
+    model_each (node, model, KIND_NODE)
+        count_node(summary, node);
+    summary->ports = model_count(model, KIND_PORT);
+    model_each (finding, model, KIND_FINDING) {
+        if (row_known(finding, FINDING_ACKED_UNTIL))
+            summary->acknowledged++;
+        else if (row_uint(finding, FINDING_SEVERITY) <= SEVERITY_CRITICAL)
+            summary->findings[row_uint(finding, FINDING_SEVERITY)]++;
+    }
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+static void add_title(const struct console *console, struct buf *out, bool roomy)
+{
+    const struct model *model = console_model(console);
+    const struct row *cluster = model_cluster(model);
+    const char *name = row_text(cluster, row_text(cluster, CLUSTER_NAME) ? CLUSTER_NAME : CLUSTER_HOST);
+    const char *file = console->recorder ? recorder_file(console->recorder) : NULL;
+    double delay;
+
+    ink_text(out, ROLE_TITLE, "fabtop");
+    if (console->timeline.player) {
+        buf_puts(out, " ");
+        timeline_add_state(console, out);
+    }
+    if (name && (roomy || !console->timeline.player))
+        buf_printf(out, "  %s", name);
+    if (model_time_ms(model))
+        buf_printf(
+            out, "  %s",
+            units_local_time(model_time_ms(model), console->live ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S").text);
+    if (roomy && row_real(cluster, CLUSTER_DELAY, &delay))
+        ink_printf(out, ROLE_DIM, "  every %gs", delay);
+    if (file)
+        ink_text(out, ROLE_CRITICAL, "  ● REC");
+    if (roomy && (file || console->path))
+        buf_printf(out, "%s%s", file ? " " : "  ", base_name(file ? file : console->path));
+    if (console->live && console->config->read_only)
+        ink_text(out, ROLE_WATCH, "  read-only");
+}
+
+static void add_count(struct buf *out, const char *separator, size_t count, enum role role, const char *word)
+{
+    if (!count)
+        return;
+    buf_separate(out, separator);
+    ink_printf(out, role, "%s %s", units_count(count).text, word);
+}
+
+static void add_findings(const struct summary *summary, struct buf *out)
+{
+    for (int severity = SEVERITY_CRITICAL; severity > SEVERITY_OK; severity--)
+        add_count(out, "  ", summary->findings[severity], ink_severity_role((enum severity)severity),
+                  schema_choice_name(FINDING_SEVERITY, severity));
+    add_count(out, "  ", summary->acknowledged, ROLE_DIM, "acked");
+}
+
+static void add_nodes(const struct summary *summary, struct buf *out)
+{
+    struct buf counts = {0};
+
+    add_count(&counts, ", ", summary->up, ROLE_TEXT, "up");
+    add_count(&counts, ", ", summary->connecting, ROLE_WATCH, "connecting");
+    add_count(&counts, ", ", summary->drained, ROLE_WATCH, "drained");
+    add_count(&counts, ", ", summary->down, ROLE_WARNING, "down");
+    add_count(&counts, ", ", summary->out_of_service, ROLE_DIM, "absent");
+    add_count(&counts, ", ", summary->unreachable, ROLE_CRITICAL, "unreachable");
+    add_count(&counts, ", ",
+              summary->nodes - summary->up - summary->connecting - summary->drained - summary->down -
+                  summary->out_of_service - summary->unreachable,
+              ROLE_DIM, "unknown");
+    ink_text(out, ROLE_DIM, "Nodes ");
+    buf_puts(out, counts.length ? counts.data : "none");
+    buf_free(&counts);
+}
+
+static void add_manager(const struct row *cluster, struct buf *out, bool roomy)
+{
+    if (row_is(cluster, CLUSTER_SM_MASTERS, 0)) {
+        ink_text(out, ROLE_CRITICAL, ", no master SM");
+    } else if (row_int(cluster, CLUSTER_SM_MASTERS) > 1) {
+        ink_printf(out, ROLE_CRITICAL, ", %d master SMs", (int)row_int(cluster, CLUSTER_SM_MASTERS));
+    } else if (row_text(cluster, CLUSTER_SM_NAME)) {
+        buf_puts(out, roomy ? ", SM master on " : ", SM ");
+        value_add(out, cluster, CLUSTER_SM_NAME);
+    }
+}
+
+static void add_counts(const struct console *console, struct buf *out, bool roomy)
+{
+    const struct model *model = console_model(console);
+    const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
+
+    add_nodes(&console->summary, out);
+    ink_text(out, ROLE_DIM, roomy ? "    Fabric " : "  Fabric ");
+    if (console->summary.ports)
+        ink_counted(out, console->summary.ports, "port");
+    else
+        buf_puts(out, source && !row_is(source, SOURCE_STATUS, STATUS_OK) ? row_string(source, SOURCE_STATUS)
+                                                                          : "none");
+    add_manager(model_cluster(model), out, roomy);
+    if (roomy && row_is(model_cluster(model), CLUSTER_SURVEYED, 0))
+        ink_text(out, ROLE_WATCH, ", verifying the cached topology");
+}
+
+static void add_rates(const struct console *console, struct buf *out, bool roomy)
+{
+    const struct row *cluster = model_cluster(console_model(console));
+    double errors = 0, seconds = 0;
+    struct buf text = {0};
+
+    ink_text(out, ROLE_DIM, "Traffic ");
+    value_add(out, cluster, CLUSTER_TRAFFIC_TREND);
+    buf_puts(out, " ");
+    value_add(out, cluster, CLUSTER_TRAFFIC);
+    ink_text(out, ROLE_DIM, roomy ? "    Errors " : "  Errors ");
+    ink_sparkline(out, ROLE_WARNING, row_uint(cluster, CLUSTER_ERROR_TREND));
+    buf_puts(out, " ");
+    value_number(cluster, CLUSTER_ERRORS, &errors);
+    buf_printf(&text, "%s/s", units_short(errors).text);
+    value_add_as(out, cluster, CLUSTER_ERRORS, errors > 0 ? ROLE_WARNING : ROLE_TEXT, text.data);
+    if (value_number(cluster, CLUSTER_SWEEP_SECONDS, &seconds)) {
+        ink_text(out, ROLE_DIM, roomy ? "    Sweep " : "  Sweep ");
+        buf_truncate(&text, 0);
+        buf_printf(&text, "%.*f ms", seconds < 0.01, seconds * 1000);
+        value_add_as(out, cluster, CLUSTER_SWEEP_SECONDS, ROLE_TEXT, text.data);
+    }
+    buf_free(&text);
+}
+
+/* Draws the roomy form if it fits, else the tight one. */
+static void draw_line(const struct console *console, struct canvas *canvas, struct area line,
+                      void (*add)(const struct console *, struct buf *, bool roomy))
+{
+    struct buf text = {0};
+
+    add(console, &text, true);
+    if (ink_width(text.data) >= line.width) {
+        buf_truncate(&text, 0);
+        add(console, &text, false);
+    }
+    if (line.height)
+        canvas_text(canvas, 1, line.y, line.width - 1, text.data);
+    buf_free(&text);
+}
+
+static void draw_title(const struct console *console, struct canvas *canvas, struct area line)
+{
+    enum {
+        TITLE_WIDTH = 44
+    };
+    struct buf findings = {0};
+
+    add_findings(&console->summary, &findings);
+    int width = ink_width(buf_text(&findings)) + 2;
+    if (line.height && line.width - width >= TITLE_WIDTH) {
+        line.width -= width;
+        canvas_text(canvas, line.width + 1, line.y, width, buf_text(&findings));
+    }
+    draw_line(console, canvas, line, add_title);
+    buf_free(&findings);
+}
+
+static void add_progress(const struct console *console, struct buf *out)
+{
+    const struct summary *summary = &console->summary;
+    struct buf names = {0};
+
+    model_each (source, console_model(console), KIND_SOURCE) {
+        if (row_is(source, SOURCE_STATUS, STATUS_STARTING)) {
+            buf_separate(&names, ", ");
+            buf_puts(&names, row_string(source, SOURCE_NAME));
+        }
+    }
+    if (names.length) {
+        ink_printf(out, ROLE_WATCH, "Starting: %s", names.data);
+        if (summary->connecting) {
+            size_t answered = summary->nodes - summary->connecting;
+
+            buf_puts(out, "  ");
+            ink_bar(out, ROLE_GRAPH, (double)answered / (double)summary->nodes, 16);
+            buf_printf(out, " %zu of %zu nodes", answered, summary->nodes);
+        }
+    }
+    buf_free(&names);
+}
+
+/* The sources share a third of the room on the home view, and get a line each elsewhere; `i` has it all. */
+static void draw_troubles(const struct console *console, struct canvas *canvas, struct area *area)
+{
+    struct vec sources = {0};
+    struct buf text = {0};
+
+    model_each (source, console_model(console), KIND_SOURCE)
+        if (source_is_troubled(source))
+            vec_push(&sources, source);
+    int room = area->height / 3;
+    bool at_home = view_table[console->view] == &problems_view && !console_visit(console);
+    vec_each (const struct row *, source, &sources) {
+        int share = at_home || area->height > 24 ? int_max(room / (int)(sources.count - source_at), 1) : 1;
+
+        source_add_trouble(source, &text);
+        struct area lines =
+            area_take_top(area, int_min(page_height(text.data, area->width - 2), int_min(share, room)));
+        page_draw(text.data, canvas, (struct area){1, lines.y, lines.width - 2, lines.height}, NULL);
+        room -= lines.height;
+        buf_truncate(&text, 0);
+    }
+    add_progress(console, &text);
+    if (text.length && room > 0)
+        canvas_text(canvas, 1, area_take_top(area, 1).y, area->width - 1, text.data);
+    buf_free(&text);
+    vec_free(&sources);
+}
+
+void header_draw(struct console *console, struct canvas *canvas, struct area *area)
+{
+    if (!console->summary.ready)
+        summarize(&console->summary, console_model(console));
+    draw_title(console, canvas, area_take_top(area, area->height > 2));
+    draw_line(console, canvas, area_take_top(area, area->height > 9), add_counts);
+    draw_line(console, canvas, area_take_top(area, area->height > 13 && console->summary.ports), add_rates);
+    draw_troubles(console, canvas, area);
+}

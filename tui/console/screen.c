@@ -1,0 +1,198 @@
+/* Lays the screen out: header, tabs, the view or a page, timeline, status line and key bar. */
+#include "console/console.h"
+
+#include "base/units.h"
+#include "console/dialog.h"
+#include "console/keys.h"
+#include "console/timeline.h"
+#include "details/detail.h"
+
+enum {
+    NOTICE_LINES = 4
+};
+
+static struct area indented(struct area area)
+{
+    return (struct area){area.x + 1, area.y, int_max(area.width - 2, 0), area.height};
+}
+
+static void add_tabs(struct console *console, struct buf *out, const char *separator, bool titles)
+{
+    buf_truncate(out, 0);
+    for (size_t view = 0; view < VIEW_COUNT; view++) {
+        ink_text(out, ROLE_BORDER, view ? separator : "");
+        if (view == console->view) {
+            ink_printf(out, ROLE_TAB, "[%zu %s]", view + 1, view_table[view]->title);
+        } else {
+            ink_printf(out, ROLE_KEY, " %zu ", view + 1);
+            buf_printf(out, "%s%s", titles ? view_table[view]->title : "", titles ? " " : "");
+        }
+        console->tab_ends[view] = ink_width(out->data);
+    }
+}
+
+static void draw_tabs(struct console *console, struct canvas *canvas, struct area line)
+{
+    struct buf tabs = {0};
+
+    add_tabs(console, &tabs, "│", true);
+    if (ink_width(tabs.data) > line.width)
+        add_tabs(console, &tabs, "", true);
+    if (ink_width(tabs.data) > line.width)
+        add_tabs(console, &tabs, "", false);
+    console->tab_y = line.height ? line.y : -1;
+    if (line.height)
+        canvas_text(canvas, line.x, line.y, line.width, tabs.data);
+    buf_free(&tabs);
+}
+
+static void draw_table(struct console *console, struct table *table, struct canvas *canvas, struct area area)
+{
+    const struct view *view = view_table[console->view];
+    struct buf text = {0};
+
+    table_draw(table, canvas, area, table == console_table(console));
+    if (table_count(table))
+        return;
+    if (table->filter)
+        buf_printf(&text, "No %s matches the filter. Esc clears it.", table->spec->noun);
+    else if (table->spec == view->tables[0])
+        view->explain_empty(console_model(console), &text);
+    area_take_top(&area, area.height > 3 ? 2 : 1);
+    page_draw(buf_text(&text), canvas, indented(indented(area)), NULL);
+    buf_free(&text);
+}
+
+static void draw_view(struct console *console, struct canvas *canvas, struct area area)
+{
+    const struct view *view = view_table[console->view];
+    struct table *first = console_pane(console, 0), *second = console_pane(console, 1);
+
+    if (view->draw_below) {
+        const struct scene scene = {console_model(console), console_subject(console), table_count(first),
+                                    console->heat};
+        view->draw_below(&scene, canvas, &area);
+    }
+    if (second && second->item_count) {
+        int wanted = (int)table_count(second) + 1 + (table_count(second) == 0);
+        int spare = area.height - (int)table_count(first) - 2;
+
+        draw_table(console, second, canvas,
+                   area_take_bottom(&area, int_min(wanted, int_max(int_max(area.height / 3, 2), spare - 3))));
+        area_take_bottom(&area, area.height > 4);
+    }
+    draw_table(console, first, canvas, area);
+}
+
+static void draw_visit(struct console *console, struct visit *visit, struct canvas *canvas, struct area area)
+{
+    const struct row *row = console_subject(console);
+    struct page page = {.width = indented(area).width};
+
+    if (area.height > 8)
+        canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
+    if (visit->text)
+        buf_puts(&page.text, visit->text);
+    else if (row)
+        detail_write(&page, row);
+    else
+        ink_text(&page.text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
+    page_draw(buf_text(&page.text), canvas, indented(area), &visit->scroll);
+    buf_free(&page.text);
+}
+
+static void add_table_status(struct table *table, struct buf *out)
+{
+    ink_role(out, ROLE_DIM);
+    if (table->filter && !table->spec->tree)
+        buf_printf(out, "%s of ", units_count(table_count(table)).text);
+    ink_counted(out, table->spec->tree ? table_count(table) : table->item_count, table->spec->noun);
+    if (table_selected(table) && table_count(table) >= (size_t)table->area.height)
+        buf_printf(out, ", at %s", units_count(table->cursor + 1).text);
+    if (table->tags.count)
+        ink_printf(out, ROLE_TAGGED, "   %s tagged", units_count(table->tags.count).text);
+    if (table->lost)
+        ink_printf(out, ROLE_WATCH, "   The selected %s has gone", table->spec->noun);
+    if (table->filter)
+        ink_printf(out, ROLE_KEY, "   Filter: %s", table->filter_text);
+}
+
+static void add_status(struct console *console, struct buf *out)
+{
+    const struct visit *visit = console_visit(console);
+
+    if (console->prompt.ops) {
+        ink_text(out, ROLE_DIM, console->prompt.ops->hint);
+    } else if (!visit) {
+        add_table_status(console_table(console), out);
+    } else if (visit->scroll.total > visit->scroll.height) {
+        const struct scroll *scroll = &visit->scroll;
+
+        ink_printf(out, ROLE_DIM, "Lines %d-%d of %d%s", scroll->top + 1, scroll->top + scroll->height,
+                   scroll->total, scroll->top + scroll->height < scroll->total ? " ▼" : "");
+    }
+}
+
+static void draw_status(struct console *console, struct canvas *canvas, struct area line)
+{
+    struct buf text = {0};
+
+    add_status(console, &text);
+    if (line.height)
+        canvas_text(canvas, line.x, line.y, line.width, buf_text(&text));
+    buf_free(&text);
+}
+
+/* A long notice grows upwards, over the view. Returns its first line. */
+static int draw_notice(struct console *console, struct canvas *canvas, int bottom)
+{
+    struct area screen = {0, 0, canvas->width, bottom};
+    int height = int_min(page_height(console->notice.data, indented(screen).width), NOTICE_LINES);
+    struct area area = area_take_bottom(&screen, height);
+
+    canvas_fill(canvas, area, " ");
+    page_draw(console->notice.data, canvas, indented(area), NULL);
+    return area.y;
+}
+
+static void draw_prompt(const struct prompt *prompt, struct canvas *canvas, int y)
+{
+    struct buf label = {0};
+
+    ink_printf(&label, ROLE_KEY, " %s: ", prompt->label);
+    int x = int_min(ink_width(label.data), canvas->width / 2);
+    canvas_text(canvas, 0, y, x, label.data);
+    field_draw(&prompt->field, canvas, x, y, canvas->width - x);
+    buf_free(&label);
+}
+
+void console_draw(struct console *console, struct canvas *canvas)
+{
+    struct area area = {0, 0, canvas->width, canvas->height};
+    struct area bar = area_take_bottom(&area, area.height > 4 || console->prompt.ops);
+    struct area status = area_take_bottom(&area, area.height > 7);
+    struct area overlay = area;
+
+    if (console->timeline.player && area.height > 8)
+        timeline_draw(console, canvas, area_take_bottom(&area, 1).y);
+    header_draw(console, canvas, &area);
+    draw_tabs(console, canvas, area_take_top(&area, area.height > 3));
+    if (console_visit(console))
+        draw_visit(console, console_visit(console), canvas, area);
+    else
+        draw_view(console, canvas, area);
+
+    if (console->notice.length)
+        overlay.height = draw_notice(console, canvas, bar.y);
+    else
+        draw_status(console, canvas, indented(status));
+    area_take_top(&overlay, overlay.height > 10);
+    if (dialog_shows(console))
+        dialog_draw(console, canvas, overlay);
+    if (console->menu.title)
+        menu_draw(&console->menu, canvas, overlay);
+    if (console->prompt.ops)
+        draw_prompt(&console->prompt, canvas, bar.y);
+    else
+        keys_draw_bar(console, canvas, bar.y);
+}

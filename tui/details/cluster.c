@@ -1,0 +1,184 @@
+/* The run's sources, a finding, an event, a job and a queue. */
+#include "details/detail.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "model/findings.h"
+#include "views/view.h"
+
+#include <stdlib.h>
+
+/* A detail is written anew for each frame, so a job of thousands of nodes lists only some. */
+enum {
+    LINES_LIMIT = 200
+};
+
+static const struct column manager_columns[] = {
+    {"name", "WHERE", .field = MANAGER_NAME},
+    {"state", "STATE", .field = MANAGER_STATE},
+    {"priority", "PRIORITY", .field = MANAGER_PRIORITY},
+    {"lid", "LID", .field = MANAGER_LID},
+    {"guid", "GUID", .field = MANAGER_GUID, .priority = 1},
+    {0},
+};
+
+static void add_sources(struct page *page, const struct model *model)
+{
+    page_heading(page, "Sources");
+    model_each (source, model, KIND_SOURCE) {
+        struct buf text = {0};
+
+        ink_text(&text, source_is_troubled(source) ? ROLE_WARNING : ROLE_TEXT,
+                 row_string(source, SOURCE_STATUS));
+        if (row_text(source, SOURCE_PROBLEM))
+            buf_printf(&text, ": %s", row_string(source, SOURCE_PROBLEM));
+        page_labelled(page, row_string(source, SOURCE_NAME), text.data);
+        page_labelled(page, "  Fix", row_string(source, SOURCE_FIX));
+        buf_free(&text);
+    }
+}
+
+static void free_names(void *names)
+{
+    vec_free(names);
+    free(names);
+}
+
+/* One line for each rule and reason, with its nodes folded. */
+static void add_unchecked(struct page *page, const struct model *model)
+{
+    struct map groups = {0};
+
+    model_each (row, model, KIND_UNCHECKED) {
+        char *why = mem_printf("%s: %s", row_string(row, UNCHECKED_RULE), row_string(row, UNCHECKED_REASON));
+
+        if (!map_get(&groups, why))
+            map_put(&groups, why, mem_new(1, sizeof(struct vec)));
+        vec_push(map_get(&groups, why), (void *)row_string(row, UNCHECKED_NODE));
+        free(why);
+    }
+    if (groups.count)
+        page_heading(page, "Checks that could not run");
+    map_each (group, &groups) {
+        char *hosts = hostlist_fold(group->value);
+
+        ink_text(&page->text, ROLE_DIM, hosts);
+        buf_printf(&page->text, "  " INK_HANG "%s\n", group->key);
+        free(hosts);
+    }
+    map_free(&groups, free_names);
+}
+
+void detail_of_cluster(struct page *page, const struct row *cluster)
+{
+    const struct model *model = row_model(cluster);
+    struct vec managers = {0};
+    struct buf facts = {0};
+
+    add_sources(page, model);
+    add_unchecked(page, model);
+    model_each (manager, model, KIND_MANAGER)
+        vec_push(&managers, manager);
+    detail_add_table(page, "Subnet managers", manager_columns, &managers);
+    page_heading(page, "This run");
+    detail_fact(&facts, "Host", cluster, CLUSTER_HOST);
+    detail_fact(&facts, "Scheduler", cluster, CLUSTER_SCHEDULER);
+    detail_fact(&facts, "Sample", cluster, CLUSTER_SAMPLE);
+    detail_fact(&facts, "Taken", cluster, CLUSTER_TIME);
+    detail_fact(&facts, "Jobs listed", cluster, CLUSTER_JOBS_TIME);
+    detail_fact(&facts, "MADs a sweep", cluster, CLUSTER_SWEEP_MADS);
+    detail_fact(&facts, "Sweeps from", cluster, CLUSTER_LOCAL_GUID);
+    page_facts(page, &facts);
+}
+
+/* Those with findings first. */
+static void add_nodes(struct page *page, const struct model *model, const struct vec *names)
+{
+    struct vec nodes = {0};
+
+    for (int ailing = 1; ailing >= 0; ailing--) {
+        for (size_t i = 0; i < names->count && nodes.count < LINES_LIMIT; i++) {
+            struct row *node = model_node(model, names->items[i]);
+
+            if (node && (row_int(node, NODE_SEVERITY) > SEVERITY_OK) == ailing)
+                vec_push(&nodes, node);
+        }
+    }
+    char *heading =
+        nodes.count < names->count ? mem_printf("Nodes, %zu of %zu", nodes.count, names->count) : NULL;
+    detail_add_table(page, heading ? heading : "Nodes", nodes_view.tables[0]->columns, &nodes);
+    free(heading);
+}
+
+void detail_of_finding(struct page *page, const struct row *finding)
+{
+    struct vec names = {0};
+    struct buf since = {0};
+
+    page_heading(page, "Problem: %s", row_string(finding, FINDING_RULE));
+    detail_add_finding(page, finding);
+    value_add(&since, finding, FINDING_SINCE);
+    page_labelled(page, "Since", since.data);
+    page_labelled(page, "Nodes", row_string(finding, FINDING_NODES));
+    finding_hosts(finding, &names);
+    add_nodes(page, row_model(finding), &names);
+    vec_free_all(&names);
+    buf_free(&since);
+}
+
+void detail_of_event(struct page *page, const struct row *event)
+{
+    struct buf facts = {0};
+
+    page_heading(page, "Event %lld", (long long)row_int(event, EVENT_ID));
+    detail_facts(&facts, event, "");
+    page_facts(page, &facts);
+}
+
+static void add_limit(struct buf *facts, const char *label, const struct row *row, enum field field)
+{
+    buf_printf(facts, "%s\t", label);
+    value_add_limit(facts, row, field);
+    buf_puts(facts, "\n");
+}
+
+void detail_of_job(struct page *page, const struct row *job)
+{
+    struct vec findings = {0}, names = {0};
+    struct buf facts = {0};
+    struct error unused;
+
+    page_heading(page, "Job %s", row_string(job, JOB_ID));
+    detail_fact(&facts, "User", job, JOB_USER);
+    detail_fact(&facts, "Name", job, JOB_NAME);
+    detail_fact(&facts, "Queue", job, JOB_QUEUE);
+    detail_fact(&facts, "State", job, JOB_STATE);
+    add_limit(&facts, "Used", job, JOB_ELAPSED);
+    add_limit(&facts, "Limit", job, JOB_LIMIT);
+    detail_fact(&facts, "Traffic", job, JOB_TRAFFIC);
+    detail_fact(&facts, "Nodes", job, JOB_NODES);
+    if (row_text(job, JOB_FINDING))
+        detail_fact(&facts, "Problem", job, JOB_FINDING);
+    page_facts(page, &facts);
+    detail_find_findings(row_model(job), FINDING_JOB, row_text(job, JOB_ID), &findings);
+    detail_add_findings(page, &findings);
+    hostlist_expand(row_string(job, JOB_NODES), &names, &unused);
+    add_nodes(page, row_model(job), &names);
+    vec_free_all(&names);
+}
+
+void detail_of_queue(struct page *page, const struct row *queue)
+{
+    const char *name = row_string(queue, QUEUE_NAME);
+    struct vec findings = {0}, rows = {0};
+
+    vec_push(&rows, (void *)queue);
+    detail_add_table(page, "Queue", jobs_view.tables[1]->columns, &rows);
+    detail_find_findings(row_model(queue), FINDING_QUEUE, name, &findings);
+    detail_add_findings(page, &findings);
+    model_each (job, row_model(queue), KIND_JOB)
+        if (rows.count < LINES_LIMIT && text_equal(row_text(job, JOB_QUEUE), name))
+            vec_push(&rows, job);
+    detail_add_table(page, rows.count < LINES_LIMIT ? "Jobs" : "Its first jobs", jobs_view.tables[0]->columns,
+                     &rows);
+}

@@ -1,0 +1,268 @@
+#include "details/detail.h"
+
+#include "base/text.h"
+#include "model/findings.h"
+#include "views/view.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+void detail_write(struct page *page, const struct row *row)
+{
+    static detail_writer *const writers[KIND_COUNT] = {
+        [KIND_CLUSTER] = detail_of_cluster, [KIND_FINDING] = detail_of_finding,
+        [KIND_EVENT] = detail_of_event,     [KIND_PORT] = detail_of_port,
+        [KIND_DEVICE] = detail_of_device,   [KIND_NODE] = detail_of_node,
+        [KIND_SOCKET] = detail_of_socket,   [KIND_SESSION] = detail_of_session,
+        [KIND_JOB] = detail_of_job,         [KIND_QUEUE] = detail_of_queue,
+    };
+
+    if (writers[row_kind(row)])
+        writers[row_kind(row)](page, row);
+}
+
+static const struct row *find_by_text(const struct row *row, enum field field, enum kind kind)
+{
+    const char *name = row_text(row, field);
+
+    return name ? model_find(row_model(row), kind, KEY(.text = {name})) : NULL;
+}
+
+static const struct row *subject_of_finding(const struct row *finding)
+{
+    const struct model *model = row_model(finding);
+    const char *node = row_text(finding, FINDING_NODE);
+    uint64_t guid = row_uint(finding, FINDING_GUID), pid = row_uint(finding, FINDING_PID);
+    const struct row *candidates[] = {
+        guid ? model_port(model, guid, row_uint(finding, FINDING_PORT)) : NULL,
+        guid ? model_find(model, KIND_DEVICE, KEY(.number = {guid})) : NULL,
+        node && pid ? model_find(model, KIND_SESSION, KEY(.text = {node}, .number = {pid})) : NULL,
+        find_by_text(finding, FINDING_JOB, KIND_JOB),
+        find_by_text(finding, FINDING_QUEUE, KIND_QUEUE),
+        model_node(model, node),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (candidates[i])
+            return candidates[i];
+    return NULL;
+}
+
+const struct row *detail_next(const struct row *row)
+{
+    switch (row_kind(row)) {
+    case KIND_FINDING:
+        return subject_of_finding(row);
+    case KIND_EVENT:
+        return find_by_text(row, EVENT_NODE, KIND_NODE);
+    case KIND_PORT:
+        return model_node(row_model(row), port_link_host(row));
+    case KIND_SOCKET:
+    case KIND_SESSION:
+        return row_parent(row);
+    case KIND_JOB:
+        return find_by_text(row, JOB_QUEUE, KIND_QUEUE);
+    default:
+        return NULL;
+    }
+}
+
+static void add_evidence(struct page *page, const struct row *finding)
+{
+    const char *seen = row_string(finding, FINDING_SEEN), *expected = row_string(finding, FINDING_EXPECTED);
+    struct buf line = {0};
+
+    buf_printf(&line, "%s    ", seen);
+    ink_text(&line, ROLE_DIM, "Expected ");
+    buf_puts(&line, expected);
+    if (*seen && *expected && PAGE_LABEL_WIDTH + 1 + ink_width(line.data) <= page->width) {
+        page_labelled(page, "Seen", line.data);
+    } else {
+        page_labelled(page, "Seen", seen);
+        page_labelled(page, "Expected", expected);
+    }
+    buf_free(&line);
+}
+
+static void add_error_trend(struct page *page, const struct row *finding)
+{
+    const struct row *port = subject_of_finding(finding);
+    struct buf line = {0};
+    double rate;
+
+    if (!port || row_kind(port) != KIND_PORT || !row_real(port, PORT_ERROR_RATE, &rate) || rate <= 0)
+        return;
+    ink_sparkline(&line, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
+    buf_puts(&line, " errors received by ");
+    view_add_port_name(&line, port);
+    page_labelled(page, "Last 5 min", line.data);
+    buf_free(&line);
+}
+
+void detail_add_finding(struct page *page, const struct row *finding)
+{
+    enum severity severity = (enum severity)row_int(finding, FINDING_SEVERITY);
+    const char *where = row_string(finding, FINDING_WHERE);
+    struct buf text = {0};
+
+    ink_severity(&text, severity);
+    ink_repeat(&text, " ", PAGE_LABEL_WIDTH - ink_width(text.data));
+    buf_printf(&page->text, "%s " INK_HANG, text.data);
+    ink_printf(&page->text, ROLE_TITLE, "%s%s", where, *where ? ": " : "");
+    buf_printf(&page->text, "%s\n", row_string(finding, FINDING_MESSAGE));
+    page_labelled(page, "Next", row_string(finding, FINDING_NEXT_STEP));
+    add_evidence(page, finding);
+    page_labelled(page, "Jobs", row_string(finding, FINDING_JOBS));
+    page_labelled(page, "May hurt", row_string(finding, FINDING_AFFECTED));
+    add_error_trend(page, finding);
+    if (row_known(finding, FINDING_ACKED_UNTIL)) {
+        buf_truncate(&text, 0);
+        buf_puts(&text, "until ");
+        value_add(&text, finding, FINDING_ACKED_UNTIL);
+        page_labelled(page, "Acked", text.data);
+    }
+    buf_free(&text);
+}
+
+void detail_add_findings(struct page *page, struct vec *findings)
+{
+    vec_each (const struct row *, finding, findings) {
+        buf_puts(&page->text, "\n");
+        detail_add_finding(page, finding);
+    }
+    vec_free(findings);
+}
+
+void detail_find_findings(const struct model *model, enum field field, const char *value,
+                          struct vec *findings)
+{
+    model_each (finding, model, KIND_FINDING)
+        if (value && text_equal(row_text(finding, field), value))
+            vec_push(findings, finding);
+}
+
+void detail_fact(struct buf *facts, const char *label, const struct row *row, enum field field)
+{
+    buf_printf(facts, "%s\t", label);
+    value_add(facts, row, field);
+    buf_puts(facts, "\n");
+}
+
+/* "hardware_version" reads "Hardware version"; a unit goes, since the value carries it. */
+static char *label_of(const char *name)
+{
+    static const char *const units[] = {"_bytes_per_second", "_seconds", "_bytes"};
+    static const char *const capitals[] = {"ASPM", "BIOS",    "CPU", "CPUs", "GUID", "HCA", "ID",
+                                           "LID",  "LMC",     "MHz", "MTU",  "NUMA", "OS",  "PID",
+                                           "RDMA", "SELinux", "SM",  "SMT",  "TTY",  "USB"};
+    char *label = mem_strdup(name), *rest = label;
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strstr(label, units[i]))
+            *strstr(label, units[i]) = '\0';
+    while (*rest) {
+        size_t length = strcspn(rest, "_.");
+
+        for (size_t i = 0; i < COUNT_OF(capitals); i++)
+            if (strlen(capitals[i]) == length && strncasecmp(rest, capitals[i], length) == 0)
+                memcpy(rest, capitals[i], length);
+        rest += length;
+        if (*rest)
+            *rest++ = ' ';
+    }
+    *label = (char)toupper((unsigned char)*label);
+    return label;
+}
+
+void detail_facts(struct buf *facts, const struct row *row, const char *prefix)
+{
+    for (const enum field *field = schema_fields(row_kind(row)); *field; field++) {
+        const struct field_spec *spec = &field_table[*field];
+
+        if (spec->hidden || spec->key || spec->type == TYPE_DELTA || !text_starts_with(spec->name, prefix) ||
+            strchr(spec->name + strlen(prefix), '.') || !value_exists(row, *field))
+            continue;
+        char *label = label_of(spec->name + strlen(prefix));
+        detail_fact(facts, label, row, *field);
+        free(label);
+    }
+}
+
+static bool is_shown(const struct column *column, int priority_limit)
+{
+    return !column->off && column->priority <= priority_limit;
+}
+
+/* Returns the width that it needs; the last column can wrap. */
+static int write_grid(const struct column *columns, const struct vec *rows, int priority_limit,
+                      struct buf *grid, struct buf *alignment)
+{
+    int widths[PAGE_GRID_COLUMNS] = {0}, total = 0;
+
+    for (size_t line = 0; line <= rows->count; line++) {
+        for (size_t i = 0; columns[i].name; i++) {
+            size_t start = grid->length;
+
+            if (!is_shown(&columns[i], priority_limit))
+                continue;
+            if (line == 0) {
+                ink_text(grid, ROLE_DIM, columns[i].title);
+                buf_puts(alignment, column_aligns_right(&columns[i]) ? "r" : "l");
+            } else {
+                column_draw(&columns[i], &(struct item){.row = rows->items[line - 1]}, grid);
+            }
+            int width = ink_width(grid->data + start) + 2;
+            if (!columns[i + 1].name && columns[i].min_width)
+                width = int_min(width, columns[i].min_width + 10);
+            total += int_max(width - widths[i], 0);
+            widths[i] = int_max(widths[i], width);
+            buf_puts(grid, "\t");
+        }
+        grid->data[grid->length - 1] = '\n';
+    }
+    return total - 2;
+}
+
+void detail_add_table(struct page *page, const char *heading, const struct column *columns, struct vec *rows)
+{
+    struct buf grid = {0}, alignment = {0};
+
+    for (int limit = COLUMN_LOWEST_PRIORITY; rows->count && limit >= 0; limit--) {
+        buf_truncate(&grid, 0);
+        buf_truncate(&alignment, 0);
+        if (write_grid(columns, rows, limit, &grid, &alignment) <= page->width)
+            break;
+    }
+    if (rows->count) {
+        page_heading(page, "%s", heading);
+        page_grid(page, &grid, alignment.data);
+    }
+    buf_free(&alignment);
+    vec_free(rows);
+}
+
+void detail_add_children(struct page *page, const char *heading, const struct column *columns,
+                         const struct row *parent, enum kind kind)
+{
+    struct vec rows = {0};
+
+    row_each_child (child, parent, kind)
+        vec_push(&rows, child);
+    detail_add_table(page, heading, columns, &rows);
+}
+
+void detail_add_jobs(struct page *page, const struct row *node)
+{
+    char *ids = mem_strdup(row_string(node, NODE_JOBS)), *rest = ids;
+    struct vec jobs = {0};
+
+    for (const char *id; node && (id = strsep(&rest, ","));) {
+        struct row *job = model_find(row_model(node), KIND_JOB, KEY(.text = {id}));
+
+        if (job)
+            vec_push(&jobs, job);
+    }
+    detail_add_table(page, "Jobs", jobs_view.tables[0]->columns, &jobs);
+    free(ids);
+}

@@ -1,0 +1,223 @@
+/* A link, with its two ends side by side, and a switch. */
+#include "details/detail.h"
+
+#include "base/units.h"
+#include "fabric/counters.h"
+#include "model/findings.h"
+#include "views/view.h"
+
+/* One line of the comparison. */
+struct aspect {
+    const char *label;
+    /* The line is left out if neither end has this. */
+    enum field field;
+    /* Optional. */
+    void (*add)(struct buf *out, const struct row *port);
+};
+
+static void add_pair(struct buf *out, const struct row *port, enum field first, const char *between,
+                     enum field second)
+{
+    value_add(out, port, first);
+    ink_text(out, ROLE_DIM, between);
+    value_add(out, port, second);
+}
+
+static void add_state(struct buf *out, const struct row *port)
+{
+    view_add_link(out, port);
+    ink_text(out, ROLE_DIM, ", ");
+    if (row_is(port, PORT_ANSWERED, 0))
+        ink_text(out, ROLE_WARNING, "no answer");
+    else
+        value_add(out, port, row_is(port, PORT_STATE, LINK_ACTIVE) ? PORT_STATE : PORT_PHYSICAL);
+}
+
+static void add_enabled(struct buf *out, const struct row *port)
+{
+    add_pair(out, port, PORT_WIDTH_ENABLED, " ", PORT_SPEED_ENABLED);
+}
+
+static void add_supported(struct buf *out, const struct row *port)
+{
+    add_pair(out, port, PORT_WIDTH_SUPPORTED, " ", PORT_SPEED_SUPPORTED);
+}
+
+static void add_flow(struct buf *out, const struct row *port, enum field percent, enum field rate)
+{
+    if (row_known(port, percent))
+        value_add_bar(out, port, percent);
+    buf_puts(out, row_known(port, percent) ? " " : "");
+    value_add(out, port, rate);
+}
+
+static void add_sent(struct buf *out, const struct row *port)
+{
+    add_flow(out, port, PORT_TX_PERCENT, PORT_TX_RATE);
+}
+
+static void add_received(struct buf *out, const struct row *port)
+{
+    add_flow(out, port, PORT_RX_PERCENT, PORT_RX_RATE);
+}
+
+static void add_errors(struct buf *out, const struct row *port)
+{
+    ink_sparkline(out, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
+    buf_puts(out, " ");
+    value_add(out, port, PORT_ERROR_RATE);
+    buf_puts(out, row_known(port, PORT_ERROR_RATE) ? "/s" : "");
+}
+
+static void add_windows(struct buf *out, const struct row *port)
+{
+    add_pair(out, port, PORT_SYMBOLS_HOUR, " / ", PORT_SYMBOLS_DAY);
+    ink_text(out, ROLE_DIM, " / ");
+    value_add(out, port, PORT_SYMBOLS_WEEK);
+}
+
+static void add_since_repair(struct buf *out, const struct row *port)
+{
+    add_pair(out, port, PORT_REPAIRED_ERRORS, " errors in ", PORT_REPAIRED_BYTES);
+}
+
+static void add_host(struct buf *out, const struct row *port)
+{
+    if (!row_text(port, PORT_NODE))
+        return;
+    value_add(out, port, PORT_NODE);
+    if (!row_is(row_parent(port), DEVICE_VERIFIED, 1))
+        ink_text(out, ROLE_WATCH, " (unverified)");
+}
+
+static const struct aspect condition[] = {
+    {"Link", PORT_NUMBER, add_state},
+    {"Sent", PORT_NUMBER, add_sent},
+    {"Received", PORT_NUMBER, add_received},
+    {"Traffic, 5 min", PORT_TRAFFIC_TREND, NULL},
+    {"Errors, 5 min", PORT_NUMBER, add_errors},
+    {"Symbols hour/day/week", PORT_SYMBOLS_WEEK, add_windows},
+    {"Bit error rate, about", PORT_BER, NULL},
+    {"Link downs this hour", PORT_DOWNS_HOUR, NULL},
+    {"Marked repaired", PORT_REPAIRED_AT, NULL},
+    {"Since then", PORT_REPAIRED_AT, add_since_repair},
+    {"Enabled", PORT_WIDTH_ENABLED, add_enabled},
+    {"Supported", PORT_WIDTH_SUPPORTED, add_supported},
+    {"State since", PORT_STATE_SINCE, NULL},
+    {"Watched since", PORT_WATCHED_SINCE, NULL},
+    {"Host", PORT_NODE, add_host},
+    {"LID", PORT_LID, NULL},
+    {"GUID", PORT_GUID, NULL},
+    {"Port", PORT_NUMBER, NULL},
+    {"Read by", PORT_ORIGIN, NULL},
+    {"64-bit error counters", PORT_WIDE, NULL},
+};
+
+static void add_end_names(struct buf *grid, const struct row *const ends[2], const char *before)
+{
+    for (size_t end = 0; end < 2 && ends[end]; end++) {
+        buf_puts(grid, end ? before : "\t");
+        ink_role(grid, ROLE_TITLE);
+        view_add_port_name(grid, ends[end]);
+        ink_role(grid, ROLE_TEXT);
+    }
+    buf_puts(grid, "\n");
+}
+
+static void add_condition(struct page *page, const struct row *const ends[2])
+{
+    struct buf grid = {0};
+
+    add_end_names(&grid, ends, "\t");
+    for (const struct aspect *aspect = condition; aspect < condition + COUNT_OF(condition); aspect++) {
+        if (!value_exists(ends[0], aspect->field) && !value_exists(ends[1], aspect->field))
+            continue;
+        ink_text(&grid, ROLE_DIM, aspect->label);
+        for (size_t end = 0; end < 2 && ends[end]; end++) {
+            buf_puts(&grid, "\t");
+            if (aspect->add)
+                aspect->add(&grid, ends[end]);
+            else
+                value_add(&grid, ends[end], aspect->field);
+        }
+        buf_puts(&grid, "\n");
+    }
+    buf_puts(&page->text, "\n");
+    page_grid(page, &grid, "");
+}
+
+static void add_counter(struct buf *grid, const struct row *port, enum field counter, bool is_error)
+{
+    uint64_t total = row_uint(port, counter);
+
+    buf_puts(grid, "\t");
+    value_add_as(grid, port, counter,
+                 !total     ? ROLE_DIM
+                 : is_error ? ROLE_WARNING
+                            : ROLE_TEXT,
+                 total < 1000000000 ? units_count(total).text : units_short((double)total).text);
+    buf_puts(grid, "\t");
+    value_add_rate(grid, port, counter);
+}
+
+static void add_counters(struct page *page, const struct row *const ends[2])
+{
+    enum {
+        WIDTH_FOR_MEANINGS = 130
+    };
+    struct buf grid = {0};
+
+    ink_text(&grid, ROLE_TITLE, "Counters");
+    add_end_names(&grid, ends, "\t\t");
+    for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
+        enum field field = counter_field(counter);
+
+        if (!(CTR_BIT(counter) & CTRS_ERRORS) && !value_exists(ends[0], field) &&
+            !value_exists(ends[1], field))
+            continue;
+        buf_puts(&grid, counter_name(counter));
+        for (size_t end = 0; end < 2 && ends[end]; end++)
+            add_counter(&grid, ends[end], field, CTR_BIT(counter) & CTRS_PHYSICAL);
+        if (page->width >= WIDTH_FOR_MEANINGS)
+            ink_printf(&grid, ROLE_DIM, "\t  %s", field_table[field].help);
+        buf_puts(&grid, "\n");
+    }
+    buf_puts(&page->text, "\n");
+    page_grid(page, &grid, ends[1] ? "lrrrr" : "lrr");
+}
+
+void detail_of_port(struct page *page, const struct row *port)
+{
+    const struct row *const ends[2] = {port, port_peer(port)};
+    struct vec findings = {0};
+    struct buf title = {0};
+
+    view_add_port_name(&title, port);
+    buf_puts(&title, port_last_peer(port) ? " ↔ " : "");
+    view_add_peer_name(&title, port);
+    page_heading(page, "Link %s%s", title.data, port_last_peer(port) && !ends[1] ? " (since recabled)" : "");
+    buf_free(&title);
+
+    findings_on_link(port, &findings);
+    detail_add_findings(page, &findings);
+    add_condition(page, ends);
+    add_counters(page, ends);
+    detail_add_jobs(page, model_node(row_model(port), port_link_host(port)));
+}
+
+void detail_of_device(struct page *page, const struct row *device)
+{
+    struct vec findings = {0};
+    struct buf facts = {0};
+
+    page_heading(page, "%s %s", row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) ? "Switch" : "Device",
+                 row_string(device, DEVICE_NAME));
+    detail_fact(&facts, "GUID", device, DEVICE_GUID);
+    detail_facts(&facts, device, "");
+    page_facts(page, &facts);
+    model_each (finding, row_model(device), KIND_FINDING)
+        if (row_is(finding, FINDING_GUID, row_int(device, DEVICE_GUID)))
+            vec_push(&findings, finding);
+    detail_add_findings(page, &findings);
+    detail_add_children(page, "Ports", ports_view.tables[0]->columns, device, KIND_PORT);
+}

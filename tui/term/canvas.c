@@ -1,0 +1,159 @@
+#include "term/canvas.h"
+
+#include "term/ink.h"
+
+struct canvas *canvas_new(int width, int height)
+{
+    size_t count = (size_t)width * (size_t)height;
+    struct canvas *canvas = mem_new(1, sizeof(*canvas) + count * sizeof(struct cell));
+
+    canvas->width = width;
+    canvas->height = height;
+    for (size_t i = 0; i < count; i++)
+        canvas->cells[i].code = ' ';
+    return canvas;
+}
+
+static struct cell *cell_at(struct canvas *canvas, int x, int y)
+{
+    if (x < 0 || y < 0 || x >= canvas->width || y >= canvas->height)
+        return NULL;
+    return &canvas->cells[y * canvas->width + x];
+}
+
+/* Returns the glyph's first cell. Half of a wide character is never left behind. */
+static struct cell *put_glyph(struct canvas *canvas, int x, int y, const struct glyph *glyph)
+{
+    struct cell *first = cell_at(canvas, x, y), *after = cell_at(canvas, x + glyph->width, y);
+
+    if (!first || !cell_at(canvas, x + glyph->width - 1, y))
+        return NULL;
+    if (!first->code)
+        first[-1].code = ' ';
+    if (after && !after->code)
+        after->code = ' ';
+    first[glyph->width - 1] = (struct cell){.role = (uint8_t)glyph->role};
+    *first = (struct cell){.code = glyph->code, .role = (uint8_t)glyph->role};
+    return first;
+}
+
+void canvas_text(struct canvas *canvas, int x, int y, int width, const char *text)
+{
+    width = int_min(width, canvas->width - x);
+    if (width <= 0)
+        return;
+
+    bool cut = ink_width(text) > width;
+    int end = x + width - cut;
+    struct glyph glyph = {0};
+    struct cell *last = NULL;
+
+    while (ink_next(&text, &glyph) && x + glyph.width <= end) {
+        if (glyph.width > 0)
+            last = put_glyph(canvas, x, y, &glyph);
+        else if (last)
+            last->accent = glyph.code;
+        x += glyph.width;
+    }
+    const char *ellipsis = "…";
+    if (cut && ink_next(&ellipsis, &glyph))
+        put_glyph(canvas, x, y, &glyph);
+}
+
+void canvas_text_right(struct canvas *canvas, int x, int y, int width, const char *text)
+{
+    int slack = int_max(0, width - ink_width(text));
+
+    canvas_text(canvas, x + slack, y, width - slack, text);
+}
+
+void canvas_fill(struct canvas *canvas, struct area area, const char *text)
+{
+    struct glyph glyph = {0};
+
+    ink_next(&text, &glyph);
+    for (int y = area.y; y < area.y + area.height; y++)
+        for (int x = area.x; x < area.x + area.width; x++)
+            put_glyph(canvas, x, y, &glyph);
+}
+
+void canvas_underlay(struct canvas *canvas, int x, int y, int width, enum role under)
+{
+    for (int i = 0; i < width; i++) {
+        struct cell *cell = cell_at(canvas, x + i, y);
+        if (cell)
+            cell->under = (uint8_t)under;
+    }
+}
+
+static void fill_border(struct canvas *canvas, int x, int y, int width, int height, const char *character)
+{
+    struct buf text = {0};
+
+    ink_text(&text, ROLE_BORDER, character);
+    canvas_fill(canvas, (struct area){x, y, width, height}, text.data);
+    buf_free(&text);
+}
+
+void canvas_rule(struct canvas *canvas, int x, int y, int width)
+{
+    fill_border(canvas, x, y, width, 1, "─");
+}
+
+struct area canvas_box(struct canvas *canvas, struct area area, const char *title)
+{
+    int right = area.x + area.width - 1, bottom = area.y + area.height - 1;
+    struct buf text = {0};
+
+    canvas_fill(canvas, area, " ");
+    canvas_rule(canvas, area.x, area.y, area.width);
+    canvas_rule(canvas, area.x, bottom, area.width);
+    fill_border(canvas, area.x, area.y, 1, area.height, "│");
+    fill_border(canvas, right, area.y, 1, area.height, "│");
+    fill_border(canvas, area.x, area.y, 1, 1, "┌");
+    fill_border(canvas, right, area.y, 1, 1, "┐");
+    fill_border(canvas, area.x, bottom, 1, 1, "└");
+    fill_border(canvas, right, bottom, 1, 1, "┘");
+    ink_printf(&text, ROLE_TITLE, " %s ", title);
+    canvas_text(canvas, area.x + 1, area.y, area.width - 2, text.data);
+    buf_free(&text);
+    return (struct area){area.x + 2, area.y + 1, int_max(0, area.width - 4), int_max(0, area.height - 2)};
+}
+
+void canvas_add_plain(const struct canvas *canvas, struct buf *out)
+{
+    for (int y = 0; y < canvas->height; y++) {
+        const struct cell *row = &canvas->cells[y * canvas->width];
+        int end = canvas->width;
+
+        while (end > 0 && row[end - 1].code == ' ')
+            end--;
+        for (int x = 0; x < end; x++) {
+            if (row[x].code)
+                ink_add_code(out, row[x].code);
+            if (row[x].accent)
+                ink_add_code(out, row[x].accent);
+        }
+        buf_puts(out, "\n");
+    }
+}
+
+struct area area_take_top(struct area *area, int rows)
+{
+    struct area taken = *area;
+
+    taken.height = int_clamp(rows, 0, area->height);
+    area->y += taken.height;
+    area->height -= taken.height;
+    return taken;
+}
+
+struct area area_take_bottom(struct area *area, int rows)
+{
+    struct area taken = *area;
+
+    taken.height = int_clamp(rows, 0, area->height);
+    area->height -= taken.height;
+    taken.y = area->y + area->height;
+    return taken;
+}

@@ -1,0 +1,189 @@
+#include "term/ink.h"
+
+#include "base/units.h"
+#include "model/trend.h"
+
+#include <langinfo.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+/* Followed by 'A' plus the role. */
+enum {
+    ROLE_ESCAPE = 1
+};
+
+void ink_role(struct buf *out, enum role role)
+{
+    buf_add(out, (char[]){ROLE_ESCAPE, (char)('A' + role)}, 2);
+}
+
+void ink_text(struct buf *out, enum role role, const char *text)
+{
+    ink_role(out, role);
+    buf_puts(out, text);
+    ink_role(out, ROLE_TEXT);
+}
+
+void ink_printf(struct buf *out, enum role role, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    char *text = mem_vprintf(format, arguments);
+    va_end(arguments);
+    ink_text(out, role, text);
+    free(text);
+}
+
+void ink_repeat(struct buf *out, const char *text, int count)
+{
+    for (int i = 0; i < count; i++)
+        buf_puts(out, text);
+}
+
+void ink_add_code(struct buf *out, uint32_t code)
+{
+    static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    buf_add_u8(out, (uint8_t)(lead[more] | code >> (6 * more)));
+    while (more-- > 0)
+        buf_add_u8(out, (uint8_t)(0x80 | (code >> (6 * more) & 0x3f)));
+}
+
+void ink_counted(struct buf *out, size_t count, const char *noun)
+{
+    size_t length = strlen(noun);
+    bool hissing = length > 2 && !strcmp(noun + length - 2, "ch");
+
+    buf_printf(out, "%s %s", units_count(count).text, noun);
+    if (count != 1)
+        buf_puts(out, hissing ? "es" : "s");
+}
+
+/* A severity from a later release counts as the worst. */
+static unsigned known_severity(enum severity severity)
+{
+    return (unsigned)severity > SEVERITY_CRITICAL ? SEVERITY_CRITICAL : (unsigned)severity;
+}
+
+enum role ink_severity_role(enum severity severity)
+{
+    return (enum role)(ROLE_OK + known_severity(severity));
+}
+
+void ink_severity(struct buf *out, enum severity severity)
+{
+    static const char *const words[] = {"ok", "WATCH", "WARN", "CRIT"};
+
+    ink_text(out, ink_severity_role(severity), words[known_severity(severity)]);
+}
+
+static int steps_of(double share, int steps)
+{
+    return share > 0 ? (int)ceil(fmin(share, 1) * steps - 1e-9) : 0;
+}
+
+const char *ink_block(double share)
+{
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+
+    return blocks[steps_of(share, 7)];
+}
+
+void ink_sparkline(struct buf *out, enum role role, uint64_t trend)
+{
+    for (unsigned bucket = 0; bucket < TREND_BUCKETS; bucket++) {
+        unsigned level = trend_level(trend, bucket);
+
+        if (level == 0)
+            ink_text(out, ROLE_BORDER, "·");
+        else
+            ink_text(out, level == 1 ? ROLE_DIM : role, ink_block((level - 1.0) / (TREND_TOP_LEVEL - 1)));
+    }
+}
+
+void ink_bar(struct buf *out, enum role role, double share, int width)
+{
+    int full = steps_of(share - 0.5 / width, width);
+
+    ink_role(out, role);
+    ink_repeat(out, "■", full);
+    ink_role(out, ROLE_BORDER);
+    ink_repeat(out, "·", width - full);
+    ink_role(out, ROLE_TEXT);
+}
+
+size_t ink_decode(const char *bytes, size_t length, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    uint8_t lead = (uint8_t)bytes[0];
+    size_t more = (size_t)(lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+
+    *code = more ? lead & (0x3fU >> more) : lead;
+    if ((lead >= 0x80 && !more) || lead > 0xf4 || more >= length)
+        return 0;
+    for (size_t i = 1; i <= more; i++) {
+        if (((uint8_t)bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | ((uint8_t)bytes[i] & 0x3fU);
+    }
+    return *code >= smallest[more] && *code <= 0x10ffff ? more + 1 : 0;
+}
+
+static uint32_t nearest_ascii(uint32_t code)
+{
+    static const wchar_t fancy[] = L"▁▂▃▄▅▆▇█■▲▼▶▸▾●·…─│┌┐└┘├↔→←↑↓µ×–—≥≤";
+    static const char plain[] = "_.-:=+*##^v>+-*.~-|++++|-><^vux--><";
+    const wchar_t *found = wcschr(fancy, (wchar_t)code);
+
+    return found ? (uint32_t)plain[found - fancy] : '?';
+}
+
+static void shape_glyph(uint32_t code, struct glyph *glyph)
+{
+    glyph->code = code;
+    glyph->width = 1;
+    if (code < 0x7f)
+        return;
+    if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0) {
+        glyph->code = nearest_ascii(code);
+        return;
+    }
+    bool changes_direction = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    int width = changes_direction ? -1 : wcwidth((wchar_t)code);
+    if (width < 0)
+        glyph->code = '?';
+    else
+        glyph->width = width;
+}
+
+bool ink_next(const char **text, struct glyph *glyph)
+{
+    const char *at = *text;
+    uint32_t code;
+
+    for (; *at && (uint8_t)*at < ' '; at++)
+        if (*at == ROLE_ESCAPE && at[1] >= 'A' && at[1] < 'A' + ROLE_COUNT)
+            glyph->role = (enum role)(*++at - 'A');
+    *text = at;
+    if (!*at)
+        return false;
+    /* The NUL is no continuation byte, so this never reads past it. */
+    size_t length = ink_decode(at, 4, &code);
+    shape_glyph(length ? code : '?', glyph);
+    *text += length ? length : 1;
+    return true;
+}
+
+int ink_width(const char *text)
+{
+    struct glyph glyph = {0};
+    int width = 0;
+
+    while (ink_next(&text, &glyph))
+        width += glyph.width;
+    return width;
+}

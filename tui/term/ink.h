@@ -1,0 +1,42 @@
+/* Ink is UTF-8 text with its roles written into it as control bytes, which the model's clean text cannot
+ * hold. Everything on the screen is first written as ink. A phrase is ink as it stands: its marks take no
+ * room. */
+#pragma once
+
+#include "base/buf.h"
+#include "model/schema.h"
+#include "term/theme.h"
+
+/* Where the wrapped rest of this line starts. */
+#define INK_HANG "\002"
+
+struct glyph {
+    uint32_t code;
+    /* In cells: 0, 1 or 2. */
+    int width;
+    enum role role;
+};
+
+/* Sets the role of what follows. */
+void ink_role(struct buf *out, enum role role);
+/* Both go back to ROLE_TEXT afterwards. */
+void ink_text(struct buf *out, enum role role, const char *text);
+void ink_printf(struct buf *out, enum role role, const char *format, ...) PRINTF_LIKE(3, 4);
+void ink_repeat(struct buf *out, const char *text, int count);
+void ink_add_code(struct buf *out, uint32_t code);
+/* "1 node", "1,200 nodes" */
+void ink_counted(struct buf *out, size_t count, const char *noun);
+
+enum role ink_severity_role(enum severity severity);
+/* CRIT, WARN, WATCH or ok. */
+void ink_severity(struct buf *out, enum severity severity);
+/* One block, for a share from 0 to 1. */
+const char *ink_block(double share);
+void ink_sparkline(struct buf *out, enum role role, uint64_t trend);
+void ink_bar(struct buf *out, enum role role, double share, int width);
+
+/* Reads one character as this locale can show it, and moves on. Start with a glyph of {0}. */
+bool ink_next(const char **text, struct glyph *glyph);
+int ink_width(const char *text);
+/* The length of the UTF-8 character at `bytes`, or 0 if it is malformed or incomplete. */
+size_t ink_decode(const char *bytes, size_t length, uint32_t *code);

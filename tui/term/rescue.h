@@ -1,0 +1,9 @@
+/* Puts the terminal back when the painter cannot: after a crash, or while it is stalled. Its state is global
+ * because signal handlers use it. */
+#pragma once
+
+/* Notes the terminal's present modes, and catches the signals that would end the process on the spot. */
+void rescue_arm(const char *reset_sequence);
+void rescue_disarm(void);
+/* Never waits long, and is safe in a signal handler. */
+void rescue_terminal(void);

@@ -1,0 +1,206 @@
+#include "views/heat_map.h"
+
+#include "base/map.h"
+#include "model/findings.h"
+#include "widgets/value.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    NAME_LIMIT = 16
+};
+
+/* In rising order of what a shared cell should show. */
+enum health {
+    HEALTH_OK,
+    HEALTH_ABSENT,
+    HEALTH_DRAINED,
+    HEALTH_WATCH,
+    HEALTH_UNKNOWN,
+    HEALTH_WARNING,
+    HEALTH_CRITICAL,
+    HEALTH_COUNT
+};
+
+static const struct {
+    const char *mark, *word;
+    enum role role;
+} healths[HEALTH_COUNT] = {
+    {"·", "ok", ROLE_OK},         {"-", "off", ROLE_DIM},       {"d", "drained", ROLE_WATCH},
+    {"w", "watch", ROLE_WATCH},   {"?", "unknown", ROLE_STALE}, {"▲", "warn", ROLE_WARNING},
+    {"■", "crit", ROLE_CRITICAL},
+};
+
+static const struct {
+    const char *title;
+    enum field field;
+} heats[HEAT_COUNT] = {
+    {"Health", FIELD_NONE}, {"MHz", NODE_MHZ}, {"Load", NODE_LOAD}, {"Traffic", NODE_TX_RATE}};
+
+struct spot {
+    const char *first_name;
+    /* NAN if unknown. */
+    double value;
+    bool marked;
+};
+
+struct map_layout {
+    int name_width, cell_width, per_line, lines, nodes_per_cell;
+    size_t cells;
+};
+
+static enum health health_of_severity(int64_t severity)
+{
+    return severity >= SEVERITY_CRITICAL  ? HEALTH_CRITICAL
+           : severity == SEVERITY_WARNING ? HEALTH_WARNING
+           : severity == SEVERITY_WATCH   ? HEALTH_WATCH
+                                          : HEALTH_OK;
+}
+
+const char *heat_severity_mark(enum severity severity)
+{
+    return healths[health_of_severity(severity)].mark;
+}
+
+static enum health health_of(const struct row *node)
+{
+    enum health health = health_of_severity(row_int(node, NODE_SEVERITY));
+    int64_t batch = row_int(node, NODE_BATCH_STATE);
+
+    if (health >= HEALTH_WARNING)
+        return health;
+    if (batch == BATCH_OFF || batch == BATCH_BOOTING || batch == BATCH_MAINTENANCE)
+        return HEALTH_ABSENT;
+    if (batch == BATCH_DRAINING || batch == BATCH_DRAINED || batch == BATCH_DOWN)
+        return HEALTH_DRAINED;
+    return row_known(node, NODE_REACH) && !row_is(node, NODE_REACH, REACH_OK) ? HEALTH_UNKNOWN : health;
+}
+
+static struct map_layout plan_layout(const struct model *model, int width, int lines)
+{
+    struct map_layout layout = {.cell_width = 2};
+    int count = (int)model_count(model, KIND_NODE);
+
+    model_each (node, model, KIND_NODE)
+        layout.name_width = int_clamp(ink_width(row_key(node)->text[0]), layout.name_width, NAME_LIMIT);
+    int room = int_max(width - layout.name_width - 1, 2);
+    if (count > room / 2 * lines)
+        layout.cell_width = 1;
+    layout.per_line = room / layout.cell_width;
+    /* A round number to a line makes a node easy to count to. */
+    if (layout.per_line > 10 && count > layout.per_line && count <= layout.per_line / 10 * 10 * lines)
+        layout.per_line -= layout.per_line % 10;
+    layout.nodes_per_cell = (count + layout.per_line * lines - 1) / (layout.per_line * lines);
+    int cells = (count + layout.nodes_per_cell - 1) / layout.nodes_per_cell;
+    layout.lines = (cells + layout.per_line - 1) / layout.per_line;
+    layout.cells = (size_t)cells;
+    return layout;
+}
+
+static double value_of(const struct row *node, enum heat heat)
+{
+    double value;
+
+    if (heat == HEAT_HEALTH)
+        return health_of(node);
+    return row_real(node, heats[heat].field, &value) ? value : NAN;
+}
+
+/* A cell takes the slowest of its nodes, or the highest of anything else. */
+static struct spot *fill_spots(const struct model *model, enum heat heat, const struct row *finding,
+                               const struct map_layout *layout, double *highest)
+{
+    struct spot *spots = mem_new(layout->cells, sizeof(*spots));
+    struct vec names = {0};
+    struct map marked = {0};
+    size_t index = 0;
+
+    if (finding)
+        finding_hosts(finding, &names);
+    vec_each (char *, name, &names)
+        map_put(&marked, name, name);
+    model_each (node, model, KIND_NODE) {
+        struct spot *spot = &spots[index++ / (size_t)layout->nodes_per_cell];
+        double value = value_of(node, heat);
+
+        if (!spot->first_name)
+            *spot = (struct spot){row_key(node)->text[0], value, false};
+        spot->value = heat == HEAT_MHZ ? fmin(spot->value, value) : fmax(spot->value, value);
+        spot->marked |= map_get(&marked, row_key(node)->text[0]) != NULL;
+        *highest = fmax(*highest, value);
+    }
+    map_free(&marked, NULL);
+    vec_free_all(&names);
+    return spots;
+}
+
+static void add_spot(struct buf *out, enum heat heat, double value, double highest)
+{
+    if (isnan(value))
+        value_add_unknown(out);
+    else if (heat == HEAT_HEALTH)
+        ink_text(out, healths[(int)value].role, healths[(int)value].mark);
+    else
+        ink_text(out, value > 0 ? ROLE_GRAPH : ROLE_DIM, ink_block(highest > 0 ? value / highest : 0));
+}
+
+static void add_legend(struct buf *out, enum heat heat, const struct map_layout *layout,
+                       const struct spot *spots, double highest)
+{
+    bool present[HEALTH_COUNT] = {0};
+
+    ink_printf(out, ROLE_TITLE, " %s ", heats[heat].title);
+    if (layout->nodes_per_cell > 1)
+        ink_printf(out, ROLE_DIM, "(%s of each %d) ",
+                   heat == HEAT_HEALTH ? "worst"
+                   : heat == HEAT_MHZ  ? "least"
+                                       : "most",
+                   layout->nodes_per_cell);
+    if (heat != HEAT_HEALTH) {
+        ink_text(out, ROLE_DIM, " 0 ");
+        ink_text(out, ROLE_GRAPH, "▁▂▃▄▅▆▇█ ");
+        ink_role(out, ROLE_DIM);
+        value_add_number(out, value_unit(heats[heat].field), highest);
+        buf_puts(out, " ");
+        return;
+    }
+    for (size_t i = 0; i < layout->cells; i++)
+        present[(int)spots[i].value] = true;
+    for (int health = 0; health < HEALTH_COUNT; health++) {
+        if (!present[health])
+            continue;
+        ink_printf(out, healths[health].role, " %s", healths[health].mark);
+        ink_printf(out, ROLE_DIM, " %s ", healths[health].word);
+    }
+}
+
+void heat_map_draw(const struct model *model, enum heat heat, const struct row *finding,
+                   struct canvas *canvas, struct area *area, int lines)
+{
+    if (lines < 2 || !model_count(model, KIND_NODE))
+        return;
+
+    struct map_layout layout = plan_layout(model, area->width - 2, lines - 1);
+    double highest = heat == HEAT_LOAD ? 100 : 0;
+    struct spot *spots = fill_spots(model, heat, finding, &layout, &highest);
+    struct area map = area_take_bottom(area, layout.lines + 1);
+    struct buf text = {0};
+
+    add_legend(&text, heat, &layout, spots, highest);
+    canvas_rule(canvas, map.x, map.y, map.width);
+    canvas_text(canvas, map.x + 1, map.y, map.width - 1, text.data);
+    for (size_t i = 0; i < layout.cells; i++) {
+        int column = (int)i % layout.per_line, y = map.y + 1 + (int)i / layout.per_line;
+        int x = map.x + 2 + layout.name_width + column * layout.cell_width;
+
+        buf_truncate(&text, 0);
+        if (column == 0)
+            canvas_text(canvas, map.x + 1, y, layout.name_width, spots[i].first_name);
+        add_spot(&text, heat, spots[i].value, highest);
+        canvas_text(canvas, x, y, 1, text.data);
+        canvas_underlay(canvas, x, y, spots[i].marked, ROLE_SELECTED);
+    }
+    buf_free(&text);
+    free(spots);
+}

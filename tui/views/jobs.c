@@ -1,0 +1,102 @@
+/* The running jobs, with what ails their nodes and links, and the queues below them. */
+#include "views/view.h"
+
+#include "base/units.h"
+
+#include <stdio.h>
+
+/* To the minute, since "2d" would hide most of a day. */
+static void add_walltime(struct buf *out, const struct row *job, enum field field)
+{
+    long long minutes = row_int(job, field) / 60;
+    struct label label;
+
+    if (minutes >= 24 * 60)
+        snprintf(label.text, sizeof(label.text), "%lldd%02lldh", minutes / (24 * 60), minutes / 60 % 24);
+    else if (minutes >= 60)
+        snprintf(label.text, sizeof(label.text), "%lldh%02lldm", minutes / 60, minutes % 60);
+    else
+        label = units_age((double)row_int(job, field));
+    if (row_state(job, field) == VALUE_UNSUPPORTED)
+        buf_puts(out, "none");
+    else
+        value_add_as(out, job, field, ROLE_TEXT, label.text);
+}
+
+static void draw_used(const struct item *item, struct buf *out)
+{
+    add_walltime(out, item->row, JOB_ELAPSED);
+}
+
+static void draw_limit(const struct item *item, struct buf *out)
+{
+    add_walltime(out, item->row, JOB_LIMIT);
+}
+
+static bool spent_percent(const struct item *item, double *percent)
+{
+    double used, limit;
+
+    if (!row_real(item->row, JOB_ELAPSED, &used) || !row_real(item->row, JOB_LIMIT, &limit) || limit <= 0)
+        return false;
+    *percent = 100 * used / limit;
+    return true;
+}
+
+static const struct column job_columns[] = {
+    {"job", "JOB", .field = JOB_ID, .min_width = 12, .listed_order = true},
+    {"user", "USER", .field = JOB_USER, .min_width = 8},
+    {"queue", "QUEUE", .field = JOB_QUEUE, .min_width = 8, .priority = 2},
+    {"name", "NAME", .field = JOB_NAME, .min_width = 12, .priority = 5},
+    {"state", "STATE", .field = JOB_STATE, .priority = 7},
+    {"node", "NODES", .field = JOB_NODES, .min_width = 14, .priority = 1, .optional = true},
+    {"used", "USED", .field = JOB_ELAPSED, .draw = draw_used, .descending = true},
+    {"limit", "LIMIT", .field = JOB_LIMIT, .draw = draw_limit, .descending = true},
+    {"spent", "SPENT", "Time used, of its limit", .number = spent_percent, .unit = UNIT_PERCENT, .bar = true,
+     .optional = true, .descending = true, .priority = 6},
+    {"traffic", "TRAFFIC", .field = JOB_TRAFFIC, .descending = true, .priority = 3},
+    {"level", "LEVEL", .field = JOB_SEVERITY, .level = true, .descending = true},
+    {"problem", "PROBLEM", "The worst finding on its nodes and links", .field = JOB_FINDING, .min_width = 14,
+     .priority = 4, .optional = true},
+    {0},
+};
+
+static void draw_shortest(const struct item *item, struct buf *out)
+{
+    if (row_state(item->row, QUEUE_MIN_WALLTIME) == VALUE_UNSUPPORTED)
+        buf_puts(out, "none");
+    else
+        value_add_limit(out, item->row, QUEUE_MIN_WALLTIME);
+}
+
+static void draw_longest(const struct item *item, struct buf *out)
+{
+    value_add_limit(out, item->row, QUEUE_MAX_WALLTIME);
+}
+
+/* A scheduler with no such switch takes them. */
+static void draw_interactive(const struct item *item, struct buf *out)
+{
+    if (row_state(item->row, QUEUE_INTERACTIVE) == VALUE_UNSUPPORTED)
+        buf_puts(out, "yes");
+    else
+        value_add(out, item->row, QUEUE_INTERACTIVE);
+}
+
+static const struct column queue_columns[] = {
+    {"queue", "QUEUE", .field = QUEUE_NAME, .min_width = 12, .listed_order = true},
+    {"min", "MIN WALLTIME", .field = QUEUE_MIN_WALLTIME, .draw = draw_shortest, .priority = 2},
+    {"max", "MAX WALLTIME", .field = QUEUE_MAX_WALLTIME, .draw = draw_longest},
+    {"interactive", "INTERACTIVE", .field = QUEUE_INTERACTIVE, .draw = draw_interactive, .priority = 1},
+    {0},
+};
+
+static const struct table_spec jobs = {"jobs", "job", KIND_JOB, .columns = job_columns};
+static const struct table_spec queues = {"queues", "queue", KIND_QUEUE, .columns = queue_columns};
+
+static void explain_empty(const struct model *model, struct buf *out)
+{
+    view_explain_source(model, "scheduler", "No jobs are running.", out);
+}
+
+const struct view jobs_view = {"Jobs", {&jobs, &queues}, .explain_empty = explain_empty};

@@ -1,0 +1,120 @@
+/* Each end of each link. */
+#include "views/view.h"
+
+#include "base/units.h"
+
+static void list_ports(struct table *table, const struct model *model)
+{
+    bool (*listed)(const struct row *) = kind_table[KIND_PORT].listed;
+    struct vec devices = {0};
+
+    model_each (device, model, KIND_DEVICE)
+        vec_push(&devices, device);
+    view_sort_devices(&devices);
+    vec_each (const struct row *, device, &devices) {
+        row_each_child (port, device, KIND_PORT)
+            if (!listed || listed(port))
+                table_add(table, port);
+    }
+    vec_free(&devices);
+}
+
+static const char *own_name(const struct item *item, struct buf *scratch)
+{
+    view_add_port_name(scratch, item->row);
+    return scratch->data;
+}
+
+static const char *peer_name(const struct item *item, struct buf *scratch)
+{
+    return view_add_peer_name(scratch, item->row) ? scratch->data : NULL;
+}
+
+static const char *link_host(const struct item *item, struct buf *scratch UNUSED)
+{
+    return port_link_host(item->row);
+}
+
+static bool load_percent(const struct item *item, double *percent)
+{
+    return view_port_load(item->row, percent);
+}
+
+static bool link_rate(const struct item *item, double *bytes_per_second)
+{
+    const struct row *port = item->row;
+
+    *bytes_per_second = 0;
+    if (row_int(port, PORT_STATE) != LINK_DOWN)
+        *bytes_per_second =
+            link_data_gbps((unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED)) * 1e9 /
+            8;
+    return value_exists(port, PORT_STATE);
+}
+
+static bool wait_rate(const struct item *item, double *ticks)
+{
+    return row_rate(item->row, PORT_XMIT_WAIT, ticks);
+}
+
+static void draw_link(const struct item *item, struct buf *out)
+{
+    if (row_is(item->row, PORT_ANSWERED, 0) && !row_is(item->row, PORT_STATE, LINK_DOWN))
+        ink_text(out, ROLE_STALE, "~silent");
+    else
+        view_add_link(out, item->row);
+}
+
+static void draw_errors(const struct item *item, struct buf *out)
+{
+    double rate;
+
+    if (row_counter_state(item->row, PORT_SYMBOL_ERRORS) == COUNTER_SATURATED)
+        ink_text(out, ROLE_WARNING, "full");
+    else if (row_real(item->row, PORT_ERROR_RATE, &rate))
+        ink_text(out, rate > 0 ? ROLE_WARNING : ROLE_DIM, units_short(rate).text);
+    else
+        value_add_unknown(out);
+}
+
+static void draw_error_trend(const struct item *item, struct buf *out)
+{
+    ink_sparkline(out, ROLE_WARNING, row_uint(item->row, PORT_ERROR_TREND));
+}
+
+static const struct column columns[] = {
+    {"name", "PORT", "The device and its port", .text = own_name, .min_width = 16, .listed_order = true},
+    {"peer", "PEER", "The other end", .text = peer_name, .min_width = 16, .priority = 1, .optional = true},
+    {"level", "LEVEL", .field = PORT_SEVERITY, .level = true, .descending = true},
+    {"link", "LINK", "Width and speed; as a value, its bit rate", .number = link_rate, .unit = UNIT_BIT_RATE,
+     .draw = draw_link, .priority = 1},
+    {"tx", "TX", .field = PORT_TX_RATE, .descending = true, .priority = 2},
+    {"rx", "RX", .field = PORT_RX_RATE, .descending = true, .priority = 2},
+    {"load", "LOAD", "The busier direction, of the link's rate", .number = load_percent, .unit = UNIT_PERCENT,
+     .bar = true, .descending = true, .priority = 4},
+    {"traffic", "TRAFFIC 5 MIN", .field = PORT_TRAFFIC_TREND, .descending = true, .priority = 7},
+    {"errors", "ERR/s", "Physical errors a second", .field = PORT_ERROR_RATE, .draw = draw_errors,
+     .descending = true},
+    {"trend", "ERRORS 5 MIN", .field = PORT_ERROR_TREND, .draw = draw_error_trend, .descending = true,
+     .priority = 6},
+    {"hour", "SYM/h", .field = PORT_SYMBOLS_HOUR, .unit = UNIT_COUNT, .descending = true, .priority = 5},
+    {"symbol", "SYMBOLS", "SymbolErrorCounter, as perfquery shows it", .field = PORT_SYMBOL_ERRORS,
+     .descending = true, .priority = 3},
+    {"wait", "WAIT/s", "PortXmitWait ticks a second: congestion", .number = wait_rate, .unit = UNIT_SHORT,
+     .descending = true, .priority = 8},
+    {"lid", "LID", .field = PORT_LID, .priority = 9},
+    {"state", "STATE", .field = PORT_STATE, .off = true},
+    {"width", "WIDTH", .field = PORT_WIDTH, .off = true},
+    {"speed", "SPEED", .field = PORT_SPEED, .off = true},
+    {"node", "NODE", "The host at either end", .text = link_host, .optional = true, .off = true},
+    {0},
+};
+
+static const struct table_spec ports = {"ports", "port", KIND_PORT, columns, .list = list_ports};
+
+static void explain_empty(const struct model *model, struct buf *out)
+{
+    view_explain_source(model, "fabric", "No links were found.", out);
+}
+
+const struct view ports_view = {"Ports", {&ports}, .explain_empty = explain_empty};

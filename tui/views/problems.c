@@ -1,0 +1,99 @@
+/* The home view: one ranked list, the evidence of the selected row, and the map of all nodes. */
+#include "views/view.h"
+
+#include "details/detail.h"
+#include "model/findings.h"
+
+static void list_findings(struct table *table, const struct model *model)
+{
+    struct vec findings = {0};
+
+    findings_ranked(model, &findings);
+    vec_each (const struct row *, finding, &findings)
+        table_add(table, finding);
+    vec_free(&findings);
+}
+
+static void draw_level(const struct item *item, struct buf *out)
+{
+    if (row_known(item->row, FINDING_ACKED_UNTIL))
+        ink_text(out, ROLE_DIM, "acked");
+    else
+        ink_severity(out, (enum severity)row_int(item->row, FINDING_SEVERITY));
+}
+
+static bool since_seconds(const struct item *item, double *seconds)
+{
+    return value_number(item->row, FINDING_SINCE, seconds);
+}
+
+static const struct column columns[] = {
+    {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
+     .descending = true},
+    {"where", "WHERE", .field = FINDING_WHERE, .min_width = 20, .optional = true},
+    {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 34},
+    {"since", "SINCE", "How long ago it began", .number = since_seconds, .unit = UNIT_SECONDS, .priority = 1},
+    {"jobs", "JOBS", .field = FINDING_JOBS, .min_width = 10, .priority = 2, .optional = true},
+    {"rule", "RULE", .field = FINDING_RULE, .priority = 9},
+    {"node", "NODES", .field = FINDING_NODES, .min_width = 12, .optional = true, .off = true},
+    {0},
+};
+
+static const struct table_spec findings = {"problems", "problem", KIND_FINDING, columns,
+                                           .list = list_findings};
+
+static void draw_evidence(const struct scene *scene, struct canvas *canvas, struct area *area)
+{
+    struct page page = {.width = area->width - 2};
+
+    if (scene->selected)
+        detail_add_finding(&page, scene->selected);
+    else
+        ink_text(&page.text, ROLE_DIM,
+                 "The selected problem has closed; Events (8) keeps it. Move to select another.");
+
+    /* It takes what the list leaves, but a long list does not squeeze it out. */
+    int spare = area->height - (int)scene->row_count - 2, least = int_min(area->height * 2 / 5, 9);
+    struct area pane = area_take_bottom(
+        area, 1 + int_min(int_max(spare, least), int_max(least, page_height(page.text.data, page.width))));
+
+    canvas_rule(canvas, pane.x, area_take_top(&pane, 1).y, pane.width);
+    page_draw(page.text.data, canvas, (struct area){pane.x + 1, pane.y, page.width, pane.height}, NULL);
+    buf_free(&page.text);
+}
+
+static void draw_below(const struct scene *scene, struct canvas *canvas, struct area *area)
+{
+    heat_map_draw(scene->model, scene->heat, scene->selected, canvas, area,
+                  area->height < 10 ? 0 : area->height / (scene->row_count ? 4 : 2));
+    if (scene->row_count && area->height >= 6)
+        draw_evidence(scene, canvas, area);
+}
+
+/* It is healthy only if everything has been looked at. */
+static void explain_empty(const struct model *model, struct buf *out)
+{
+    size_t unchecked = model_count(model, KIND_UNCHECKED);
+    bool starting = !row_int(model_cluster(model), CLUSTER_SAMPLE), troubled = false;
+    bool looked = model_count(model, KIND_PORT) || row_known(model_first(model, KIND_NODE), NODE_REACH);
+
+    model_each (source, model, KIND_SOURCE) {
+        starting |= row_is(source, SOURCE_STATUS, STATUS_STARTING);
+        troubled |= source_is_troubled(source);
+    }
+    if (troubled)
+        ink_text(out, ROLE_WATCH, "No problems found, but a source is not working: i says what is missing.");
+    else if (starting)
+        buf_puts(out, "No problems so far. Still starting…");
+    else if (!looked)
+        buf_puts(out, "No problems found, but neither the fabric nor the nodes are being watched.");
+    else
+        ink_text(out, ROLE_OK, "No problems. The cluster is healthy.");
+    if (unchecked) {
+        buf_puts(out, "\n\n");
+        ink_counted(out, unchecked, "check");
+        buf_puts(out, " on the nodes could not run in full: i lists them.");
+    }
+}
+
+const struct view problems_view = {"Problems", {&findings}, draw_below, explain_empty};

@@ -1,0 +1,155 @@
+#include "views/view.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct view *const view_table[VIEW_COUNT] = {
+    &problems_view, &ports_view, &nodes_view,    &cpus_view,
+    &sessions_view, &jobs_view,  &topology_view, &events_view,
+};
+
+bool source_is_troubled(const struct row *source)
+{
+    return row_is(source, SOURCE_STATUS, STATUS_FAILED) || row_is(source, SOURCE_STATUS, STATUS_DEGRADED);
+}
+
+void source_add_trouble(const struct row *source, struct buf *out)
+{
+    const char *problem = row_string(source, SOURCE_PROBLEM);
+
+    ink_printf(out, row_is(source, SOURCE_STATUS, STATUS_FAILED) ? ROLE_CRITICAL : ROLE_WARNING,
+               "%s %s:", row_string(source, SOURCE_NAME), row_string(source, SOURCE_STATUS));
+    buf_printf(out, " " INK_HANG "%s", problem);
+    if (row_text(source, SOURCE_FIX)) {
+        buf_puts(out, *problem && problem[strlen(problem) - 1] != '.' ? ". " : " ");
+        ink_text(out, ROLE_KEY, row_string(source, SOURCE_FIX));
+    }
+}
+
+void view_explain_source(const struct model *model, const char *name, const char *text, struct buf *out)
+{
+    const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {name}));
+
+    if (source_is_troubled(source)) {
+        source_add_trouble(source, out);
+    } else if (!source || row_is(source, SOURCE_STATUS, STATUS_OFF)) {
+        buf_printf(out, "The %s source is off. %s", name, row_string(source, SOURCE_PROBLEM));
+        buf_printf(out, "\n%s", row_string(source, SOURCE_FIX));
+    } else if (row_is(source, SOURCE_STATUS, STATUS_STARTING)) {
+        buf_printf(out, "Waiting for the %s…", name);
+    } else {
+        buf_puts(out, text);
+    }
+}
+
+void view_add_choice(struct buf *out, const struct row *row, enum field field, const enum role *roles,
+                     size_t count)
+{
+    uint64_t choice = row_uint(row, field);
+
+    value_add_as(out, row, field, choice < count ? roles[choice] : ROLE_TEXT, row_string(row, field));
+}
+
+/* Filters call this for every port, so it does without printf. */
+void view_add_port_name(struct buf *out, const struct row *port)
+{
+    const struct row *device = row_parent(port);
+    const char *name = row_text(device, DEVICE_NAME);
+    uint64_t number = row_key(port)->number[1];
+    char digits[24], *first = digits + sizeof(digits);
+
+    if (name)
+        buf_puts(out, name);
+    else
+        value_add(out, device, DEVICE_GUID);
+    if (number == 1 && !row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH))
+        return;
+    do
+        *--first = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
+    *--first = '/';
+    buf_add(out, first, (size_t)(digits + sizeof(digits) - first));
+}
+
+bool view_add_peer_name(struct buf *out, const struct row *port)
+{
+    const struct row *peer = port_last_peer(port);
+
+    if (peer)
+        view_add_port_name(out, peer);
+    return peer != NULL;
+}
+
+void view_add_link(struct buf *out, const struct row *port)
+{
+    struct buf text = {0};
+
+    if (row_int(port, PORT_STATE) != LINK_ACTIVE) {
+        value_add_as(out, port, PORT_STATE, ROLE_CRITICAL,
+                     row_is(port, PORT_PHYSICAL, PHYSICAL_DISABLED) ? "disabled"
+                                                                    : row_string(port, PORT_STATE));
+        return;
+    }
+    buf_printf(&text, "%s %s", row_text(port, PORT_WIDTH) ? row_text(port, PORT_WIDTH) : "?",
+               row_text(port, PORT_SPEED) ? row_text(port, PORT_SPEED) : "?");
+    value_add_as(out, port, PORT_STATE, ROLE_TEXT, text.data);
+    buf_free(&text);
+}
+
+void view_add_jobs(struct buf *out, const struct row *node)
+{
+    const char *ids = row_string(node, NODE_JOBS);
+    size_t length = strcspn(ids, ","), more = 0;
+    struct buf text = {0};
+
+    if (!length)
+        return;
+    buf_add(&text, ids, length);
+    const char *user = row_text(model_find(row_model(node), KIND_JOB, KEY(.text = {text.data})), JOB_USER);
+    if (user)
+        buf_printf(&text, " %s", user);
+    for (const char *at = ids; *at; at++)
+        more += *at == ',';
+    if (more)
+        buf_printf(&text, " +%zu", more);
+    value_add_as(out, node, NODE_JOBS, ROLE_TEXT, text.data);
+    buf_free(&text);
+}
+
+bool view_port_load(const struct row *port, double *percent)
+{
+    double sent = NAN, received = NAN;
+
+    if (!row_real(port, PORT_TX_PERCENT, &sent) || !row_real(port, PORT_RX_PERCENT, &received))
+        return false;
+    *percent = fmax(sent, received);
+    return true;
+}
+
+struct named_device {
+    const char *name;
+    struct row *row;
+};
+
+static int compare_devices(const void *left_device, const void *right_device)
+{
+    const struct named_device *left = left_device, *right = right_device;
+    int order = text_compare_natural(left->name, right->name);
+
+    return order ? order : key_compare(row_key(left->row), row_key(right->row));
+}
+
+void view_sort_devices(struct vec *devices)
+{
+    struct named_device *named = mem_new(devices->count + 1, sizeof(*named));
+
+    for (size_t i = 0; i < devices->count; i++)
+        named[i] = (struct named_device){row_string(devices->items[i], DEVICE_NAME), devices->items[i]};
+    qsort(named, devices->count, sizeof(*named), compare_devices);
+    for (size_t i = 0; i < devices->count; i++)
+        devices->items[i] = named[i].row;
+    free(named);
+}

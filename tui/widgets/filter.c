@@ -1,0 +1,97 @@
+#include "widgets/filter_terms.h"
+
+#include "base/hostlist.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+void filter_free(struct filter *filter)
+{
+    if (!filter)
+        return;
+    vec_each (struct term *, term, &filter->terms) {
+        vec_free(&term->columns);
+        map_free(&term->hosts, NULL);
+        free(term->text);
+    }
+    vec_free_all(&filter->terms);
+    buf_free(&filter->scratch);
+    buf_free(&filter->word);
+    free(filter);
+}
+
+/* A host is the start of "node07 mlx5_0", "leaf02/4" and "node07.example.org". */
+static bool names_host(struct filter *filter, const struct term *term, const char *text)
+{
+    buf_truncate(&filter->word, 0);
+    buf_add(&filter->word, text, strcspn(text, " /"));
+    if (map_get(&term->hosts, buf_text(&filter->word)))
+        return true;
+
+    size_t short_length = strcspn(buf_text(&filter->word), ".");
+    if (short_length == filter->word.length)
+        return false;
+    buf_truncate(&filter->word, short_length);
+    return map_get(&term->hosts, buf_text(&filter->word)) != NULL;
+}
+
+static bool text_passes(struct filter *filter, const struct term *term, const char *text)
+{
+    switch (term->test) {
+    case TEST_IS:
+        return strcasecmp(text, term->text) == 0;
+    case TEST_PATTERN:
+        return fnmatch(term->text, text, FNM_CASEFOLD) == 0;
+    case TEST_HOSTS:
+        return names_host(filter, term, text);
+    default:
+        return strcasestr(text, term->text) != NULL;
+    }
+}
+
+static bool any_host_passes(struct filter *filter, const struct term *term, const char *hostlist)
+{
+    struct vec names = {0};
+    struct error ignored;
+    bool passes = false;
+
+    hostlist_expand(hostlist, &names, &ignored);
+    for (size_t i = 0; i < names.count && !passes; i++)
+        passes = text_passes(filter, term, names.items[i]);
+    vec_free_all(&names);
+    return passes;
+}
+
+static bool column_passes(struct filter *filter, const struct term *term, const struct column *column,
+                          const struct item *item)
+{
+    double number;
+
+    if (term->test == TEST_NUMBER) {
+        return column_number(column, item, &number) &&
+               (term->passes & (number < term->number   ? PASS_BELOW
+                                : number > term->number ? PASS_ABOVE
+                                                        : PASS_EQUAL));
+    }
+    const char *text = column_text(column, item, &filter->scratch);
+    if (!text)
+        return false;
+    if (text_passes(filter, term, text))
+        return true;
+    return column->field && field_table[column->field].type == TYPE_HOSTS && strpbrk(text, "[,") &&
+           any_host_passes(filter, term, text);
+}
+
+bool filter_matches(struct filter *filter, const struct item *item)
+{
+    vec_each (const struct term *, term, &filter->terms) {
+        bool passes = false;
+
+        for (size_t i = 0; i < term->columns.count && !passes; i++)
+            passes = column_passes(filter, term, term->columns.items[i], item);
+        if (passes == term->negated)
+            return false;
+    }
+    return true;
+}

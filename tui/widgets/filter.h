@@ -1,0 +1,14 @@
+/* Filters: words, hostlists and comparisons, with spaces between, all of which a row must meet.
+ * docs/console.md gives the grammar. A filter points at its columns, which must outlive it. */
+#pragma once
+
+#include "base/error.h"
+#include "widgets/column.h"
+
+struct filter;
+
+/* Any column can be compared by name; words and hostlists look in the first `searched` of them. */
+struct filter *filter_new(const char *text, const struct column *columns, size_t count, size_t searched,
+                          struct error *error);
+void filter_free(struct filter *filter);
+bool filter_matches(struct filter *filter, const struct item *item);

@@ -1,0 +1,39 @@
+/* A parsed filter: what filter_parse.c makes and filter.c applies. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "widgets/filter.h"
+
+enum test {
+    TEST_CONTAINS,
+    TEST_IS,
+    /* With * and ?. */
+    TEST_PATTERN,
+    TEST_HOSTS,
+    TEST_NUMBER,
+};
+
+/* The results of a comparison of numbers that pass. */
+enum {
+    PASS_BELOW = 1 << 0,
+    PASS_EQUAL = 1 << 1,
+    PASS_ABOVE = 1 << 2,
+};
+
+struct term {
+    /* Of struct column: any of them may meet the test. */
+    struct vec columns;
+    enum test test;
+    bool negated;
+    char *text;
+    struct map hosts;
+    double number;
+    unsigned passes;
+};
+
+struct filter {
+    /* Of struct term. */
+    struct vec terms;
+    struct buf scratch, word;
+};

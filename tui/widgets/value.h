@@ -1,0 +1,42 @@
+/* Values of the model as people read them. Unknown is "?", unsupported is "-", and a value that is out of
+ * date follows a "~": none of them can pass for a reading. */
+#pragma once
+
+#include "model/model.h"
+#include "term/ink.h"
+
+enum unit {
+    UNIT_PLAIN,
+    /* 1.2k */
+    UNIT_SHORT,
+    /* 18,400 */
+    UNIT_COUNT,
+    UNIT_SECONDS,
+    UNIT_BYTES,
+    /* Held in bytes a second, and shown in bits. */
+    UNIT_BIT_RATE,
+    UNIT_PERCENT,
+};
+
+enum unit value_unit(enum field field);
+/* Whether there is a value, up to date or not. */
+bool value_exists(const struct row *row, enum field field);
+/* The last number, up to date or not. A time gives its age in seconds. */
+bool value_number(const struct row *row, enum field field, double *number);
+
+void value_add_number(struct buf *out, enum unit unit, double number);
+/* The field in the form that its type calls for. */
+void value_add(struct buf *out, const struct row *row, enum field field);
+/* The caller's own wording of the field, which holds only if there is a value. */
+void value_add_as(struct buf *out, const struct row *row, enum field field, enum role role, const char *text);
+/* A percent as a bar and a number. NAN is unknown. */
+void value_add_share(struct buf *out, double percent);
+/* The same for a field. A value that is out of date gets no bar. */
+void value_add_bar(struct buf *out, const struct row *row, enum field field);
+/* A counter's gain each second, or why there is none. */
+void value_add_rate(struct buf *out, const struct row *row, enum field counter);
+/* For a limit, where unsupported means that there is none. */
+void value_add_limit(struct buf *out, const struct row *row, enum field field);
+/* CRIT, WARN, WATCH, or nothing. */
+void value_add_level(struct buf *out, enum severity severity);
+void value_add_unknown(struct buf *out);
