@@ -75,6 +75,8 @@ struct action {
     void (*cancel)(struct plan *plan);
     /* It kills jobs: the number of targets must be typed. */
     bool drastic;
+    /* It puts its results into the events itself, so a target that is done needs no event. */
+    bool reports_results;
     const void *data;
 };
 

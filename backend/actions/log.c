@@ -82,7 +82,8 @@ void attempt_log_outcome(struct attempt *attempt, const struct plan_target *targ
 
     add_record(attempt, target->label,
                (struct audit_record){.stage = "outcome", .outcome = outcome, .message = result});
-    if (attempt->plan.targets.count <= MOST_OUTCOME_EVENTS)
+    if (attempt->plan.targets.count <= MOST_OUTCOME_EVENTS &&
+        !(done && attempt->plan.action->reports_results))
         add_event(attempt, done ? SEVERITY_OK : SEVERITY_WARNING, target->node, target->label, message);
     free(result);
     free(message);

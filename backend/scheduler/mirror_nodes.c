@@ -11,24 +11,16 @@ struct changes {
     struct vec out_of_service, in_service;
 };
 
-/* Two scheduler nodes can match one short name. Unless one matches exactly, neither may stand for it. */
-static void join_names(struct mirror *mirror, struct map *joined)
+/* Exact names are offered first, so that node01.other cannot claim the row of node01. */
+static void join_names(struct mirror *mirror, bool exact)
 {
-    struct map ambiguous = {0};
-
     map_each (entry, &mirror->reports[SUBJECT_NODES].nodes) {
+        if (exact != (model_node(mirror->live->model, entry->key) != NULL))
+            continue;
         const char *host = row_text(live_offer_node(mirror->live, entry->key), NODE_NAME);
-        if (host && map_put(joined, host, entry->value))
-            map_put(&ambiguous, host, entry->value);
+        if (host)
+            map_put(&mirror->node_of_host, host, entry->value);
     }
-    map_each (entry, &ambiguous) {
-        struct batch_node *exact = map_get(&mirror->reports[SUBJECT_NODES].nodes, entry->key);
-        if (exact)
-            map_put(joined, entry->key, exact);
-        else
-            map_remove(joined, entry->key);
-    }
-    map_free(&ambiguous, NULL);
 }
 
 static bool is_out_of_service(int64_t state)
@@ -96,7 +88,8 @@ bool mirror_put_nodes(struct mirror *mirror)
     struct changes changes = {0};
 
     map_free(&mirror->node_of_host, NULL);
-    join_names(mirror, &mirror->node_of_host);
+    join_names(mirror, true);
+    join_names(mirror, false);
     model_each (row, model, KIND_NODE) {
         const struct batch_node *node = map_get(&mirror->node_of_host, row_text(row, NODE_NAME));
         if (node)

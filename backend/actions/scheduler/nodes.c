@@ -164,6 +164,12 @@ static char *merged_reason(const struct sighting *before)
     char *reason =
         reason_add(node->reason, REASON_OPERATOR, text, action_operator(), before->ops->reason_limit);
 
+    /* An operator's drain must leave its mark, or the health check would take the drain for its own. */
+    if (!reason) {
+        char *shorter = reason_without(node->reason, REASON_CHECK, NULL);
+        reason = reason_add(shorter, REASON_OPERATOR, text, action_operator(), before->ops->reason_limit);
+        free(shorter);
+    }
     free(text);
     return reason;
 }

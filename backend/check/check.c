@@ -1,0 +1,169 @@
+#include "check/check.h"
+
+#include "agent/local.h"
+#include "agent/settings.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "history/history.h"
+#include "live/live.h"
+#include "model/findings.h"
+#include "rules/rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LACKING = NEEDS_PEERS | NEEDS_DURATION | NEEDS_SWEEP | NEEDS_SCHEDULER,
+};
+
+static bool name_node(struct check *check, struct error *error)
+{
+    char host[HOST_NAME_LIMIT + 1] = "";
+    const char *name = check->config->check_node ? check->config->check_node : getenv("SLURMD_NODENAME");
+
+    if (!name || !*name) {
+        gethostname(host, HOST_NAME_LIMIT);
+        host[strcspn(host, ".")] = '\0';
+        name = host;
+    }
+    check->node = mem_strdup(name);
+    return hostlist_name_is_safe(name) || error_set(error, "'%s' is not a node's name", name);
+}
+
+static void list_runnable_rules(struct vec *names)
+{
+    struct vec rules = {0};
+
+    rules_list(&rules);
+    vec_each (const struct rule *, rule, &rules)
+        if (!(rule->needs & LACKING))
+            vec_push(names, (void *)rule->name);
+    vec_free(&rules);
+}
+
+static bool read_drain_rules(struct check *check, struct error *error)
+{
+    char *list = mem_strdup(check->config->check_drain_rules ? check->config->check_drain_rules : ""), *rest;
+    struct vec runnable = {0};
+    bool known = true;
+
+    list_runnable_rules(&runnable);
+    for (const char *name = strtok_r(list, ", \t", &rest); known && name;
+         name = strtok_r(NULL, ", \t", &rest)) {
+        const char *nearest = text_nearest(name, &runnable);
+        vec_push_copy(&check->drain_rules, name);
+        if (!text_equal(nearest, name))
+            known = error_set(
+                error, "check_drain_rules: '%s' is no rule that can judge one node; the nearest is '%s'",
+                name, nearest ? nearest : "");
+    }
+    vec_free(&runnable);
+    free(list);
+    return known;
+}
+
+static void add_unchecked(struct check *check, const char *what, const char *why)
+{
+    free(map_put(&check->unchecked, what, mem_strdup(why)));
+}
+
+static void raise_severity(struct check *check, enum severity severity)
+{
+    if (severity > check->severity)
+        check->severity = severity;
+}
+
+static void gather_unchecked(struct check *check)
+{
+    const struct row *node = model_node(check->model, check->node);
+    struct vec runnable = {0};
+
+    list_runnable_rules(&runnable);
+    row_each_child (row, node, KIND_UNCHECKED) {
+        const char *rule = row_text(row, UNCHECKED_RULE);
+        const struct config_section *section = config_section_find(check->config, "rule", rule);
+        if (vec_has_text(&runnable, rule) &&
+            !(section && text_equal(config_section_get(section, "enabled"), "no")))
+            add_unchecked(check, rule, row_string(row, UNCHECKED_REASON));
+    }
+    row_each_child (row, node, KIND_SITE_CHECK) {
+        if (!row_is(row, SITE_CHECK_RESULT, SITE_NOT_RUN))
+            continue;
+        add_unchecked(check, row_text(row, SITE_CHECK_NAME), row_string(row, SITE_CHECK_SEEN));
+        /* The site asked for this one, so the node cannot pass without it. */
+        if (!row_int(node, NODE_AGENT_SYSROOT))
+            raise_severity(check, SEVERITY_WARNING);
+    }
+    vec_free(&runnable);
+}
+
+enum severity check_severity_of(const struct row *finding)
+{
+    return row_known(finding, FINDING_ACKED_UNTIL) ? SEVERITY_WATCH
+                                                   : (enum severity)row_int(finding, FINDING_SEVERITY);
+}
+
+/* With no history every reading is a first one, so a failing link would pass for ever. */
+static void save_history(struct check *check, struct history *history)
+{
+    struct error error;
+
+    if (!model_count(check->model, KIND_PORT) || history_save(history, &error))
+        return;
+    error_prefix(&error, "the error history cannot be saved");
+    add_unchecked(check, "symbol-errors", error.text);
+    raise_severity(check, SEVERITY_WARNING);
+}
+
+static bool judge(struct check *check, struct rules *rules, struct error *error)
+{
+    struct history *history = history_new(check->config);
+    struct error load_error;
+
+    /* Loading comes first, so that no run that read the counters later can have been saved before it. */
+    if (!history_load(history, &load_error))
+        vec_push(&check->remarks, mem_printf("errors are counted afresh: %s", load_error.text));
+    update_clock(check->model, live_wall_ms(), 0);
+    bool collected = agent_collect_local(check->config, check->model, check->node, error);
+    if (collected) {
+        update_clock(check->model, live_wall_ms(), 1);
+        history_observe(history, check->model);
+        rules_run(rules, check->model, history);
+        update_commit(check->model);
+        findings_ranked(check->model, &check->findings);
+        vec_each (const struct row *, finding, &check->findings)
+            raise_severity(check, check_severity_of(finding));
+        gather_unchecked(check);
+        save_history(check, history);
+    }
+    history_free(history);
+    return collected || error_prefix(error, "nothing could be checked");
+}
+
+struct check *check_new(const struct config *config, struct error *error)
+{
+    struct check *check = mem_new(1, sizeof(*check));
+    struct rules *rules = rules_new(config, LACKING, error);
+
+    check->config = config;
+    check->model = model_new();
+    bool judged = rules && agent_settings_validate(config, error) && read_drain_rules(check, error) &&
+                  name_node(check, error) && judge(check, rules, error);
+    rules_free(rules);
+    if (judged)
+        return check;
+    check_free(check);
+    return NULL;
+}
+
+void check_free(struct check *check)
+{
+    vec_free(&check->findings);
+    map_free(&check->unchecked, free);
+    vec_free_all(&check->remarks);
+    vec_free_all(&check->drain_rules);
+    model_free(check->model);
+    free(check->node);
+    free(check);
+}
