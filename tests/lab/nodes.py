@@ -9,6 +9,7 @@ import contextlib
 import functools
 import os
 import pathlib
+import re
 import resource
 import shlex
 import signal
@@ -25,7 +26,7 @@ UNSHARE = ["unshare", "--mount", "--pid", "--uts", "--fork", "--mount-proc", "--
 PRIVATE_MOUNTS = ["mount -n -t tmpfs -o mode=755 run /run", "mkdir /run/sshd", ": >/run/utmp",
                   "mount -n -t tmpfs log /var/log", "mount -n -t tmpfs shm /dev/shm",
                   "mount -n -t devpts -o newinstance,ptmxmode=666,mode=620 devpts /dev/pts"]
-NOT_MOUNTED = ("proc/uptime", "proc/sys/kernel/hostname")
+NOT_MOUNTED = re.compile(r"proc/(uptime|sys/kernel/hostname|(net|self|\d+)/.*)")
 SSHD_CONFIG = ["PidFile none", "StrictModes no", "UsePAM no", "UseDNS no", "MaxStartups 4096", "MaxSessions 100",
                "PasswordAuthentication no", "KbdInteractiveAuthentication no", "PermitUserRC no",
                "PrintLastLog no", "PrintMotd no"]
@@ -90,7 +91,7 @@ class Node:
         yield from PRIVATE_MOUNTS
         for path in sorted([*self.dir.glob("proc/**/*"), *self.dir.glob("etc/**/*")]):
             name = str(path.relative_to(self.dir))
-            if path.is_file() and name not in NOT_MOUNTED and os.path.isfile(f"/{name}"):
+            if path.is_file() and not NOT_MOUNTED.fullmatch(name) and os.path.isfile(f"/{name}"):
                 yield shlex.join(["mount", "-n", "--bind", str(path), f"/{name}"])
         yield shlex.join(["mount", "-n", "--bind", f"{self.dir}/sys", "/sys"])
 

@@ -2,6 +2,8 @@
 
 import math
 import random
+import resource
+import shutil
 import time
 
 from .cluster import Lab
@@ -15,6 +17,10 @@ JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24
         ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 120, 0.1)]
 # host: symbol errors gained since the start, which make it healthy, a watch and a warning
 FEW_ERRORS = {"node03": 2, "node12": 20, "node27": 70}
+ODD_FILES = [("node10", "sys/class/dmi/id/bios_version", "2.1.0"),
+             ("node14", "sys/module/pcie_aspm/parameters/policy", "default performance [powersave] powersupersave"),
+             ("node29", "sys/module/ib_core/taint", "OE"),
+             ("node30", "sys/class/infiniband/mlx5_0/device/current_link_width", 8)]
 BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = "node22", 310
 
 
@@ -28,11 +34,18 @@ class Scenario(Lab):
         self._began = time.monotonic()
         self._cleared = 0
         self._change_nodes()
+        self._make_nodes_differ()
         self.nodes.start()
+        self._start_daemons()
         self._start_jobs()
         self._log_in()
         self._move()
         self.nodes.space.every(1, self._move)
+
+    def fabtop(self, config=""):
+        """The nodes inherit this machine's limit on locked memory, and only root could raise it."""
+        limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+        return super().fabtop((f"min_locked_memory = {limit}\n" if 0 < limit < 2**30 else "") + config)
 
     def _change_nodes(self):
         # A frequency daemon was stopped, and left one socket at its lowest speed.
@@ -41,7 +54,24 @@ class Scenario(Lab):
         slow.set_governor("userspace", socket=1)
         # The scheduler does not notice a broken key.
         self.nodes["node31"].break_key()
-        self.nodes["node10"].hardware.write("sys/class/dmi/id/bios_version", "2.1.0")
+
+    def _make_nodes_differ(self):
+        for node in self.nodes:
+            node.hardware.write("sys/fs/selinux/enforce", int(node.name == "node20"))
+        for name, path, value in ODD_FILES:
+            self.nodes[name].hardware.write(path, value)
+        # Nodes share this machine's network, so only an agent that reads the tree can see another interface.
+        for node in self.nodes["node18"], self.nodes["node19"]:
+            node.hardware.add_interface("usb0", "cdc_ether", bus="usb")
+            node.hardware.write("proc/net/route", "usb0\t005FFEA9\t00000000\t0001")
+            node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
+
+    def _start_daemons(self):
+        # A stand-in for a batch daemon that was started with little locked memory.
+        slurmd = shutil.copy(shutil.which("sleep"), self.nodes["node13"].dir / "slurmd")
+        self.nodes["node13"].launch("prlimit", "--memlock=65536", slurmd, "infinity")
+        # A parent that never collects its child.
+        self.nodes["node25"].launch("sh", "-c", "sleep 0.1 & exec sleep infinity")
 
     def _start_jobs(self):
         for user, name, first, last, minutes, _ in JOBS:
