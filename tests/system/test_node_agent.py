@@ -1,0 +1,101 @@
+"""The agent program by itself: how gently it reads, and the governor action."""
+
+import os
+
+import pytest
+
+from agent_client import Agent
+from lab import Hardware, Nodes, wait_for
+
+
+def test_a_quiet_node_sends_only_heartbeats(own, offline, bin_dir, tmp_path):
+    Hardware(tmp_path).add_hca(1)
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path))
+    before = len(agent.output().splitlines())
+    agent.wait_for_samples(20)
+    assert [line for line in agent.output().splitlines()[before:]
+            if not line.startswith(("sample ", "node agent."))] == []
+    assert os.getpriority(os.PRIO_PROCESS, agent.process.pid) >= 10
+
+
+@pytest.mark.parametrize("kernel, in_turn", [("4.18.0", True), ("6.1.0", False)])
+def test_old_kernels_get_one_core_in_turn(own, offline, bin_dir, tmp_path, kernel, in_turn):
+    tree = Hardware(tmp_path, sockets=1, cores=4)
+    tree.write("proc/sys/kernel/osrelease", kernel)
+    for cpu in tree.cpus:
+        tree.write(f"sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_cur_freq", 1000000 * (cpu + 1))
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path))
+    assert agent.lines("socket")[0]["mhz_max"] == ("1000" if in_turn else "4000")
+    wait_for(lambda: agent.row("socket")["mhz_max"] == "4000", agent.output)
+    assert agent.lines("core") == []
+    agent.set(cores=1)
+    wait_for(lambda: agent.row("core", cpu=3).get("mhz") == "4000", agent.output)
+    assert agent.row("node")["agent.one_core_in_turn"] == "0"
+
+
+def test_it_backs_off_and_keeps_its_heartbeat(own, offline, bin_dir, tmp_path):
+    tree = Hardware(tmp_path)
+    tree.write("proc/stat", tree.read("proc/stat") + "\nintr" + " 0" * 4_000_000)
+    tree.write("proc/sys/kernel/osrelease", "6.1.0")
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path, delay=0.02))
+    agent.wait_for_samples(20)
+    before = len(agent.lines("socket"))
+    for step in range(30):
+        tree.set_cpufreq("scaling_cur_freq", 1000000 + 1000 * step, socket=0)
+        agent.wait_for_samples(1)
+    assert len(agent.lines("socket")) - before < 20
+
+
+def test_changes_are_followed(own, offline, bin_dir, tmp_path):
+    tree = Hardware(tmp_path)
+    port = f"{tree.add_hca(1)}/ports/1"
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path))
+    assert agent.lines("counters") == []
+    tree.write(f"{port}/counters/symbol_error", 7)
+    tree.write(f"{port}/counters/link_downed", "N/A (no PMA)")
+    tree.write(f"{port}/state", "1: DOWN")
+    tree.write("sys/devices/system/cpu/online", "0-4")
+    agent.set(all_counters=1)
+    wait_for(lambda: (agent.row("port")["state"], agent.row("node")["cpus"]) == ("down", "5"), agent.output)
+    counters = wait_for(lambda: agent.row("counters"), agent.output)
+    assert counters["symbol_error"] == "7" and "link_downed" not in counters
+
+
+def test_actions_are_refused(own, offline, bin_dir, tmp_path):
+    assert "sysroot" in own(Agent(offline.space, bin_dir, sysroot=tmp_path)).ask("end-login", pid=0)[1]
+    agent = own(Agent(offline.space, bin_dir, read_only=1))
+    assert agent.ask("end-login", pid=0) == (False, "fabtop is read-only")
+    assert agent.ask("invented") == (False, "this agent does not know the request")
+
+
+@pytest.mark.namespaces
+def test_the_governor_is_set_and_read_back(own, bin_dir):
+    nodes = own(Nodes(1))
+    node = nodes["node01"]
+    node.hardware.set_governor("userspace", socket=1)
+    agent = own(Agent(nodes.space, bin_dir, node.ssh_argv()))
+    assert not agent.ask("set-governor", governor="a b")[0]
+    assert agent.ask("set-governor", governor="ondemand") == (True, "12 of 12 CPUs read back ondemand")
+    assert set(node.hardware.governors()) == {"ondemand"}
+    wait_for(lambda: agent.row("node")["system.governor"] == "ondemand", agent.output)
+
+
+@pytest.mark.namespaces
+@pytest.mark.root
+def test_an_ordinary_user_needs_sudo(own, bin_dir):
+    nodes = own(Nodes(1))
+    node = nodes["node01"]
+    # A stand-in for sudo, which refuses and shows its arguments.
+    sudo = nodes.space.write("bin/sudo", '#!/bin/sh\necho "refused: $*" >&2\nexit 1\n')
+    sudo.chmod(0o755)
+    login = node.login("bob")
+    agent = own(Agent(nodes.space, bin_dir, [*node.ssh_argv("-l", "alice"), "exec", "env", f"PATH={sudo.parent}"]))
+    session = agent.row("session", pid=login.pid)
+    assert (session["user"], session["tty"]) == ("bob", login.tty)
+    identity = {key: session[key] for key in ("pid", "start_ticks", "input_mark")}
+    assert "permission is missing" in agent.ask("set-governor", governor="ondemand")[1]
+    assert "permission is missing" in agent.ask("end-login", **identity)[1]
+    agent.set(sudo=1)
+    assert "refused: -n tee /sys/devices/system/cpu/cpu0/" in agent.ask("set-governor", governor="ondemand")[1]
+    assert f"refused: -n kill -HUP {login.pid}" in agent.ask("end-login", **identity)[1]
+    assert login.answers()

@@ -1,0 +1,98 @@
+"""The passive checks, from the files and processes of a node to a finding."""
+
+import os
+import shutil
+
+import pytest
+
+from lab import Fabtop, Nodes, wait_for
+
+HCA = "sys/class/infiniband/mlx5_0"
+DEVINFO = "sos_commands/infiniband/ibv_devinfo"
+ABI_WARNING = ("libibverbs: Warning: Driver mlx5 does not support the kernel ABI of 2 (supports 1 to 1) "
+               "for device /sys/class/infiniband/mlx5_0\nNo IB devices found")
+GOOD_DEVINFO = "hca_id:\tmlx5_0\n\t\tport:\t1\n\t\t\tmax_mtu:\t\t4096 (5)\n\t\t\tactive_mtu:\t\t2048 (4)"
+
+
+def findings(state):
+    return sorted((finding["rule"], *finding["nodes"]) for finding in state["findings"])
+
+
+def by_name(state):
+    return {node["name"]: node for node in state["nodes"]}
+
+
+def test_faults_in_files(own):
+    nodes = own(Nodes(["good", "abi", "mixed", "pcie", "selinux", "usb", "aspm", "governor", "unbound"]))
+    trees = {node.name: node.hardware for node in nodes}
+    for name, tree in trees.items():
+        tree.write("sys/fs/selinux/enforce", int(name == "selinux"))
+        tree.write("sys/class/dmi/id/product_serial", name)
+        tree.set_memory((64 << 20) - 4 * len(name), 60 << 20)
+        tree.add_interface("usb0", "cdc_ether", bus="usb")
+    trees["usb"].write("proc/net/route", "Iface\tDestination\nusb0\t005FFEA9")
+    trees["good"].write("proc/net/if_inet6", "fe80000000000000089400fffe000001 03 40 20 80     usb0")
+    trees["good"].write(DEVINFO, GOOD_DEVINFO)
+    trees["abi"].write(DEVINFO, ABI_WARNING)
+    for name, tree in trees.items():
+        tree.write("sys/module/mlx5_ib/taint", "OE" if name == "mixed" else "")
+    trees["pcie"].write(f"{HCA}/device/current_link_width", 8)
+    trees["aspm"].write("sys/module/pcie_aspm/parameters/policy", "default [powersave]")
+    trees["governor"].set_governor("ondemand", socket=1)
+    trees["unbound"].write("sys/bus/pci/devices/0000:81:00.0/class", "0x020700")
+
+    state = own(Fabtop(nodes=nodes)).snapshot("--sysroot", nodes.space.dir / "%h")
+    assert findings(state) == [
+        *[("driver-mismatch", name) for name in ("abi", "mixed", "pcie", "unbound")],
+        ("governor", "governor"), ("selinux", "selinux"), ("uniformity", "aspm"), ("usb-network", "usb")]
+    assert by_name(state)["good"]["hcas"][0]["ports"][0]["active_mtu"] == 2048
+    assert {"limits", "driver-mismatch"} <= {gap["rule"] for gap in by_name(state)["usb"]["unchecked"]}
+
+
+@pytest.mark.namespaces
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_faults_in_processes(own):
+    nodes = own(Nodes(["good", "limits", "zombies", "binding"]))
+    daemon = shutil.copy(shutil.which("sleep"), nodes.space.dir / "slurmd")
+    nodes["good"].launch(daemon, "600")
+    nodes["limits"].launch("prlimit", "--memlock=16384", daemon, "600")
+    nodes["zombies"].launch("sh", "-c", "sleep 0.1 & exec sleep 600")
+    cpu = min(os.sched_getaffinity(0))
+    for _ in range(2):
+        nodes["binding"].launch("taskset", "-c", cpu, "sh", "-c", "while :; do :; done")
+    runner = own(Fabtop(nodes=nodes, config="min_locked_memory = 32K\n"))
+    expected = [("binding", "binding"), ("limits", "limits"), ("zombies", "zombies")]
+    state = wait_for(lambda: findings(found := runner.snapshot()) == expected and found, "the three findings", 30)
+    assert [(row["cpu_list"], row["processes"]) for row in by_name(state)["binding"]["bindings"]] == [(str(cpu), 2)]
+    assert by_name(state)["zombies"]["zombies"][0]["parent"] == "sleep"
+    assert "limits" not in [gap["rule"] for gap in by_name(state)["good"]["unchecked"]]
+
+
+def test_site_checks(own, tmp_path):
+    (tmp_path / "motd").write_text("first\nversion 7\n")
+    checks = {
+        "matches": (f"file = {tmp_path}/motd\nmatches = ^version [0-9]+$", "passed"),
+        "differs": (f"file = {tmp_path}/motd\nequals = first", "failed"),
+        "missing": (f"file = {tmp_path}/none", "failed"),
+        "no-shell": ("command = echo '$HOME' a\nequals = $HOME a", "passed"),
+        "exits": ("command = false", "failed"),
+        "absent": ("command = no-such-program", "not-run"),
+        "hangs": ("command = sleep 600\ntimeout = 0.2", "not-run"),
+    }
+    nodes = own(Nodes([], login_nodes=["login1"]))
+    config = "".join(f"[check {name}]\n{keys}\n" for name, (keys, _) in checks.items())
+    config += "[check elsewhere]\ncommand = false\nnodes = node99\n"
+    state = own(Fabtop(nodes=nodes, config=config)).snapshot()
+    assert {row["name"]: row["result"] for row in state["nodes"][0]["site_checks"]} == {
+        name: result for name, (_, result) in checks.items()}
+    assert sorted(finding["severity"] for finding in state["findings"] if finding["rule"] == "site-check") == [
+        "warning"] * 3 + ["watch"] * 2
+
+
+@pytest.mark.parametrize("keys, cause", [
+    ("equals = a", "either a file or a command"), ("file = motd", "must start with /"),
+    ("file = /etc/motd\nmatches = (", "matches:")])
+def test_a_wrong_site_check_is_refused(own, tmp_path, keys, cause):
+    result = own(Fabtop(config=f"[check a]\n{keys}\n")).run("snapshot", "--sysroot", tmp_path, check=False)
+    assert result.returncode == 2
+    assert "[check a]" in result.stderr and cause in result.stderr

@@ -1,0 +1,83 @@
+"""CPUs and HCAs: captures of real machines, and the lab's generated trees."""
+
+import tarfile
+
+import pytest
+
+from lab import Fabtop, Hardware, Nodes
+
+# capture: {package id: (online CPUs, lowest MHz, highest MHz, nominal MHz)}
+CAPTURES = {
+    "128arm-2pa2n8cluster4co": {36: (64, None, None, None), 8442: (64, None, None, None)},
+    "16em64t-4s2c2t-offlines": {package: (cpus, 2593, 2593, 2600) for package, cpus in enumerate([4, 2, 2, 4])},
+    "256ppc-8n8s4t": {0: (256, 3864, 3864, None)},
+    "32em64t-2n8c+dax+nvme+mic+dimms": {0: (8, 2701, 2701, 2700), 1: (8, 2701, 2701, 2700)},
+}
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder)
+    return next(folder.iterdir())
+
+
+def read_tree(runner, root, *arguments):
+    state = runner.snapshot("--sysroot", root, "-n", "1", *arguments)
+    assert state["findings"] == []
+    return state["nodes"][0]
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_capture(offline, real_data, tmp_path, name):
+    node = read_tree(offline, unpack(real_data / f"nodes/hwloc-{name}.tar.bz2", tmp_path))
+    assert {socket["id"]: (socket["cpus"], socket["mhz_min"], socket["mhz_max"], socket["mhz_nominal"])
+            for socket in node["sockets"]} == CAPTURES[name]
+    assert len(node["cores"]) == node["cpus"]
+    assert node["load_percent"] is None
+
+
+def test_hybrid_capture(offline, real_data, tmp_path):
+    root = unpack(real_data / "nodes/hwloc-20em64t-hybrid-1p6c2t+2ca4co1t.tar.bz2", tmp_path)
+    node = read_tree(offline, root)
+    assert [(socket["cpus"], socket["governor"], socket["driver"]) for socket in node["sockets"]] == [
+        (20, "powersave", "intel_pstate")]
+    assert [core["mhz_nominal"] for core in node["cores"]] == [1900] * 12 + [1400] * 8
+    for core in node["cores"]:
+        khz = int((root / f"sys/devices/system/cpu/cpu{core['cpu']}/cpufreq/scaling_cur_freq").read_text())
+        assert abs(core["mhz"] - khz / 1000) <= 0.5
+
+
+def test_h100_capture(offline, real_data, tmp_path):
+    unpack(real_data / "nodes/h100-sys-class-infiniband.tar.gz", tmp_path / "sys/class/infiniband")
+    node = offline.snapshot("--sysroot", tmp_path, "-n", "1")["nodes"][0]
+    ports = [(port["state"], port["link_layer"], port["width"], port["speed"], port["rate_gbps"])
+             for hca in node["hcas"] for port in hca["ports"]]
+    assert ports == [("active", "InfiniBand", "4x", "NDR", 400)] * 8 + [("active", "Ethernet", "2x", "NDR", 200)]
+    assert node["cpus"] is None and node["sockets"] == []
+
+
+def test_hca_has_what_ibstat_shows(offline, tmp_path):
+    Hardware(tmp_path).add_hca(0x0002C90300000160, lid=12)
+    hca = read_tree(offline, tmp_path)["hcas"][0]
+    assert (hca["guid"], hca["type"], hca["firmware"], hca["driver"]) == (
+        "0x0002c90300000160", "MT4123", "20.39.1002", "mlx5_core")
+    port = hca["ports"][0]
+    assert (port["guid"], port["lid"], port["sm_lid"], port["physical_state"], port["capability_mask"]) == (
+        "0x0002c90300000161", 12, 1, "LinkUp", "0xa651e848")
+
+
+def test_a_missing_sysroot_is_said(offline, tmp_path):
+    assert "sysroot cannot be read" in read_tree(offline, tmp_path / "nothing")["agent"]["lacks"]
+
+
+def test_only_the_busy_slow_socket_is_a_finding(own):
+    nodes = own(Nodes(["busy", "idle", "tickless"]))
+    for node in nodes:
+        node.hardware.set_mhz(1200, socket=1)
+        node.hardware.set_cpufreq("scaling_max_freq", 1200000, socket=1)
+        node.hardware.set_load(0.02 if node.name == "idle" else 1)
+    nodes["tickless"].hardware.write("sys/devices/system/cpu/nohz_full", "6-11")
+    state = own(Fabtop(nodes=nodes, config="slow_socket_after = 0.4\n")).snapshot("-n", "6")
+    [finding] = state["findings"]
+    assert (finding["rule"], finding["where"]) == ("socket-slow", "busy socket 1")
+    assert "scaling_max_freq" in finding["next_step"]

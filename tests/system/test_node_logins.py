@@ -1,0 +1,110 @@
+"""Real SSH logins of every kind: how each is judged, and how it is ended."""
+
+import pytest
+
+from agent_client import Agent
+from lab import DAY, Fabtop, Nodes, wait_for
+
+
+@pytest.fixture
+def nodes(own):
+    return own(Nodes([], login_nodes=["login1"]))
+
+
+@pytest.fixture
+def node(nodes):
+    return nodes["login1"]
+
+
+@pytest.fixture
+def agent(own, nodes, node, bin_dir):
+    return own(Agent(nodes.space, bin_dir, node.ssh_argv()))
+
+
+def start(login, command):
+    login.type(f"echo start''ed; {command}")
+    login.wait_for("started")
+    return login
+
+
+def identity(agent, login):
+    agent.wait_for_samples(2)
+    session = wait_for(lambda: agent.row("session", pid=login.pid), agent.output)
+    return {key: session[key] for key in ("pid", "start_ticks", "input_mark")}
+
+
+def test_each_kind_of_login(own, nodes, node):
+    logins = {
+        "typing": node.login("alice"),
+        "resting": node.login("alice", idle_seconds=3600),
+        "forgotten": start(node.login("carol"), "sleep 600").age(22 * DAY),
+        "forgotten too": node.login("bob", idle_seconds=2 * DAY),
+        "printing": node.login("bob").age(3 * DAY, output_seconds=10),
+        "computing": start(node.login("bob"), "sh -c 'while :; do :; done'").age(3 * DAY),
+        "no tty": node.login("dave", tty=False),
+        "no tty, reading": start(node.login("dave", tty=False), "while sleep 0.1; do read a </proc/uptime; done"),
+    }
+    state = own(Fabtop(nodes=nodes)).snapshot()
+    sessions = {session["pid"]: session for session in state["nodes"][0]["sessions"]}
+    found = {name: sessions[login.pid] for name, login in logins.items()}
+    assert {name: session["activity"] for name, session in found.items()} == {
+        "typing": "active", "resting": "idle", "forgotten": "stale", "forgotten too": "stale",
+        "printing": "working", "computing": "working", "no tty": "idle", "no tty, reading": "working"}
+    for name, login in logins.items():
+        assert (found[name]["user"], found[name]["tty"]) == (login.user, login.tty)
+        assert found[name]["origin"].startswith("127.")
+    assert found["forgotten"]["command"] == "sleep 600"
+    assert 0 <= found["forgotten"]["idle_seconds"] - 22 * DAY < 120
+    assert found["no tty"]["idle_seconds"] is None
+    assert found["computing"]["cpu_percent"] > 0
+    if nodes.isolated:
+        assert len(sessions) == len(logins), "fabtop's own login is left out"
+        [finding] = state["findings"]
+        assert (finding["rule"], finding["severity"]) == ("stale-session", "watch")
+        assert "2 stale logins" in finding["message"] and "22d" in finding["message"]
+
+
+def test_a_new_terminal_shows_within_two_samples(node, agent):
+    login = node.login("alice")
+    agent.wait_for_samples(2)
+    assert agent.row("session", pid=login.pid)["tty"] == login.tty
+
+
+def test_only_the_chosen_login_ends(nodes, node, agent):
+    shared = ["-o", "ControlMaster=auto", "-o", f"ControlPath={nodes.space.dir}/control"]
+    sibling = node.login("carol", ssh_options=shared)
+    chosen = node.login("carol", ssh_options=shared)
+    chosen.type("nohup sleep 601 >/dev/null 2>&1 &")
+    start(chosen, f"tmux -S {node.home(chosen.user)}/tmux new -d 'sleep 602'; sleep 603")
+    wait_for(lambda: all(node.processes(f"sleep {number}") for number in (601, 602, 603)), "the three jobs")
+    chosen.age(2 * DAY)
+    wait_for(lambda: agent.row("session", pid=chosen.pid).get("processes") == "bash, sleep", agent.output)
+    assert agent.row("session", pid=chosen.pid)["survivors"] == "sleep"
+    assert agent.ask("end-login", **identity(agent, chosen)) == (True, "ended by HUP")
+    wait_for(lambda: not chosen.alive() and not node.processes("sleep 603"), "the login to close")
+    assert sibling.answers() and node.processes("sleep 601") and node.processes("sleep 602")
+
+
+def test_the_agent_rechecks(node, agent):
+    login = node.login("carol", idle_seconds=2 * DAY)
+    frozen = identity(agent, login)
+    assert "no longer that login" in agent.ask("end-login", **{**frozen, "start_ticks": 1})[1]
+    assert login.answers()
+    assert agent.ask("end-login", **frozen) == (
+        False, "the user has typed since the dialog opened, so it was left alone")
+    assert login.answers()
+
+
+def test_kill_follows_an_ignored_hangup(node, agent):
+    login = start(node.login("carol"), "trap '' HUP; echo trap''ped")
+    login.wait_for(r"trapped[\s\S]*\$ ")
+    ok, text = agent.ask("end-login", **identity(agent, login.age(2 * DAY)))
+    assert ok and "KILL" in text
+    wait_for(lambda: not login.alive(), "the login to close")
+
+
+def test_a_login_with_no_terminal_ends_with_its_children(node, agent):
+    login = start(node.login("dave", tty=False), "sleep 604")
+    wait_for(lambda: node.processes("sleep 604"), "the command")
+    assert agent.ask("end-login", **identity(agent, login))[0]
+    wait_for(lambda: not login.alive() and not node.processes("sleep 604"), "the login to close")
