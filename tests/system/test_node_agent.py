@@ -35,15 +35,12 @@ def test_old_kernels_get_one_core_in_turn(own, offline, bin_dir, tmp_path, kerne
 
 def test_it_backs_off_and_keeps_its_heartbeat(own, offline, bin_dir, tmp_path):
     tree = Hardware(tmp_path)
-    tree.write("proc/stat", tree.read("proc/stat") + "\nintr" + " 0" * 4_000_000)
-    tree.write("proc/sys/kernel/osrelease", "6.1.0")
-    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path, delay=0.02))
-    agent.wait_for_samples(20)
-    before = len(agent.lines("socket"))
-    for step in range(30):
-        tree.set_cpufreq("scaling_cur_freq", 1000000 + 1000 * step, socket=0)
-        agent.wait_for_samples(1)
-    assert len(agent.lines("socket")) - before < 20
+    hca = tmp_path / tree.add_hca(1)
+    for index in range(1, 200):
+        (hca.parent / f"mlx5_{index}").symlink_to(hca.name)
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path, delay=0.02, all_counters=1))
+    agent.wait_for_samples(50)
+    assert 0 < agent.output().count("counters hca=mlx5_0 ") < len(agent.lines("sample")) / 2
 
 
 def test_changes_are_followed(own, offline, bin_dir, tmp_path):

@@ -34,8 +34,7 @@ def test_faults_in_files(own):
     trees["good"].write("proc/net/if_inet6", "fe80000000000000089400fffe000001 03 40 20 80     usb0")
     trees["good"].write(DEVINFO, GOOD_DEVINFO)
     trees["abi"].write(DEVINFO, ABI_WARNING)
-    for name, tree in trees.items():
-        tree.write("sys/module/mlx5_ib/taint", "OE" if name == "mixed" else "")
+    trees["mixed"].write("sys/module/mlx5_ib/taint", "OE")
     trees["pcie"].write(f"{HCA}/device/current_link_width", 8)
     trees["aspm"].write("sys/module/pcie_aspm/parameters/policy", "default [powersave]")
     trees["governor"].set_governor("ondemand", socket=1)

@@ -1,6 +1,6 @@
 """CPUs and HCAs: captures of real machines, and the lab's generated trees."""
 
-import tarfile
+import subprocess
 
 import pytest
 
@@ -16,8 +16,10 @@ CAPTURES = {
 
 
 def unpack(archive, folder):
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder)
+    """Leaves out the thousands of files on caches, memory blocks and disks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    unread = [f"--exclude={name}" for name in ("cache", "memory", "device-tree", "block", "power")]
+    subprocess.run(["tar", "-xf", archive, "-C", folder, *unread], check=True)
     return next(folder.iterdir())
 
 
