@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "model/phrase.h"
 #include "record/player.h"
+#include "record/recorder.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -27,6 +28,7 @@ struct headless {
     /* Called on the last sample while the sources still run, since stopping them outdates their values. */
     int (*use)(const struct config *, const struct model *);
     int status;
+    bool finished;
 };
 
 int command_fail(int status, const char *format, ...)
@@ -50,8 +52,11 @@ void command_notice(const char *message)
 
 int command_print(const struct buf *text)
 {
-    if (file_write_all(STDOUT_FILENO, text->data, text->length) || errno == EPIPE)
+    if (file_write_all(STDOUT_FILENO, text->data, text->length))
         return EXIT_DONE;
+    /* A reader such as head has had enough, and wants no message. */
+    if (errno == EPIPE)
+        return EXIT_FAILED;
     return command_fail(EXIT_FAILED, "cannot write the output: %s", strerror(errno));
 }
 
@@ -66,13 +71,13 @@ static void on_stop_signal(uv_signal_t *handler, int number)
 static void on_sample(void *context)
 {
     struct headless *run = context;
+    const struct config *config = run->live->config;
 
-    if (!run->samples || live_full_samples(run->live) < run->samples)
-        return;
-    if (run->use)
-        run->status = run->use(run->live->config, run->live->model);
-    run->use = NULL;
-    live_stop(run->live);
+    run->finished = run->samples && live_full_samples(run->live) >= run->samples;
+    if (run->use && (run->finished || config->each))
+        run->status = run->use(config, run->live->model);
+    if (run->finished || run->status != EXIT_DONE)
+        live_stop(run->live);
 }
 
 static bool is_ignored(int number)
@@ -127,34 +132,46 @@ static int with_recorded_state(const struct config *config,
 
     if (!command_check_time("--at", config->at))
         return EXIT_USAGE;
-    struct player *player = player_open(config->from, &error);
-    bool found = player && (!config->at || player_seek_text(player, config->at, &error));
+    struct player *player = player_open_at(config->from, config->at, &error);
 
-    if (found && player_stopped_at_damage(player))
+    if (player && player_stopped_at_damage(player))
         command_fail(EXIT_DONE, "%s has a gap of damaged samples there; this is the last whole one before it",
                      config->from);
-    int status = found ? use(config, player_model(player)) : command_fail(EXIT_FAILED, "%s", error.text);
+    int status = player ? use(config, player_model(player)) : command_fail(EXIT_FAILED, "%s", error.text);
 
     player_free(player);
     return status;
 }
 
-int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *))
+static int with_live_state(const struct config *config, int (*use)(const struct config *, const struct model *))
 {
     struct error error;
-
-    if (config->from)
-        return with_recorded_state(config, use);
-    if (config->at)
-        return command_fail(EXIT_USAGE, "--at needs --from PATH");
     struct headless run = {.live = live_new(uv_default_loop(), config, LIVE_SNAPSHOT, &error),
                            .samples = config->samples ? config->samples : SNAPSHOT_SAMPLES,
                            .use = use};
 
     if (!run.live)
         return command_fail(EXIT_USAGE, "%s", error.text);
+    struct recorder *recorder = config->record ? recorder_new(run.live, config->record, false, &error) : NULL;
+
+    if (config->record && !recorder) {
+        run.status = command_fail(EXIT_FAILED, "%s", error.text);
+        live_stop(run.live);
+    }
     run_headless(&run);
+    if (!recorder_free(recorder, &error))
+        run.status = command_fail(EXIT_FAILED, "%s", error.text);
     live_free(run.live);
-    return run.use ? command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(run.signal))
-                   : run.status;
+    if (run.signal && !run.finished)
+        return command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(run.signal));
+    return run.status;
+}
+
+int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *))
+{
+    if (config->at && !config->from)
+        return command_fail(EXIT_USAGE, "--at needs --from PATH");
+    if (config->from && (config->record || config->each))
+        return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from", config->each ? "each" : "record");
+    return (config->from ? with_recorded_state : with_live_state)(config, use);
 }

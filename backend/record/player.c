@@ -64,34 +64,45 @@ static bool go_to(struct player *player, const struct place *wanted, int directi
     return true;
 }
 
-static struct player *player_new(struct reel *reel, const char *name, struct error *error)
+static bool go_to_start(struct player *player, const char *name, const char *time, struct error *error)
+{
+    if (!reel_last(player->reel, &player->current))
+        return error_set(error, "%s holds no finished sample yet", name);
+    if (time)
+        return player_seek_text(player, time, error);
+    struct place last = player->current;
+
+    return go_to(player, &last, -1) || error_set(error, "%s is damaged, and holds no whole sample", name);
+}
+
+static struct player *player_new(struct reel *reel, const char *name, const char *time, struct error *error)
 {
     struct player *player = mem_new(1, sizeof(*player));
-    struct place last;
 
     player->reel = reel;
     player->unpacker = unpacker_new(reel);
     player->model = model_new();
-    if (!reel_last(reel, &last))
-        error_set(error, "%s holds no finished sample yet", name);
-    else if (!go_to(player, &last, -1))
-        error_set(error, "%s is damaged, and holds no whole sample", name);
-    else
+    if (go_to_start(player, name, time, error))
         return player;
     player_free(player);
     return NULL;
 }
 
-struct player *player_open(const char *path, struct error *error)
+struct player *player_open_at(const char *path, const char *time, struct error *error)
 {
     struct reel *reel = reel_open(path, error);
 
-    return reel ? player_new(reel, path, error) : NULL;
+    return reel ? player_new(reel, path, time, error) : NULL;
+}
+
+struct player *player_open(const char *path, struct error *error)
+{
+    return player_open_at(path, NULL, error);
 }
 
 struct player *player_rewind(struct recorder *recorder, struct error *error)
 {
-    return player_new(reel_of_ring(recorder_ring(recorder)), "the console", error);
+    return player_new(reel_of_ring(recorder_ring(recorder)), "the console", NULL, error);
 }
 
 void player_free(struct player *player)

@@ -28,6 +28,8 @@ struct player_span {
 /* Both start at the last sample. The recorder must outlive its player. */
 struct player *player_open(const char *path, struct error *error);
 struct player *player_rewind(struct recorder *recorder, struct error *error);
+/* Starts at a TIME, as player_seek_text takes it; NULL means the last sample. */
+struct player *player_open_at(const char *path, const char *time, struct error *error);
 void player_free(struct player *player);
 
 /* Any move may replace the model and its rows. */
