@@ -143,7 +143,8 @@ static int with_recorded_state(const struct config *config,
     return status;
 }
 
-static int with_live_state(const struct config *config, int (*use)(const struct config *, const struct model *))
+static int with_live_state(const struct config *config,
+                           int (*use)(const struct config *, const struct model *))
 {
     struct error error;
     struct headless run = {.live = live_new(uv_default_loop(), config, LIVE_SNAPSHOT, &error),
@@ -172,6 +173,7 @@ int command_with_state(const struct config *config, int (*use)(const struct conf
     if (config->at && !config->from)
         return command_fail(EXIT_USAGE, "--at needs --from PATH");
     if (config->from && (config->record || config->each))
-        return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from", config->each ? "each" : "record");
+        return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from",
+                            config->each ? "each" : "record");
     return (config->from ? with_recorded_state : with_live_state)(config, use);
 }

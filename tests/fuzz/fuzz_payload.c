@@ -18,7 +18,7 @@ static void use_sheet(const struct sheet *sheet)
     sheet_to_model(sheet, model);
     json_write_model(model, &out);
     report_write(model, &out);
-    prometheus_write_model(model, &out);
+    prometheus_write(model, &out);
     buf_free(&out);
     sheet_free(&written);
     model_free(model);

@@ -1,4 +1,5 @@
-/* A whole file, through the player. Checksums keep mutations out of the payloads; fuzz_payload covers those. */
+/* A whole file, through the player. Checksums keep mutations out of the payloads; fuzz_payload covers those.
+ */
 #include "support/fuzz.h"
 
 #include "base/file.h"
@@ -8,7 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOVES = 40 };
+enum {
+    MOVES = 40
+};
 
 static void play(struct player *player)
 {

@@ -38,7 +38,8 @@ static void cleaning_leaves_only_printable_text(void **state UNUSED)
 
 static void names_sort_naturally(void **state UNUSED)
 {
-    static const char *const sorted[] = {"", "n", "n01", "n1", "n1a", "n2", "n10", "n10-2", "n10-10", "n99999999999999999999", "na"};
+    static const char *const sorted[] = {
+        "", "n", "n01", "n1", "n1a", "n2", "n10", "n10-2", "n10-10", "n99999999999999999999", "na"};
 
     for (size_t i = 0; i < COUNT_OF(sorted); i++) {
         for (size_t j = 0; j < COUNT_OF(sorted); j++) {
@@ -89,7 +90,8 @@ static void durations_and_sizes_are_parsed_or_refused(void **state UNUSED)
     static const struct {
         const char *text;
         double seconds;
-    } good[] = {{"0.5", 0.5}, {"500ms", 0.5}, {"1h30m", 5400}, {"15 min", 900}, {"2 Days", 172800}, {"2w", 1209600}};
+    } good[] = {{"0.5", 0.5},    {"500ms", 0.5},     {"1h30m", 5400},
+                {"15 min", 900}, {"2 Days", 172800}, {"2w", 1209600}};
     static const char *const bad[] = {"", "-1", "5:00", "1h30", "2 months", "nan", "1e99", "1,5"};
     struct error error;
     double seconds;
@@ -191,12 +193,13 @@ static void check_child(const char *command, double timeout_seconds, const char 
 
     uv_loop_init(&loop);
     assert_true(text_split_words(command, &argv, &error));
-    struct child *child = child_start(&loop, &(struct child_options){.argv = &argv,
-                                                                     .environment = (const char *[]){"WORD=set", "HOME", NULL},
-                                                                     .timeout_seconds = timeout_seconds,
-                                                                     .writable = true,
-                                                                     .on_exit = describe_exit,
-                                                                     .context = &outcome});
+    struct child *child =
+        child_start(&loop, &(struct child_options){.argv = &argv,
+                                                   .environment = (const char *[]){"WORD=set", "HOME", NULL},
+                                                   .timeout_seconds = timeout_seconds,
+                                                   .writable = true,
+                                                   .on_exit = describe_exit,
+                                                   .context = &outcome});
 
     if (strcmp(command, "cat") == 0) {
         child_write(child, "echoed", 6);
@@ -215,7 +218,7 @@ static void a_child_reports_how_it_ended(void **state UNUSED)
 {
     check_child("cat", 0, "0|echoed|fine");
     check_child("sh -c 'printf %s \"$WORD${HOME-}\"'", 0, "0|set|fine");
-    check_child("sh -c 'printf \"a\\nbad\\033\\n\" >&2; exit 3'", 0, "3||sh: bad?");
+    check_child("sh -c 'printf \"a\\nb\\033ad\\n\" >&2; exit 3'", 0, "3||sh: b?ad");
     check_child("sleep 600", 0.05, "-1||sleep: no answer in 0.05 seconds");
     check_child("/nonexistent/sinfo", 0, "-1||sinfo: cannot run: no such file or directory");
     check_child("sleep 600", 0, "");

@@ -20,8 +20,10 @@ static void files_work_as_people_save_them(void **state UNUSED)
 {
     static const char *const files[] = {
         "delay = 5\nstate_dir = /var/a b\n[rule governor]\nenabled = no\n",
-        "\xef\xbb\xbf; note\r\nDELAY\t=\t5s  \r\n  State-Dir=\"/var/a b\"\r\n\r\n[ Rule  governor ]\r\nEnabled=Off",
-        "[rule governor] # quiet\r\tenabled: false\r[fabtop]\rdelay = 5 # seconds\rstate_dir = '/var/a b' ; ours\r",
+        "\xef\xbb\xbf; note\r\nDELAY\t=\t5s  \r\n  State-Dir=\"/var/a b\"\r\n\r\n[ Rule  governor "
+        "]\r\nEnabled=Off",
+        "[rule governor] # quiet\r\tenabled: false\r[fabtop]\rdelay = 5 # seconds\rstate_dir = '/var/a b' ; "
+        "ours\r",
     };
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -29,7 +31,8 @@ static void files_work_as_people_save_them(void **state UNUSED)
 
         assert_true(config->delay == 5);
         assert_string_equal(config->state_dir, "/var/a b");
-        assert_string_equal(config_section_get(config_section_find(config, "rule", "governor"), "enabled"), "no");
+        assert_string_equal(config_section_get(config_section_find(config, "rule", "governor"), "enabled"),
+                            "no");
         config_free(config);
     }
 }
@@ -81,7 +84,8 @@ static void a_later_file_overrides_all_but_read_only(void **state UNUSED)
     struct config *config = read_config("read_only = yes\ndelay = 5\n[rule a]\nseverity = watch\nnodes = n1");
     struct error error;
 
-    assert_true(config_read_text(config, "own", "read_only = no\ndelay = 1\n[rule a]\nseverity = critical", &error));
+    assert_true(
+        config_read_text(config, "own", "read_only = no\ndelay = 1\n[rule a]\nseverity = critical", &error));
     const struct config_section *section = config_section_find(config, "rule", "a");
 
     assert_true(config->read_only && config->delay == 1);
@@ -103,7 +107,8 @@ static void the_example_holds_every_key_with_a_value_that_is_accepted(void **sta
 
         assert_non_null(option->help);
         assert_true(found || option->flag_only);
-        if (found && !option->section && !option->flag_only && (option->fallback || option->type >= OPTION_TEXT)) {
+        if (found && !option->section && !option->flag_only &&
+            (option->fallback || option->type >= OPTION_TEXT)) {
             char *line = mem_strndup(found + 2, strcspn(found + 2, "\n"));
 
             config_free(read_config(line));

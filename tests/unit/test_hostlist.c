@@ -47,7 +47,7 @@ static void wrong_lists_name_the_cause(void **state UNUSED)
     check_refusal("n[3-1]", "runs backwards");
     check_refusal("n[]", "numbers and ranges");
     check_refusal("n[a-c]", "numbers and ranges");
-    check_refusal("n[1,[2]]", "numbers and ranges");
+    check_refusal("n[1,[2]]", "has no [");
     check_refusal("-oProxyCommand=x", "starts with a letter or digit");
     check_refusal("a;b", "starts with a letter or digit");
     check_refusal("n[1-999999999999]", "limit of 100000");

@@ -123,8 +123,9 @@ static void json_gives_null_for_what_is_unknown_or_out_of_date(void **state)
     json_write_model(*state, &text);
     json_t *root = json_loads(text.data, JSON_REJECT_DUPLICATES, NULL);
 
-    assert_int_equal(json_unpack(root, "{s:n s:[{s:n s:[{s:i s:n s:n}]}] s:[!]}", "sweep", "nodes", "scheduler", "sockets",
-                                 "cpus", &cpus, "mhz_mean", "mhz_max", "ports"), 0);
+    assert_int_equal(json_unpack(root, "{s:n s:[{s:n s:[{s:i s:n s:n}]}] s:[!]}", "sweep", "nodes",
+                                 "scheduler", "sockets", "cpus", &cpus, "mhz_mean", "mhz_max", "ports"),
+                     0);
     assert_int_equal(cpus, 6);
     assert_int_equal(row_int(socket, SOCKET_MHZ_MEAN), 2501);
     json_decref(root);
@@ -158,9 +159,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_table_of_metrics_is_well_formed),
         cmocka_unit_test_setup_teardown(rows_keep_natural_order_and_go_with_their_parent, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(text_from_the_cluster_is_cleaned_and_cannot_forge_a_mark, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(text_from_the_cluster_is_cleaned_and_cannot_forge_a_mark, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_counter_tells_old_new_reset_and_saturated_apart, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(json_gives_null_for_what_is_unknown_or_out_of_date, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(json_gives_null_for_what_is_unknown_or_out_of_date, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_trend_keeps_the_peak_of_each_bucket, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_burst_of_events_lasts_for_its_sample, set_up, tear_down),
     };

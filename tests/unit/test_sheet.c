@@ -65,7 +65,8 @@ static void unknown_metrics_are_skipped_and_never_survive_anonymizing(void **sta
 
 static void claimed_sizes_are_refused_before_they_are_allocated(void **state UNUSED)
 {
-    static const uint64_t claims[][3] = {{TABLES_LIMIT + 1, 0, 0}, {1, UINT64_MAX, 0}, {1, 1, UINT64_C(1) << 40}, {1, 1, ROWS_LIMIT}};
+    static const uint64_t claims[][3] = {
+        {TABLES_LIMIT + 1, 0, 0}, {1, UINT64_MAX, 0}, {1, 1, UINT64_C(1) << 40}, {1, 1, ROWS_LIMIT}};
 
     for (size_t i = 0; i < COUNT_OF(claims); i++) {
         struct sheet sheet = {0};
@@ -92,13 +93,14 @@ static void fill_site(struct model *model)
     struct row *session = update_row(model, KIND_SESSION, KEY(.text = {"node22"}, .number = {300}));
 
     update_text(update_row(model, KIND_DEVICE, KEY(.number = {0xabc})), DEVICE_NAME, "node22 mlx5_0");
-    update_text(update_row(model, KIND_DEVICE, KEY(.number = {0xdef})), DEVICE_NAME, "MF0;atlas leaf:SX6036/U1");
+    update_text(update_row(model, KIND_DEVICE, KEY(.number = {0xdef})), DEVICE_NAME,
+                "MF0;atlas leaf:SX6036/U1");
     update_text(job, JOB_USER, "carol");
     update_text(job, JOB_NODES, "node[22-23]");
     update_text(session, SESSION_COMMAND, "vi plans");
     update_event(model, EVENT_ACTION, SEVERITY_OK, "node22.site.org",
-                 P_USER " at " P_ADDRESS " drained " P_HOST " for " P_GUID ": \027see " P_NAME " now\030.", "carol",
-                 "192.0.2.7", "node23", units_guid(0xdef).text, "ticket");
+                 P_USER " at " P_ADDRESS " drained " P_HOST " for " P_GUID ": \027see " P_NAME " now\030.",
+                 "carol", "192.0.2.7", "node23", units_guid(0xdef).text, "ticket");
 }
 
 static void the_same_name_gets_the_same_stand_in_everywhere(void **state UNUSED)
@@ -123,7 +125,8 @@ static void the_same_name_gets_the_same_stand_in_everywhere(void **state UNUSED)
     assert_string_equal(row_text(model_first(result, KIND_JOB), JOB_NODES), "anon-host[1-2]");
     assert_string_equal(row_text(model_first(result, KIND_JOB), JOB_USER), "anon-user1");
     assert_string_equal(row_text(event, EVENT_NODE), "anon-host1.domain1");
-    assert_string_equal(row_text(event, EVENT_MESSAGE), "anon-user1 at anon-address1 drained anon-host2 for 0x0200000000000001: (removed).");
+    assert_string_equal(row_text(event, EVENT_MESSAGE),
+                        "anon-user1 at anon-address1 drained anon-host2 for 0x0200000000000001: (removed).");
     anonymizer_free(anonymizer);
     sheet_free(&sheet);
     model_free(site);
