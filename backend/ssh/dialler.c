@@ -20,7 +20,7 @@ enum {
 };
 
 struct census {
-    size_t remote, untried, admitted, auth, host_key;
+    size_t remote, untried, admitted, relented, auth, host_key, down;
     size_t dialling, proxied, unanswered, descriptors;
 };
 
@@ -55,6 +55,8 @@ static struct census take_census(const struct map *peers)
             continue;
         census.remote++;
         census.admitted += peer->admitted;
+        census.relented += peer->admitted && peer->was_refused;
+        census.down += !peer->admitted && peer->reach != REACH_CONNECTING && !is_refused(peer);
         census.untried += !peer->admitted && peer->reach == REACH_CONNECTING && !peer->held;
         census.auth += is_refused(peer) && peer->reach == REACH_AUTH;
         census.host_key += is_refused(peer) && peer->reach == REACH_HOST_KEY;
@@ -62,17 +64,16 @@ static struct census take_census(const struct map *peers)
     return census;
 }
 
-/* A login that works after the halt means that the set-up was mended: every node gets a new try. */
-static void lift_halt(struct dialler *dialler, const struct map *peers)
+/* Once the set-up is mended, the nodes that refused need not sit out their back-off. */
+static void lift_halt(struct dialler *dialler, const struct map *peers, bool mended)
 {
     dialler->refusal = REACH_CONNECTING;
     map_each (entry, peers) {
         struct peer *peer = entry->value;
-        if (is_refused(peer)) {
+        if (mended && is_refused(peer)) {
             peer->reach = REACH_CONNECTING;
             peer_wake(peer);
         }
-        peer->held = NULL;
     }
 }
 
@@ -80,18 +81,15 @@ static void judge_refusals(struct dialler *dialler, const struct map *peers, con
                            uint64_t now_ms)
 {
     size_t refused = census->auth + census->host_key;
-    dialler->refused_count = refused;
+    bool nearly_all = refused >= FEWEST_REFUSALS && refused >= 9 * census->admitted && refused > census->down;
     if (dialler->refusal != REACH_CONNECTING) {
-        if (census->admitted > dialler->admitted_count || refused == 0)
-            lift_halt(dialler, peers);
-        return;
+        if (!nearly_all || census->relented > dialler->relented)
+            lift_halt(dialler, peers, census->relented > dialler->relented);
+    } else if (nearly_all && (refused >= TELLING_REFUSALS || census->untried == 0)) {
+        dialler->refusal = census->auth >= census->host_key ? REACH_AUTH : REACH_HOST_KEY;
+        dialler->trial_ms = now_ms + TRIAL_INTERVAL_MS;
     }
-    bool telling = refused >= TELLING_REFUSALS || (refused >= FEWEST_REFUSALS && census->untried == 0);
-    if (!telling || census->admitted * 9 > refused)
-        return;
-    dialler->refusal = census->auth >= census->host_key ? REACH_AUTH : REACH_HOST_KEY;
-    dialler->admitted_count = census->admitted;
-    dialler->trial_ms = now_ms + TRIAL_INTERVAL_MS;
+    dialler->relented = census->relented;
 }
 
 /* Raises the limit as far as needed and allowed, and returns it. */

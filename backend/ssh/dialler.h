@@ -10,10 +10,10 @@ struct dialler {
     struct lookup *lookup;
     /* REACH_AUTH or REACH_HOST_KEY while nearly all nodes refuse; otherwise REACH_CONNECTING. */
     enum reach refusal;
-    size_t refused_count;
-    /* While they refuse: when one of them is next tried, and how many have been let in. */
+    /* While they refuse: when one of them is next tried. */
     uint64_t trial_ms;
-    size_t admitted_count;
+    /* Nodes that refused, and let a later login in. */
+    size_t relented;
     /* Phrases, or NULL: what keeps this host from dialling, and how to mend that. */
     char *problem;
     const char *fix;

@@ -94,8 +94,10 @@ void peer_fail(struct peer *peer, enum reach reach, const char *detail)
     const struct back_off *back_off = reach == REACH_AUTH || reach == REACH_HOST_KEY ? &refusal_back_off
                                       : reach == REACH_AGENT_FAILED                  ? &agent_back_off
                                                                                      : &network_back_off;
-    if (back_off == &refusal_back_off && peer->reach != reach)
+    if (back_off == &refusal_back_off && peer->reach != reach) {
+        peer->was_refused = true;
         peer->failures = 0;
+    }
     double seconds = fmin(back_off->first_seconds * exp2(peer->failures++), back_off->longest_seconds);
     peer->settled = true;
     peer->held = NULL;

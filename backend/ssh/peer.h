@@ -28,8 +28,8 @@ struct peer {
 
     enum reach reach;
     enum batch_state batch_state;
-    /* It has been logged in to in this run. */
-    bool admitted;
+    /* At some time in this run: a login worked; the login or its host key was turned down. */
+    bool admitted, was_refused;
     /* Its dial waits on a host that has not answered, and takes nobody's turn. */
     bool unanswered;
     bool settled;

@@ -1,0 +1,179 @@
+#include "support/unit.h"
+
+#include "agent/link.h"
+#include "model/phrase.h"
+#include "ssh/groups.h"
+#include "ssh/keys.h"
+#include "ssh/known_hosts.h"
+#include "ssh/launch.h"
+#include "ssh/login.h"
+#include "ssh/pattern.h"
+#include "ssh/refusal.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KEY_TEXT "AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
+#define KEY_FIELDS " ssh-ed25519 " KEY_TEXT
+
+static void random_word(uint64_t *seed, const char *letters, char *word, size_t size)
+{
+    size_t length = unit_random(seed) % size;
+    for (size_t i = 0; i < length; i++)
+        word[i] = letters[unit_random(seed) % strlen(letters)];
+    word[length] = '\0';
+}
+
+static void patterns_agree_with_fnmatch(void **state UNUSED)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char pattern[7], name[7];
+        random_word(&seed, "ab*?", pattern, sizeof(pattern));
+        random_word(&seed, "ab", name, sizeof(name));
+        assert_int_equal(pattern_matches(pattern, strlen(pattern), name), fnmatch(pattern, name, 0) == 0);
+    }
+}
+
+static bool trusts(const char *file, const char *name)
+{
+    char *text = mem_strdup(file);
+    struct known_hosts *hosts = known_hosts_parse(text);
+    struct host_keys keys = {0};
+    struct buf key = {0};
+    assert_true(keys_decode_base64(KEY_TEXT, strlen(KEY_TEXT), &key));
+    known_hosts_find(hosts, name, &keys);
+    bool trusted = host_keys_trust(&keys, &key);
+    buf_free(&key);
+    host_keys_free(&keys);
+    known_hosts_free(hosts);
+    free(text);
+    return trusted;
+}
+
+static void known_hosts_trusts_only_plain_entries(void **state UNUSED)
+{
+    assert_true(trusts("N1" KEY_FIELDS " a comment\n", "n1"));
+    assert_true(trusts("junk\n\n  a,n?\t" KEY_FIELDS "\r\n", "n1"));
+    assert_true(trusts("n1" KEY_FIELDS "\n@revoked n2" KEY_FIELDS, "n1"));
+    assert_false(trusts("n1" KEY_FIELDS, "n10"));
+    assert_false(trusts("n1" KEY_FIELDS, "[n1]:2222"));
+    assert_false(trusts("#n1" KEY_FIELDS, "#n1"));
+    assert_false(trusts("n*,!n1" KEY_FIELDS, "n1"));
+    assert_false(trusts("!n2" KEY_FIELDS, "n1"));
+    assert_false(trusts("@revoked n1" KEY_FIELDS, "n1"));
+    assert_false(trusts("n1" KEY_FIELDS "\n@revoked *" KEY_FIELDS, "n1"));
+    assert_false(trusts("n1" KEY_FIELDS "\n@revoked * ssh-ed25519 damaged", "n1"));
+    assert_false(trusts("@cert-authority n1" KEY_FIELDS, "n1"));
+    assert_false(trusts("n1 ssh-rsa " KEY_TEXT, "n1"));
+}
+
+static bool grouped(const char *config, const char *left, const char *right)
+{
+    struct groups groups = {0};
+    char *text = mem_strdup(config);
+    groups_scan(&groups, text);
+    char *left_key = groups_key(&groups, left), *right_key = groups_key(&groups, right);
+    bool same = strcmp(left_key, right_key) == 0;
+    free(left_key);
+    free(right_key);
+    free(text);
+    groups_free(&groups);
+    return same;
+}
+
+static void hosts_share_settings_only_when_nothing_tells_them_apart(void **state UNUSED)
+{
+    assert_true(grouped("", "n1", "n2"));
+    assert_true(grouped("Host n*\n HostName %h-ib\nMatch final all\n# Host n1\n", "n1", "n2"));
+    assert_false(grouped("host=n1\n", "n1", "n2"));
+    assert_false(grouped("Host * \"!n2\"\n", "n1", "n2"));
+    assert_false(grouped("Match user root !host a,N1\n", "n1", "n2"));
+    assert_false(grouped("HostName %h-ib\nMatch host n1-ib\n", "n1", "n2"));
+    assert_false(grouped("Match exec \"test %h = n1\"\n", "n1", "n2"));
+    assert_false(grouped("UserKnownHostsFile ~/.ssh/%h\n", "n1", "n2"));
+    assert_false(grouped("CanonicalizeHostname yes\n", "n1", "n2"));
+}
+
+static void assert_hostname(const char *config, const char *of_n1, const char *expected_of_n2)
+{
+    struct groups groups = {0};
+    char *text = mem_strdup(config);
+    groups_scan(&groups, text);
+    char *hostname = groups_hostname(&groups, "n1", of_n1, "N2");
+    assert_string_equal(hostname ? hostname : "(ask ssh)", expected_of_n2);
+    free(hostname);
+    free(text);
+    groups_free(&groups);
+}
+
+static void a_host_name_is_never_guessed(void **state UNUSED)
+{
+    assert_hostname("", "n1", "n2");
+    assert_hostname("HostName %h-ib", "n1-ib", "n2-ib");
+    assert_hostname("HostName n1-ib", "n1-ib", "n1-ib");
+    assert_hostname("HostName n1", "n1", "(ask ssh)");
+    assert_hostname("HostName n1-ib\nHostName %h-ib", "n1-ib", "(ask ssh)");
+    assert_hostname("", "elsewhere", "(ask ssh)");
+}
+
+static void the_program_is_sent_once_however_the_bytes_arrive(void **state UNUSED)
+{
+    static const char said[] = "Hi\nfabtop-send-program\n\nfabtop-send-program\n\nfabtop-started\nhello";
+    for (size_t cut = 0; cut < sizeof(said) - 6; cut++) {
+        struct launch launch;
+        struct buf reply = {0};
+        struct error error;
+        launch_begin(&launch, NULL, &reply);
+        buf_truncate(&reply, 0);
+        struct cursor first = cursor_over(said, cut),
+                      second = cursor_over(said + cut, sizeof(said) - 1 - cut);
+        assert_true(launch_feed(&launch, &first, &reply, &error) &&
+                    launch_feed(&launch, &second, &reply, &error));
+        assert_true(launch.started);
+        assert_int_equal(reply.length, agent_binary_size);
+        assert_string_equal((const char *)second.at, "hello");
+        buf_free(&reply);
+    }
+}
+
+static void what_ssh_says_is_private_and_clean(void **state UNUSED)
+{
+    struct stream_end end = {0};
+    struct buf detail = {0};
+    refusal_from_openssh(
+        "REMOTE HOST IDENTIFICATION HAS CHANGED\r\nbob@n1:\030\033 Permission denied (publickey).\r\n", false,
+        &end, &detail);
+    assert_int_equal(end.reach, REACH_AUTH);
+    assert_string_equal(detail.data,
+                        "it refuses the login: \027bob@n1:?? Permission denied (publickey).\030");
+    buf_free(&detail);
+}
+
+static void a_login_refuses_an_option_as_a_name(void **state UNUSED)
+{
+    struct config *config = config_new();
+    struct vec argv = {0};
+    struct error error;
+    assert_false(ssh_login_argv(config, "-oProxyCommand=x", &argv, &error));
+    assert_true(ssh_login_argv(config, "n1", &argv, &error));
+    assert_int_equal(argv.count, 3);
+    assert_string_equal(argv.items[2], "n1");
+    vec_free_all(&argv);
+    config_free(config);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(patterns_agree_with_fnmatch),
+        cmocka_unit_test(known_hosts_trusts_only_plain_entries),
+        cmocka_unit_test(hosts_share_settings_only_when_nothing_tells_them_apart),
+        cmocka_unit_test(a_host_name_is_never_guessed),
+        cmocka_unit_test(the_program_is_sent_once_however_the_bytes_arrive),
+        cmocka_unit_test(what_ssh_says_is_private_and_clean),
+        cmocka_unit_test(a_login_refuses_an_option_as_a_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
