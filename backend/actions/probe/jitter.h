@@ -1,0 +1,21 @@
+/* The verdict on the jitter probe's figures. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Times for one unit of work, in nanoseconds. */
+struct jitter {
+    /* Zero if the node gave no figures. */
+    int64_t cpus;
+    int64_t p50, p90, p97, p99, max;
+    /* The CPU whose times spread most. */
+    int64_t cpu, cpu_p50, cpu_p99;
+    /* Only nodes with the same processor are compared. */
+    uint64_t processor;
+};
+
+bool jitter_is_noisy(const struct jitter *node);
+/* How many times longer its median is than that of nodes like it, if that stands out; otherwise zero. */
+double jitter_slowness(const struct jitter *node, const struct jitter *all, size_t count);

@@ -1,0 +1,69 @@
+/* Which nodes a probe may run on. */
+#include "actions/probe/probe.h"
+
+#include "actions/targets.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+bool probe_applies(const struct action *action UNUSED, const struct live *live, const struct row *row)
+{
+    return live_source(live, &nodes_source) && row_kind(row) != KIND_SESSION && targets_has_nodes(row);
+}
+
+static bool may_have_jobs(const struct live *live, const char *name)
+{
+    const struct row *node = model_node(live->model, name);
+    if (!live_source(live, &scheduler_source))
+        return false;
+    /* A host with no state is outside the scheduler, unless that has never answered. */
+    if (row_state(node, NODE_BATCH_STATE) == VALUE_UNKNOWN) {
+        const struct row *source = model_find(live->model, KIND_SOURCE, KEY(.text = {scheduler_source.name}));
+        return row_is(source, SOURCE_STATUS, STATUS_FAILED) || row_is(source, SOURCE_STATUS, STATUS_STARTING);
+    }
+    return row_state(node, NODE_BATCH_STATE) == VALUE_STALE || row_is(node, NODE_BATCH_STATE, BATCH_BUSY) ||
+           row_is(node, NODE_BATCH_STATE, BATCH_DRAINING) || *row_string(node, NODE_JOBS);
+}
+
+bool probe_plan(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    struct vec nodes = {0}, unable = {0};
+    bool found = targets_nodes(rows, &nodes, error);
+    vec_each (const struct row *, node, &nodes) {
+        const char *name = row_text(node, NODE_NAME);
+        struct plan_target *target = plan_add_target(plan, node, name, P_HOST, name);
+        if (agent_link_refusal(nodes_link(plan->live, name)))
+            vec_push(&unable, target->node);
+    }
+    targets_note(plan, SEVERITY_WARNING, "No agent can run it on", &unable);
+    plan_add_input(plan, "Even with jobs", plan->live->config->force ? "yes" : "no");
+    vec_free(&unable);
+    vec_free(&nodes);
+    return found;
+}
+
+bool probe_check_jobs(const struct plan *plan, struct error *error)
+{
+    const char *forced = plan_input(plan, plan->inputs.count - 1);
+    if (text_equal(forced, "yes"))
+        return true;
+    if (!text_equal(forced, "no"))
+        return error_set(error, "\"Even with jobs\" must be yes or no");
+
+    struct vec busy = {0};
+    vec_each (struct plan_target *, target, &plan->targets) {
+        if (may_have_jobs(plan->live, target->node))
+            vec_push(&busy, target->node);
+    }
+    bool idle = busy.count == 0;
+    if (!idle) {
+        char *folded = hostlist_fold(&busy);
+        error_set(error,
+                  "jobs run or may run on %s, and a probe would disturb them; leave those out, or force it",
+                  folded);
+        free(folded);
+    }
+    vec_free(&busy);
+    return idle;
+}

@@ -1,0 +1,66 @@
+/* What a node can say outside the agent's protocol: in the launch, on ssh's stderr, and in a probe's results.
+ */
+#include "support/fuzz.h"
+
+#include "actions/probe/perftest_output.h"
+#include "actions/probe/tally.h"
+#include "base/text.h"
+#include "model/phrase.h"
+#include "ssh/launch.h"
+#include "ssh/refusal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void check_phrase(void *context UNUSED, const char *phrase)
+{
+    struct buf clean = {0};
+    phrase_add_clean(&clean, phrase);
+    if (strcmp(buf_text(&clean), phrase) != 0)
+        abort();
+    buf_free(&clean);
+}
+
+static void read_launch(struct cursor input)
+{
+    struct launch launch = {0};
+    struct buf reply = {0};
+    struct error error;
+    launch_feed(&launch, &input, &reply, &error);
+    buf_free(&reply);
+}
+
+static void read_errors(const char *text)
+{
+    struct buf detail = {0};
+    refusal_from_openssh(text, false, &(struct stream_end){0}, &detail);
+    refusal_from_exit(&detail, 1, text);
+    check_phrase(NULL, buf_text(&detail));
+    buf_free(&detail);
+}
+
+static void read_results(char *text)
+{
+    char *names[] = {"n1", "n2", "n3", "n4", "n5", "n6"};
+    struct perftest_output output = {0};
+    struct tally *tally = tally_new(COUNT_OF(names));
+    size_t number = 0, odd_counts[COUNT_OF(names)] = {0};
+    for (char *line; (line = text_next_line(&text));) {
+        perftest_read_line(&output, line);
+        const char *path = strsep(&line, " ");
+        tally_add(tally, number++ % COUNT_OF(names), path, line ? line : "", "644");
+    }
+    tally_compare(tally, names, odd_counts, check_phrase, NULL);
+    tally_free(tally);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct buf text = {0};
+    buf_add(&text, data, size);
+    read_launch(cursor_over(data, size));
+    read_errors(text.data);
+    read_results(text.data);
+    buf_free(&text);
+    return 0;
+}
