@@ -1,0 +1,193 @@
+"""Recording, cutting and reading back, through the commands."""
+
+import contextlib
+import grp
+import json
+import os
+import re
+import resource
+import signal
+import stat
+
+import pytest
+
+from lab import DAY, wait_for
+
+LAB = dict(hosts=4, login_nodes=["login1"])
+FAST = ("-d", "0.02")
+
+
+def documents(text):
+    """The JSON objects in the output of --each, as text."""
+    return re.findall(r'^\{"schema".*?\]\}\n(?=\{"schema"|\Z)', text, re.S | re.M)
+
+
+def last_sample(runner, path):
+    result = runner.run("snapshot", "--json", "--from", path, check=False)
+    return json.loads(result.stdout)["sample"] if result.returncode == 0 else 0
+
+
+@pytest.fixture(scope="module")
+def incident(lab):
+    """A recorded run with faults in it: (the runner, the live JSON of each sample)."""
+    lab.nodes["login1"].login("carol", idle_seconds=22 * DAY)
+    lab.nodes["node04"].break_key()
+    lab.slurm.start_job("node[02-03]", "secret-plan", "alice", 60)
+    lab.slurm.drain("node03", "ticket 4711 from vendor")
+    lab.fabric.set_rate(*lab.fabric.peer("node02"), "SymbolErrorCounter", 400)
+    lab.fabric.set_traffic("node03", 1, 1e9, 2e9)
+    with lab.fabtop() as runner:
+        output = runner.run("snapshot", "--json", "--each", "-n", 34, "-d", 0.1, "--record", "run.ftr").stdout
+        yield runner, documents(output)
+
+
+def test_replayed_json_equals_live_json_at_every_sample(incident):
+    runner, live = incident
+    assert len(live) >= 34
+    assert {"symbol-errors", "node-unreachable"} <= {finding["rule"] for finding in json.loads(live[-1])["findings"]}
+    for text in live:
+        assert runner.run("snapshot", "--json", "--from", "run.ftr", "--at", json.loads(text)["time"]).stdout == text
+
+
+def test_replay_shows_the_recorded_findings_whatever_the_config(incident):
+    runner, live = incident
+    other = runner.space.write("other.conf", "[rule symbol-errors]\nenabled = no\n")
+    assert runner.run("snapshot", "--json", "--from", "run.ftr", "-c", other).stdout == live[-1]
+
+
+def test_cut_keeps_exactly_the_range(incident):
+    runner, live = incident
+    times = [json.loads(text)["time"] for text in live]
+    result = runner.run("cut", "run.ftr", "part.ftr", "--since", times[7], "--until", times[32])
+    assert f"26 samples from {times[7]} to {times[32]}" in result.stdout
+    for index, shown in (7, 7), (20, 20), (31, 31), (33, 32):
+        assert runner.run("snapshot", "--json", "--from", "part.ftr", "--at", times[index]).stdout == live[shown]
+    early = runner.run("snapshot", "--from", "part.ftr", "--at", times[6], check=False)
+    assert early.returncode == 1 and "no whole sample at or before" in early.stderr
+    empty = runner.run("cut", "run.ftr", "none.ftr", "--since", "2099-01-01T00:00:00Z", check=False)
+    assert empty.returncode == 1 and "no sample is in that range" in empty.stderr
+    assert not (runner.dir / "none.ftr").exists()
+
+
+def test_anonymizing_leaves_no_name_and_keeps_every_join(incident):
+    runner, live = incident
+    runner.run("cut", "run.ftr", "anon.ftr", "--anonymize")
+    before, after = json.loads(live[-1]), runner.snapshot("--from", "anon.ftr")
+    stored = runner.space.run([runner.program.parent.parent / "tests/tool_dump", runner.dir / "anon.ftr"]).stdout
+    guids = [port["guid"][4:] for port in before["ports"]]
+    assert "symbol-errors" in stored
+    for secret in ["node0", "login1", "leaf0", "spine0", "carol", "alice", "secret-plan", "4711", "127.", "/tmp/", *guids]:
+        assert secret not in stored
+    assert not re.search(rf"\b{re.escape(os.uname().nodename)}\b", stored)
+    ends = {(port["guid"], port["port"]): port for port in after["ports"]}
+    assert len(ends) == len(before["ports"])
+    assert all((port["peer"]["guid"], port["peer"]["port"]) in ends for port in ends.values())
+    finding = next(finding for finding in after["findings"] if finding["rule"] == "symbol-errors")
+    assert finding["node"] in after["jobs"][0]["nodes"] and finding["node"] in finding["where"]
+    assert ends[finding["port"]["guid"], finding["port"]["port"]]["counters"]["SymbolErrorCounter"]["value"] > 120
+
+
+def test_damage_is_a_gap_and_never_a_wrong_value(incident):
+    runner, live = incident
+    content = bytearray((runner.dir / "run.ftr").read_bytes())
+    frames = [match.start() for match in re.finditer(b"\xf7FRM\x01", content)]
+    content[frames[12] + 90] ^= 0xFF
+    (runner.dir / "hurt.ftr").write_bytes(content)
+    inside = runner.run("snapshot", "--json", "--from", "hurt.ftr", "--at", json.loads(live[20])["time"])
+    assert inside.stdout == live[11] and "gap" in inside.stderr
+    assert runner.run("snapshot", "--json", "--from", "hurt.ftr").stdout == live[-1]
+    assert f"{len(live) - 18} samples" in runner.run("cut", "hurt.ftr", "mended.ftr").stdout
+
+
+def test_an_existing_file_is_refused(offline):
+    kept = offline.space.write("kept.ftr", "precious")
+    offline.run("record", "source.ftr", "-n", 1)
+    for command in ("record", "kept.ftr", "-n", 1), ("cut", "source.ftr", "kept.ftr"):
+        result = offline.run(*command, check=False)
+        assert result.returncode == 1 and "never overwritten" in result.stderr
+    assert kept.read_text() == "precious"
+
+
+def test_files_are_private_unless_a_group_is_named(offline):
+    offline.run("record", "own.ftr", "-n", 1, umask=0)
+    assert stat.S_IMODE((offline.dir / "own.ftr").stat().st_mode) == 0o600
+    group = grp.getgrgid(1 if os.geteuid() == 0 else os.getegid())
+    offline.config.write_text(f"record_group = {group.gr_name}\n")
+    offline.run("record", "shared.ftr", "-n", 1, umask=0o077)
+    shared = (offline.dir / "shared.ftr").stat()
+    assert (stat.S_IMODE(shared.st_mode), shared.st_gid) == (0o640, group.gr_gid)
+    offline.config.write_text("record_group = no-such-group\n")
+    assert "no group 'no-such-group'" in offline.run("record", "never.ftr", "-n", 1, check=False).stderr
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])
+def test_a_growing_file_is_readable_and_survives_its_recorder(offline, number, status):
+    recorder = offline.start("record", "run.ftr", *FAST)
+    wait_for(lambda: last_sample(offline, "run.ftr") > 35, "a second key frame")
+    seen = last_sample(offline, "run.ftr")
+    recorder.send_signal(number)
+    assert recorder.wait(60) == status
+    last = last_sample(offline, "run.ftr")
+    assert last >= seen and offline.run("cut", "run.ftr", "all.ftr").stdout.startswith(f"{last} samples")
+
+
+def test_a_folder_gets_files_that_each_stand_alone(offline):
+    offline.config.write_text("record_file_span = 1\n")
+    recorder = offline.start("record", "days/", "-d", 0.1)
+    wait_for(lambda: len(list(offline.dir.glob("days/*.ftr"))) >= 3, "three files")
+    second = offline.run("record", "days", "-n", 1, check=False)
+    assert second.returncode == 1 and "another fabtop is recording" in second.stderr
+    recorder.terminate()
+    assert recorder.wait(60) == 0
+    ends = [offline.snapshot("--from", path) for path in sorted(offline.dir.glob("days/*.ftr"))]
+    for end in ends:
+        assert offline.snapshot("--from", "days", "--at", end["time"]) == end
+    offline.run("record", "days", "-n", 2, *FAST)
+    summary = offline.run("cut", "days", "all.ftr").stdout
+    assert summary.startswith(f"{ends[-1]['sample'] + 2} samples") and "1 gap " in summary
+
+
+def test_only_a_recorders_own_files_are_pruned(offline):
+    folder = offline.dir / "days"
+    offline.run("record", "days/", "-n", 1)
+    own, = folder.iterdir()
+    foreign = [folder / "incident.ftr", folder / "notes.txt", folder / "fabtop-000002-20200101T000000Z.ftr"]
+    for path in foreign:
+        path.write_bytes(own.read_bytes() if path.name == "incident.ftr" else b"not a recording, at any rate")
+    for path in own, *foreign:
+        os.utime(path, (1, 1))
+    offline.run("record", "days", "-n", 1)
+    assert not own.exists() and all(path.exists() for path in foreign)
+
+    offline.config.write_text("record_max_size = 40K\n")
+    offline.run("record", "days", "-n", 60, "-d", 0.01)
+    kept = sorted(set(folder.iterdir()) - set(foreign))
+    assert all(path.exists() for path in foreign) and last_sample(offline, kept[-1]) == 60
+    assert 20 * 1024 < sum(path.stat().st_size for path in kept) <= 40 * 1024
+
+
+@contextlib.contextmanager
+def disk_fills(offline, process_id):
+    """A limit on file size stands in for a full disk, which needs root to make."""
+    wait_for(lambda: last_sample(offline, "run.ftr") > 2, "some samples")
+    size = (offline.dir / "run.ftr").stat().st_size + 1000
+    resource.prlimit(process_id, resource.RLIMIT_FSIZE, (size, size))
+    yield
+    assert last_sample(offline, "run.ftr") > 2
+
+
+def test_a_full_disk_ends_the_recorder_with_a_message(offline):
+    recorder = offline.start("record", "run.ftr", *FAST)
+    with disk_fills(offline, recorder.pid):
+        assert recorder.wait(60) == 1
+        assert "recording stopped early: run.ftr: File too large" in recorder.output()
+
+
+def test_a_full_disk_leaves_the_console_running(offline):
+    console = offline.console("--record", "run.ftr", "-d", 0.05)
+    console.wait_for("REC")
+    with disk_fills(offline, console.pid):
+        console.wait_for("recording has stopped")
+        console.wait_until_gone("REC")
+        console.keys("8")
+        console.wait_for("File too large")
