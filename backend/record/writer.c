@@ -75,8 +75,9 @@ static bool open_file(struct writer *writer, const char *path, struct error *err
     if (!close_file(writer, error))
         return false;
     mem_replace(&writer->open_path, path);
+    /* Twice the limit, since a file ends with the frame that passes it. */
     if (writer->folder)
-        folder_prune(writer->folder, path, writer->config, file_bytes_limit(writer));
+        folder_prune(writer->folder, path, writer->config, 2 * file_bytes_limit(writer));
     writer->fd = folder_create_file(path, writer->group, error);
     return writer->fd >= 0;
 }

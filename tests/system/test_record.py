@@ -159,11 +159,11 @@ def test_only_a_recorders_own_files_are_pruned(offline):
     offline.run("record", "days", "-n", 1)
     assert not own.exists() and all(path.exists() for path in foreign)
 
-    offline.config.write_text("record_max_size = 40K\n")
-    offline.run("record", "days", "-n", 60, "-d", 0.01)
+    offline.config.write_text("record_max_size = 48K\n")
+    offline.run("record", "days", "-n", 400, "-d", 0.01)
     kept = sorted(set(folder.iterdir()) - set(foreign))
-    assert all(path.exists() for path in foreign) and last_sample(offline, kept[-1]) == 60
-    assert 20 * 1024 < sum(path.stat().st_size for path in kept) <= 40 * 1024
+    assert all(path.exists() for path in foreign) and last_sample(offline, kept[-1]) == 400
+    assert 20 * 1024 < sum(path.stat().st_size for path in kept) <= 48 * 1024
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ static void set_activity(struct bench *bench, const char *node, enum activity ac
     update_int(row_parent(session), NODE_REACH, REACH_OK);
     update_text(session, SESSION_USER, "carol");
     update_text(session, SESSION_TTY, "pts/1");
-    update_int(session, SESSION_IDLE, activity == ACTIVITY_STALE ? 200000 : 0);
+    update_int(session, SESSION_INPUT_TIME, 1797000000000);
     update_int(session, SESSION_ACTIVITY, activity);
 }
 
