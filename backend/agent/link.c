@@ -86,11 +86,11 @@ struct agent_link *agent_link_new(struct live *live, const char *node, agent_sen
     return link;
 }
 
-static void finish(struct agent_request *request, bool ok, const char *text)
+static void finish(struct agent_link *link, size_t index, bool ok, const char *text)
 {
+    struct agent_request *request = vec_remove_at(&link->requests, index);
     struct buf clean = {0};
     text_add_clean(&clean, text, text_cut_length(text, PROTOCOL_VALUE_LIMIT));
-    vec_remove(&request->link->requests, request);
     request->cancelled = true;
     request->options.on_done(request->options.context, ok, buf_text(&clean));
     buf_free(&clean);
@@ -103,7 +103,7 @@ void agent_link_free(struct agent_link *link)
         return;
     link->closing = true;
     while (link->requests.count)
-        finish(link->requests.items[0], false, "the connection ended before the agent answered");
+        finish(link, 0, false, "the connection ended before the agent answered");
     struct row *node = model_node(link->live->model, link->node);
     if (node)
         update_stale(node);
@@ -116,12 +116,13 @@ void agent_link_free(struct agent_link *link)
 static void take_reply(struct agent_link *link, const struct message *message)
 {
     int64_t id = message_int(message, "id", 0);
-    vec_each (struct agent_request *, request, &link->requests) {
+    for (size_t i = 0; i < link->requests.count; i++) {
+        const struct agent_request *request = link->requests.items[i];
         if (request->id != id)
             continue;
         const char *text = message_get(message, "text");
         if (text_equal(message->type, "done"))
-            finish(request, message_int(message, "ok", 0) == 1, text ? text : "");
+            finish(link, i, message_int(message, "ok", 0) == 1, text ? text : "");
         else if (request->options.on_progress)
             request->options.on_progress(request->options.context, message);
         return;
@@ -167,7 +168,7 @@ static void expire_requests(struct agent_link *link, double now)
             continue;
         bool was_cancelled = request->cancelled;
         agent_request_cancel(request);
-        finish(request, false, was_cancelled ? "cancelled" : "the agent did not answer in time");
+        finish(link, i - 1, false, was_cancelled ? "cancelled" : "the agent did not answer in time");
         i = 0;
     }
 }

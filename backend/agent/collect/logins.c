@@ -38,6 +38,8 @@ struct login {
     uint64_t baseline_ticks, baseline_io_bytes;
     /* Zero with no baseline. */
     double baseline_at;
+    /* The foreground group when its processes were last listed. */
+    int measured_foreground;
     bool present;
 };
 
@@ -295,6 +297,7 @@ void logins_measure(struct logins *logins, struct processes *table, struct scene
         read_terminal(login, &scene->tree);
         read_command(login, &scene->tree);
         judge_work(login, scene->now);
+        login->measured_foreground = login->leader.foreground;
     }
     report_logins(logins, scene);
 }
@@ -302,7 +305,7 @@ void logins_measure(struct logins *logins, struct processes *table, struct scene
 bool logins_unmeasured(const struct logins *logins)
 {
     vec_each (const struct login *, login, &logins->list)
-        if (login->cpu_percent < 0)
+        if (login->cpu_percent < 0 || login->measured_foreground != login->leader.foreground)
             return true;
     return false;
 }

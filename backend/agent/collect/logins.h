@@ -19,5 +19,5 @@ void logins_watch_terminals(struct logins *logins, struct processes *table, stru
 void logins_read_input(struct logins *logins, struct scene *scene);
 /* Finds every login, and reads the processes of each. */
 void logins_measure(struct logins *logins, struct processes *table, struct scene *scene);
-/* Whether some login's CPU use is not known yet. */
+/* Whether some login's CPU use is not known yet, or it has moved on to another command. */
 bool logins_unmeasured(const struct logins *logins);

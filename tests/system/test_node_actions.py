@@ -1,0 +1,57 @@
+"""Ending logins and setting governors, from the keys of the console."""
+
+import pytest
+
+from lab import DAY, Fabtop, Nodes, wait_for
+
+pytestmark = pytest.mark.namespaces
+
+
+def open_dialog(console, login):
+    console.keys("5")
+    console.wait_for(lambda screen: any(login.tty in line and "stale" in line for line in screen.splitlines()))
+    console.type(f"/{login.tty}")
+    console.keys("Enter")
+    console.keys("K")
+    console.wait_for(f"kill -HUP {login.pid}")
+
+
+def test_k_ends_the_stale_login_unless_its_user_returns(own):
+    nodes = own(Nodes([], login_nodes=["login1"]))
+    live = nodes["login1"].login("carol")
+    old = nodes["login1"].login("carol", idle_seconds=22 * DAY)
+    console = own(Fabtop(nodes=nodes)).console("-d", "0.2")
+    open_dialog(console, old)
+    assert "ends bash" in console.screen()
+    assert old.answers()
+    console.keys("y")
+    console.wait_for("the user has typed")
+    console.keys("Escape")
+    console.wait_until_gone("the user has typed")
+
+    old.wait_for(r"answer\d+\.[\s\S]*\$ ")
+    old.age(22 * DAY)
+    console.wait_for(lambda screen: any(old.tty in line and "stale" in line for line in screen.splitlines()))
+    console.keys("K")
+    console.wait_for("Do it?")
+    console.keys("y")
+    console.wait_for("1 of 1 succeeded")
+    wait_for(lambda: not old.alive(), "the login to close")
+    assert live.answers()
+
+
+def test_the_governor_action_mends_a_finding(own):
+    nodes = own(Nodes(1))
+    tree = nodes["node01"].hardware
+    tree.set_governor("userspace", socket=1)
+    console = own(Fabtop(nodes=nodes)).console("-d", "0.2")
+    console.wait_for("mixed CPU governors")
+    console.keys("a")
+    console.wait_for("Set the CPU governor")
+    while "Set the CPU governor" not in console.line("▶", last=True):
+        console.keys("Down")
+    console.keys("Enter")
+    console.wait_for("echo performance")
+    console.keys("y")
+    console.wait_for("12 of 12 CPUs read back performance")
+    assert set(tree.governors()) == {"performance"}
