@@ -1,5 +1,7 @@
 """Ending logins and setting governors, from the keys of the console."""
 
+import re
+
 import pytest
 
 from lab import DAY, Fabtop, Nodes, wait_for
@@ -48,8 +50,10 @@ def test_the_governor_action_mends_a_finding(own):
     console.wait_for("mixed CPU governors")
     console.keys("a")
     console.wait_for("Set the CPU governor")
-    while "Set the CPU governor" not in console.line("▶", last=True):
+    while "▶ Set the CPU governor" not in (screen := console.screen()):
+        chosen = re.search("│ ▶ [^│]*", screen)[0]
         console.keys("Down")
+        console.wait_until_gone(chosen)
     console.keys("Enter")
     console.wait_for("echo performance")
     console.keys("y")

@@ -1,11 +1,13 @@
 """The passive checks, from the files and processes of a node to a finding."""
 
+import json
 import os
+import re
 import shutil
 
 import pytest
 
-from lab import Fabtop, Nodes, wait_for
+from lab import DAY, Fabtop, Nodes, wait_for
 
 HCA = "sys/class/infiniband/mlx5_0"
 DEVINFO = "sos_commands/infiniband/ibv_devinfo"
@@ -95,3 +97,23 @@ def test_a_wrong_site_check_is_refused(own, tmp_path, keys, cause):
     result = own(Fabtop(config=f"[check a]\n{keys}\n")).run("snapshot", "--sysroot", tmp_path, check=False)
     assert result.returncode == 2
     assert "[check a]" in result.stderr and cause in result.stderr
+
+
+@pytest.mark.namespaces
+@pytest.mark.root
+def test_anonymizing_leaves_no_names(own):
+    nodes = own(Nodes(["secret1", "secret2", "secret3"], start=False))
+    odd = nodes["secret3"]
+    odd.hardware.write("proc/cmdline", "ro quiet site=secretoption")
+    odd.hardware.write("sys/class/dmi/id/bios_version", "2.1")
+    nodes.start()
+    shell = shutil.copy("/bin/sh", nodes.space.dir / "secretparent")
+    odd.launch(shell, "-c", "sleep 0.1 & kill -STOP $$")
+    odd.login("carol", idle_seconds=3 * DAY)
+    config = "zombie_after = 0\n[check secretcheck]\ncommand = echo secretoutput\nequals = secretvalue\n"
+    runner = own(Fabtop(nodes=nodes, config=config))
+    runner.run("record", "all.ftr", "-d", "0.2", "-n", "5")
+    runner.run("cut", "all.ftr", "anonymous.ftr", "--anonymize")
+    state = runner.snapshot("--from", "anonymous.ftr")
+    assert {"uniformity", "site-check", "stale-session"} <= {finding["rule"] for finding in state["findings"]}
+    assert re.findall(r"\w*(?:secret|carol|127\.0\.0\.1)\w*", json.dumps(state)) == []

@@ -31,14 +31,15 @@ enum task_id {
 enum {
     SCAN_SLICE = 100,
     COST_PASSES = 15,
+    COST_WINDOW_SECONDS = 300,
     DEFAULT_DELAY_SECONDS = 2,
 };
 
 /* The agent earns this share of a CPU, and may save up a little. While it has credit, tasks run as often as
  * they wish. Without, each waits until its last run fits its own share; those shares add up to less than
  * this. */
-static const double EARNED_SHARE = 0.0009;
-static const double CREDIT_LIMIT_SECONDS = 0.005;
+static const double EARNED_SHARE = 0.0008;
+static const double CREDIT_LIMIT_SECONDS = 0.004;
 static const double DEBT_LIMIT_SECONDS = 0.1;
 
 struct task_state {
@@ -124,11 +125,11 @@ static const struct task {
     /* Of a CPU. With none it never backs off. */
     double share;
 } TASKS[TASK_COUNT] = {
-    [TASK_CPUS] = {run_cpus, 1, 0.00025},        [TASK_POLICY] = {run_policy, 15, 0.00006},
-    [TASK_HCAS] = {run_hcas, 15, 0.00004},       [TASK_PORTS] = {run_ports, 1, 0.00004},
-    [TASK_COUNTERS] = {run_counters, 1, 0.0001}, [TASK_SYSTEM] = {run_system, 60, 0.00003},
-    [TASK_SCAN] = {run_scan, 15, 0.00006},       [TASK_TERMINALS] = {run_terminals, 1, 0},
-    [TASK_LOGINS] = {run_logins, 10, 0.00006},   [TASK_INPUT] = {run_input, 1, 0.00006},
+    [TASK_CPUS] = {run_cpus, 1, 0.0002},          [TASK_POLICY] = {run_policy, 15, 0.00004},
+    [TASK_HCAS] = {run_hcas, 15, 0.00003},        [TASK_PORTS] = {run_ports, 1, 0.00003},
+    [TASK_COUNTERS] = {run_counters, 1, 0.00008}, [TASK_SYSTEM] = {run_system, 60, 0.00002},
+    [TASK_SCAN] = {run_scan, 15, 0.00005},        [TASK_TERMINALS] = {run_terminals, 1, 0},
+    [TASK_LOGINS] = {run_logins, 10, 0.00005},    [TASK_INPUT] = {run_input, 1, 0.00005},
 };
 
 struct collector *collector_new(void)
@@ -309,8 +310,11 @@ static void report_cost(struct collector *collector)
         snprintf(percent, sizeof(percent), "%.3f",
                  100 * (collector->cpu_seconds - collector->window_cpu_seconds) /
                      (scene->now - collector->window_at));
-        collector->window_at = scene->now;
-        collector->window_cpu_seconds = collector->cpu_seconds;
+    }
+    /* Halving the window lets the past fade, and keeps the rare tasks in the figure. */
+    if (collector->window_at > 0 && scene->now - collector->window_at > COST_WINDOW_SECONDS) {
+        collector->window_at = (collector->window_at + scene->now) / 2;
+        collector->window_cpu_seconds = (collector->window_cpu_seconds + collector->cpu_seconds) / 2;
     }
     double period_seconds = collector->tasks[TASK_CPUS].period_seconds;
     bool backing_off = period_seconds > 1.5 * scene->settings.delay_seconds && period_seconds >= 1;

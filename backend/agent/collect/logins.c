@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    SEARCHES_AFTER_CHANGE = 3,
     /* The kernel moves a terminal's times in steps of 8 seconds. */
     RECENT_SECONDS = 16,
     ANCESTRY_LIMIT = 64,
@@ -19,6 +18,7 @@ enum {
 };
 
 static const double MIN_WINDOW_SECONDS = 0.45;
+static const double SEARCH_SECONDS = 1.5;
 
 /* What a login's processes add up to. */
 struct usage {
@@ -196,10 +196,11 @@ void logins_watch_terminals(struct logins *logins, struct processes *table, stru
 {
     uint64_t hash = hash_terminals(&scene->tree);
     if (hash != logins->terminals_hash && logins->report.pass)
-        logins->searches_left = SEARCHES_AFTER_CHANGE;
+        logins->search_until = scene->now + SEARCH_SECONDS;
     logins->terminals_hash = hash;
-    if (logins->searches_left > 0) {
-        logins->searches_left--;
+    if (logins->search_until > 0) {
+        if (scene->now >= logins->search_until)
+            logins->search_until = 0;
         find_logins(logins, table, scene);
         report_logins(logins, scene);
     }

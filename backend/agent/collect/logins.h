@@ -7,8 +7,8 @@
 struct logins {
     struct vec list;
     uint64_t terminals_hash;
-    /* A terminal appears a moment before its shell, so a change is followed up for a few passes. */
-    int searches_left;
+    /* A terminal appears a moment before its shell, so a change is followed up until then. */
+    double search_until;
     struct report report;
 };
 
