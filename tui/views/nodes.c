@@ -65,7 +65,7 @@ static const struct column columns[] = {
     {"rx", "RX", .field = NODE_RX_RATE, .descending = true, .priority = 6},
     {"logins", "LOGINS", "SSH logins", .number = login_count, .descending = true, .priority = 7},
     {"transport", "VIA", .field = NODE_TRANSPORT, .priority = 9, .optional = true},
-    {"jobs", "JOBS", .field = NODE_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2},
+    {"jobs", "JOBS", .field = NODE_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2, .optional = true},
     {"reason", "REASON", .field = NODE_BATCH_REASON, .min_width = 12, .priority = 3, .optional = true},
     {0},
 };

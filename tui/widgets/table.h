@@ -39,6 +39,8 @@ struct column_state {
     enum column_choice choice;
     /* Of its widest cell so far. It only grows, so that scrolling does not shake the layout. */
     int wanted_width;
+    /* Some cell of it has not been blank. */
+    bool filled;
     /* From the last drawing. The width is 0 if it was not shown. */
     int x, width;
 };

@@ -35,6 +35,7 @@ static struct buf *format_cells(struct table *table, size_t lines)
                 add_heading(table, column, cell);
             else
                 column_draw(&table->columns[column], table_at(table, table->top + line - 1), cell);
+            state->filled |= line > 0 && cell->length > 0;
             state->wanted_width = int_clamp(ink_width(buf_text(cell)), state->wanted_width, WIDEST_CELL);
         }
     }
@@ -50,18 +51,51 @@ static int least_width(const struct table *table, size_t column)
 
 static int priority_of(const struct table *table, size_t column)
 {
-    return sorts_by(table, column) || table->states[column].choice == COLUMN_ON
-               ? 0
-               : table->columns[column].priority;
+    if (sorts_by(table, column) || table->states[column].choice == COLUMN_ON)
+        return 0;
+    if (table->columns[column].optional && !table->states[column].filled)
+        return COLUMN_LOWEST_PRIORITY;
+    return table->columns[column].priority;
+}
+
+/* Shares spare width, or a lack of it, among the columns that can be cut. None grows past `stretch` times its
+ * least width. Returns what is left. */
+static int share_width(struct table *table, int spare, int stretch)
+{
+    enum {
+        NARROWEST = 6
+    };
+
+    for (int before = 0; spare != before;) {
+        before = spare;
+        for (size_t column = 0; column < table->column_count; column++) {
+            struct column_state *state = &table->states[column];
+            int widest = int_min(state->wanted_width, table->columns[column].min_width * stretch);
+            int step = spare > 0 ? state->width < widest : -(spare < 0 && state->width > NARROWEST);
+
+            if (state->width && table->columns[column].min_width) {
+                state->width += step;
+                spare -= step;
+            }
+        }
+    }
+    return spare;
 }
 
 /* Admits columns in order of priority until one does not fit. Returns the width that is left. */
 static int admit_columns(struct table *table, int room, int gap)
 {
+    /* Columns from this priority on are not worth cutting a text short for. */
+    enum {
+        EXTRAS = 6
+    };
+
     room += gap;
     for (size_t column = 0; column < table->column_count; column++)
         table->states[column].width = 0;
     for (int priority = 0; priority <= COLUMN_LOWEST_PRIORITY; priority++) {
+        if (priority == EXTRAS)
+            room = share_width(table, room, 3);
         for (size_t column = 0; column < table->column_count; column++) {
             if (!table_column_wanted(table, column) || priority_of(table, column) != priority)
                 continue;
@@ -74,33 +108,10 @@ static int admit_columns(struct table *table, int room, int gap)
     return room;
 }
 
-/* Shares spare width, or a lack of it, among the columns that can be cut. Returns what is left. */
-static int share_width(struct table *table, int spare)
-{
-    enum {
-        NARROWEST = 6
-    };
-
-    for (int before = 0; spare != before;) {
-        before = spare;
-        for (size_t column = 0; column < table->column_count; column++) {
-            struct column_state *state = &table->states[column];
-            int step =
-                spare > 0 ? state->width < state->wanted_width : -(spare < 0 && state->width > NARROWEST);
-
-            if (state->width && table->columns[column].min_width) {
-                state->width += step;
-                spare -= step;
-            }
-        }
-    }
-    return spare;
-}
-
 static void lay_out(struct table *table, struct area area)
 {
     int gap = area.width >= 110 ? 2 : 1, x = area.x + MARGIN, shown = 0;
-    int spare = share_width(table, admit_columns(table, area.width - MARGIN - 1, gap));
+    int spare = share_width(table, admit_columns(table, area.width - MARGIN - 1, gap), WIDEST_CELL);
 
     for (size_t column = 0; column < table->column_count; column++)
         shown += table->states[column].width > 0;
