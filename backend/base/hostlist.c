@@ -135,7 +135,8 @@ static bool expand_list(const char *list, bool files, struct vec *names, struct 
     bool done = true;
 
     for (list += strspn(list, separators); done && *list; list += strspn(list, separators)) {
-        size_t length = item_length(list);
+        /* A path may hold spaces. */
+        size_t length = files && *list == '^' ? strcspn(list, ",") : item_length(list);
         char *item = mem_strndup(list, length);
         struct buf name = {0};
 

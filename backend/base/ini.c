@@ -24,6 +24,15 @@ struct reader {
     bool failed;
 };
 
+/* Text copied from a web page often has no-break spaces. */
+static void plain_spaces(char *line)
+{
+    for (char *at = line; (at = strstr(at, "\xc2\xa0"));) {
+        *at = ' ';
+        memmove(at + 1, at + 2, strlen(at + 2) + 1);
+    }
+}
+
 static void cut_comment(char *line)
 {
     char quote = '\0';
@@ -77,6 +86,7 @@ static char *next_line(char *out, int size, void *stream)
     if (!line)
         return NULL;
     reader->entry.line++;
+    plain_spaces(line);
     cut_comment(line);
     line = text_trim(line);
     snprintf(out, (size_t)size, "\n");

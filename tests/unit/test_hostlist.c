@@ -57,7 +57,7 @@ static void wrong_lists_name_the_cause(void **state UNUSED)
 
 static char *file_argument(const char *content)
 {
-    return mem_printf("^%s", unit_file("nodes", content, strlen(content)));
+    return mem_printf("^%s", unit_file("my nodes", content, strlen(content)));
 }
 
 static void node_files_work_as_people_keep_them(void **state UNUSED)
@@ -81,9 +81,9 @@ static void node_files_work_as_people_keep_them(void **state UNUSED)
     char *argument = file_argument("n1\n\nn[2\n");
 
     check_refusal(argument, "nodes:3: hostlist 'n[2'");
-    unit_file("nodes", "\xff\xfen\0", 4);
+    unit_file("my nodes", "\xff\xfen\0", 4);
     check_refusal(argument, "UTF-16");
-    unit_file("nodes", "# none\n", 7);
+    unit_file("my nodes", "# none\n", 7);
     check_refusal(argument, "names no host");
     free(argument);
 }
