@@ -196,7 +196,7 @@ bool cli_parse(struct cli *cli, int argc, char **argv, struct error *error)
     char **given = mem_new(option_count, sizeof(char *));
 
     *cli = (struct cli){.command = &console_command, .config = config_new()};
-    bool good = take_words(&(struct parser){cli, argv + (argc > 0), given, error}) &&
+    bool good = take_words(&(struct parser){cli, argc > 0 ? argv + 1 : argv, given, error}) &&
                 (cli->request != CLI_RUN || (check_operands(cli, error) && apply_options(cli, given, error)));
 
     for (size_t i = 0; i < option_count; i++)

@@ -251,7 +251,7 @@ static bool parse_time_of_day(const char *text, int64_t base_ms, int64_t *unix_m
 
 bool units_parse_time(const char *text, int64_t base_ms, int64_t *unix_ms, struct error *error)
 {
-    double seconds;
+    double seconds = 0;
 
     if ((*text == '-' || *text == '+') && units_parse_duration(text + 1, &seconds, error)) {
         *unix_ms = base_ms + (*text == '-' ? -1 : 1) * llround(seconds * 1000);

@@ -77,7 +77,7 @@ struct layout {
 extern struct layout layout;
 
 /* Cleans the text and cuts it to the limit. */
-struct text *text_new(const char *text, bool is_phrase);
+struct text *text_new(const char *source, bool is_phrase);
 struct text *text_hold(struct text *text);
 void text_release(struct text *text);
 

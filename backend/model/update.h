@@ -29,8 +29,8 @@ void update_state(struct row *row, enum field field, enum value_state state);
 void update_stale(struct row *row);
 
 /* A reading. `maximum` is where this counter sticks. Give every counter of a clock a reading or a state
- * whenever that clock gets one. Readings within one sample add up to one delta. A counter that was out of date
- * gains from its last value; one that was unknown starts from a baseline. */
+ * whenever that clock gets one. Readings within one sample add up to one delta. A counter that was out of
+ * date gains from its last value; one that was unknown starts from a baseline. */
 void update_counter(struct row *row, enum field counter, uint64_t value, uint64_t maximum);
 
 /* To replace a list: mark the old rows, update_row the present ones, and sweep away the rest.
@@ -41,7 +41,8 @@ void update_sweep(struct model *model, struct row *parent, enum kind kind);
 /* Adds an event whose message is a phrase, and returns it for further fields. `node` may be NULL. */
 struct row *update_event(struct model *model, enum event_type type, enum severity severity, const char *node,
                          const char *format, ...) PRINTF_LIKE(5, 6);
-/* Says how a source is doing; a change of status is an event. The problem and its fix are phrases, or NULL. */
+/* Says how a source is doing; a change of status is an event. The problem and its fix are phrases, or NULL.
+ */
 void update_source(struct model *model, const char *name, enum source_status status, const char *problem,
                    const char *fix);
 

@@ -1,5 +1,5 @@
-/* What a rule is, and how it reports. A rule is a pure function of what struct judge holds: it does no I/O and
- * reads no clock. It reports every finding that holds now; the engine opens, updates and closes them. */
+/* What a rule is, and how it reports. A rule is a pure function of what struct judge holds: it does no I/O
+ * and reads no clock. It reports every finding that holds now; the engine opens, updates and closes them. */
 #pragma once
 
 #include "base/config.h"

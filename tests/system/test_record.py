@@ -76,7 +76,8 @@ def test_anonymizing_leaves_no_name_and_keeps_every_join(incident):
     stored = runner.space.run([runner.program.parent.parent / "tests/tool_dump", runner.dir / "anon.ftr"]).stdout
     guids = [port["guid"][4:] for port in before["ports"]]
     assert "symbol-errors" in stored
-    for secret in ["node0", "login1", "leaf0", "spine0", "carol", "alice", "secret-plan", "4711", "127.", "/tmp/", *guids]:
+    names = ["node0", "login1", "leaf0", "spine0", "carol", "alice", "secret-plan", "ticket", "127.", "/tmp/"]
+    for secret in names + guids:
         assert secret not in stored
     assert not re.search(rf"\b{re.escape(os.uname().nodename)}\b", stored)
     ends = {(port["guid"], port["port"]): port for port in after["ports"]}

@@ -22,7 +22,8 @@ static void files_work_as_people_save_them(void **state UNUSED)
         "delay = 5\nstate_dir = /var/a b\n[rule governor]\nenabled = no\n",
         "\xef\xbb\xbf; note\r\nDELAY\t=\t5s  \r\n  State-Dir=\"/var/a b\"\r\n\r\n[ Rule  governor "
         "]\r\nEnabled=Off",
-        "[rule governor] # quiet\r\tenabled:\302\240false\r[fabtop]\rdelay = 5 # seconds\rstate_dir = '/var/a b' ; "
+        "[rule governor] # quiet\r\tenabled:\302\240false\r[fabtop]\rdelay = 5 # seconds\rstate_dir = "
+        "'/var/a b' ; "
         "ours\r",
     };
 
