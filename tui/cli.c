@@ -31,7 +31,7 @@ struct parser {
     char **next;
     /* The text given for each row of option_table, or NULL. */
     char **given;
-    struct error *error;
+    struct error *error, later_error;
 };
 
 static const struct option_spec *find_option(const char *flag, char letter)
@@ -136,7 +136,6 @@ static bool take_command(struct cli *cli, const char *word, struct error *error)
 /* Reads on after a mistake, since the command decides its exit status. The first one is reported. */
 static bool take_words(struct parser *parser)
 {
-    struct error later;
     bool good = true, options_ended = false;
 
     while (*parser->next) {
@@ -146,14 +145,14 @@ static bool take_words(struct parser *parser)
             if (parser->cli->command->name)
                 vec_push(&parser->cli->operands, word);
             else
-                good &= take_command(parser->cli, word, parser->error);
+                good = take_command(parser->cli, word, parser->error) && good;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
         } else {
-            good &= word[1] == '-' ? take_long(parser, word + 2) : take_letters(parser, word + 1);
+            good = (word[1] == '-' ? take_long(parser, word + 2) : take_letters(parser, word + 1)) && good;
         }
         if (!good)
-            parser->error = &later;
+            parser->error = &parser->later_error;
     }
     return good;
 }
@@ -196,7 +195,8 @@ bool cli_parse(struct cli *cli, int argc, char **argv, struct error *error)
     char **given = mem_new(option_count, sizeof(char *));
 
     *cli = (struct cli){.command = &console_command, .config = config_new()};
-    bool good = take_words(&(struct parser){cli, argc > 0 ? argv + 1 : argv, given, error}) &&
+    struct parser parser = {.cli = cli, .next = argc > 0 ? argv + 1 : argv, .given = given, .error = error};
+    bool good = take_words(&parser) &&
                 (cli->request != CLI_RUN || (check_operands(cli, error) && apply_options(cli, given, error)));
 
     for (size_t i = 0; i < option_count; i++)
