@@ -2,6 +2,12 @@
 #include "console/console.h"
 #include "console/timeline.h"
 
+#include <string.h>
+
+enum {
+    RETRY_MS = 200
+};
+
 static int replay(const struct config *config, const char *path, struct player *player)
 {
     struct error error;
@@ -9,7 +15,7 @@ static int replay(const struct config *config, const char *path, struct player *
     struct terminal *terminal = NULL;
 
     if (config->at && !player_seek_text(player, config->at, &error))
-        status = command_fail(EXIT_USAGE, "--at: %s", error.text);
+        status = command_fail(EXIT_FAILED, "--at: %s", error.text);
     else
         terminal = console_find_terminal(config, &status);
     if (!terminal) {
@@ -21,6 +27,7 @@ static int replay(const struct config *config, const char *path, struct player *
 
     struct console *console = console_new(uv_default_loop(), config, NULL, NULL, player);
     console->path = path;
+    timeline_tell_of_damage(console);
     console->timeline.following = config->follow;
     timeline_play(console, !config->at);
     console_run(console, terminal);
@@ -29,10 +36,28 @@ static int replay(const struct config *config, const char *path, struct player *
     return EXIT_DONE;
 }
 
+/* A recorder that has only just started is worth waiting for. */
+static struct player *open_recording(const char *path, bool follow, struct error *error)
+{
+    struct player *player;
+
+    for (int tries = 0; !(player = player_open(path, error)); tries++) {
+        if (!follow || !strstr(error->text, "no finished sample yet"))
+            break;
+        if (tries == 0)
+            command_notice("waiting for the first sample");
+        uv_sleep(RETRY_MS);
+    }
+    return player;
+}
+
 static int run_replay(const struct config *config, char **operands)
 {
     struct error error;
-    struct player *player = player_open(operands[0], &error);
+
+    if (!command_check_time("--at", config->at))
+        return EXIT_USAGE;
+    struct player *player = open_recording(operands[0], config->follow, &error);
 
     return player ? replay(config, operands[0], player) : command_fail(EXIT_FAILED, "%s", error.text);
 }

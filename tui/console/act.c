@@ -63,7 +63,10 @@ bool act_possible(struct console *console, int argument UNUSED)
 {
     struct error unused;
 
-    return may_act(console, &unused) && (uses_tags(console) || console_subject(console));
+    if (!may_act(console, &unused))
+        return false;
+    const struct row *row = console_subject(console);
+    return uses_tags(console) || (row && row_kind(row) != KIND_CLUSTER);
 }
 
 bool act_applies(struct console *console, int which)

@@ -110,9 +110,14 @@ void browse_invert(struct console *console, const struct press *press UNUSED, in
     set_sort(console, table->sort, !table->inverted);
 }
 
-static void add_column_entry(struct menu *menu, const struct column *column, const char *mark)
+static void add_column_entry(struct menu *menu, const struct column *column, const char *mark, bool selected)
 {
     struct buf text = {0};
+
+    if (column->alias)
+        return;
+    if (selected)
+        menu->cursor = (int)menu->entries.count;
 
     buf_printf(&text, "%s%-14s ", mark, column->name);
     ink_text(&text, ROLE_DIM, column_help(column));
@@ -131,8 +136,7 @@ void browse_sort_menu(struct console *console, const struct press *press UNUSED,
 
     console_open_menu(console, "Sort by", on_sort_chosen);
     for (size_t i = 0; i < table->column_count; i++)
-        add_column_entry(&console->menu, &table->columns[i], "");
-    console->menu.cursor = (int)table->sort;
+        add_column_entry(&console->menu, &table->columns[i], "", i == table->sort);
 }
 
 /* A column that is wanted but has no room is marked with a dot; choosing it makes room. */
@@ -159,8 +163,7 @@ void browse_column_menu(struct console *console, const struct press *press UNUSE
 
     console_open_menu(console, "Columns (· has no room)", on_column_chosen);
     for (size_t i = 0; i < table->column_count; i++)
-        add_column_entry(&console->menu, &table->columns[i], column_mark(table, i));
-    console->menu.cursor = cursor;
+        add_column_entry(&console->menu, &table->columns[i], column_mark(table, i), i == (size_t)cursor);
 }
 
 bool browse_has_selection(struct console *console, int argument UNUSED)

@@ -129,7 +129,8 @@ static void on_end(void *context)
 static void on_return(void *context, const char *failure)
 {
     if (failure)
-        console_notice(context, ROLE_WARNING, "ssh: %s", failure);
+        console_notice(context, ROLE_WARNING, "ssh ended: %s. What it printed is under this screen (Ctrl-Z)",
+                       failure);
 }
 
 void console_run(struct console *console, struct terminal *terminal)

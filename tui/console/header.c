@@ -189,10 +189,10 @@ static void draw_title(const struct console *console, struct canvas *canvas, str
     struct buf findings = {0};
 
     add_findings(&console->summary, &findings);
-    int width = ink_width(buf_text(&findings)) + 2;
+    int width = ink_width(buf_text(&findings)) + 3;
     if (line.height && line.width - width >= TITLE_WIDTH) {
         line.width -= width;
-        canvas_text(canvas, line.width + 1, line.y, width, buf_text(&findings));
+        canvas_text(canvas, line.width + 2, line.y, width, buf_text(&findings));
     }
     draw_line(console, canvas, line, add_title);
     buf_free(&findings);

@@ -8,7 +8,8 @@
 #include "details/detail.h"
 
 enum {
-    NOTICE_LINES = 4
+    NOTICE_LINES = 4,
+    TWO_COLUMN_WIDTH = 160
 };
 
 static struct area indented(struct area area)
@@ -84,20 +85,33 @@ static void draw_view(struct console *console, struct canvas *canvas, struct are
     draw_table(console, first, canvas, area);
 }
 
-static void draw_visit(struct console *console, struct visit *visit, struct canvas *canvas, struct area area)
+static void write_visit(struct console *console, const struct visit *visit, struct page *page)
 {
     const struct row *row = console_subject(console);
+
+    buf_truncate(&page->text, 0);
+    if (visit->text)
+        buf_puts(&page->text, visit->text);
+    else if (row)
+        detail_write(page, row);
+    else
+        ink_text(&page->text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
+}
+
+/* A page that is too long for a wide window runs on in a second column. */
+static void draw_visit(struct console *console, struct visit *visit, struct canvas *canvas, struct area area)
+{
     struct page page = {.width = indented(area).width};
 
     if (area.height > 8)
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
-    if (visit->text)
-        buf_puts(&page.text, visit->text);
-    else if (row)
-        detail_write(&page, row);
-    else
-        ink_text(&page.text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
-    page_draw(buf_text(&page.text), canvas, indented(area), &visit->scroll);
+    write_visit(console, visit, &page);
+    if (area.width >= TWO_COLUMN_WIDTH && page_height(buf_text(&page.text), page.width) > area.height) {
+        page.width = page_column_width(page.width, 2);
+        write_visit(console, visit, &page);
+    }
+    page_draw_columns(buf_text(&page.text), canvas, indented(area), page.width < indented(area).width ? 2 : 1,
+                      &visit->scroll);
     buf_free(&page.text);
 }
 
@@ -187,8 +201,10 @@ void console_draw(struct console *console, struct canvas *canvas)
     else
         draw_status(console, canvas, indented(status));
     area_take_top(&overlay, overlay.height > 10);
-    if (dialog_shows(console))
+    if (dialog_shows(console)) {
+        canvas_fade(canvas, overlay);
         dialog_draw(console, canvas, overlay);
+    }
     if (console->menu.title)
         menu_draw(&console->menu, canvas, overlay);
     if (console->prompt.ops)

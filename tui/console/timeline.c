@@ -165,10 +165,21 @@ void timeline_speed(struct console *console, const struct press *press UNUSED, i
     timeline_play(console, timeline->playing || console->live);
 }
 
+void timeline_tell_of_damage(struct console *console)
+{
+    if (player_stopped_at_damage(console->timeline.player))
+        console_notice(console, ROLE_WARNING,
+                       "That part is damaged; this is the last whole sample before it");
+}
+
 static bool go_to_time(struct console *console, const char *text, struct error *error)
 {
-    return !*text ||
-           (pause_screen(console, error) && player_seek_text(console->timeline.player, text, error));
+    if (!*text)
+        return true;
+    if (!pause_screen(console, error) || !player_seek_text(console->timeline.player, text, error))
+        return false;
+    timeline_tell_of_damage(console);
+    return true;
 }
 
 void timeline_ask(struct console *console, const struct press *press UNUSED, int argument UNUSED)

@@ -13,6 +13,8 @@ enum {
 };
 
 void timeline_play(struct console *console, bool playing);
+/* After a seek. */
+void timeline_tell_of_damage(struct console *console);
 
 key_handler timeline_toggle, timeline_step, timeline_step_event, timeline_speed, timeline_ask;
 key_condition timeline_is, timeline_in_past;

@@ -62,8 +62,9 @@ static void add_unchecked(struct page *page, const struct model *model)
     map_each (group, &groups) {
         char *hosts = hostlist_fold(group->value);
 
-        ink_text(&page->text, ROLE_DIM, hosts);
-        buf_printf(&page->text, "  " INK_HANG "%s\n", group->key);
+        buf_printf(&page->text, "%s\n", group->key);
+        ink_printf(&page->text, ROLE_DIM, "  on " INK_HANG "%s", hosts);
+        buf_puts(&page->text, "\n");
         free(hosts);
     }
     map_free(&groups, free_names);

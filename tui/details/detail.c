@@ -153,9 +153,9 @@ void detail_fact(struct buf *facts, const char *label, const struct row *row, en
 static char *label_of(const char *name)
 {
     static const char *const units[] = {"_bytes_per_second", "_seconds", "_bytes"};
-    static const char *const capitals[] = {"ASPM", "BIOS",    "CPU", "CPUs", "GUID", "HCA", "ID",
-                                           "LID",  "LMC",     "MHz", "MTU",  "NUMA", "OS",  "PID",
-                                           "RDMA", "SELinux", "SM",  "SMT",  "TTY",  "USB"};
+    static const char *const capitals[] = {"ASPM", "BIOS", "CPU",     "CPUs", "Gbps", "GUID", "HCA",
+                                           "ID",   "LID",  "LMC",     "MHz",  "MTU",  "NUMA", "OS",
+                                           "PID",  "RDMA", "SELinux", "SM",   "SMT",  "TTY",  "USB"};
     char *label = mem_strdup(name), *rest = label;
 
     for (size_t i = 0; i < COUNT_OF(units); i++)

@@ -60,24 +60,38 @@ static void add_section(struct page *page, const char *heading, const struct row
     page_facts(page, &facts);
 }
 
+static void add_scheduler_state(struct buf *facts, const struct row *node)
+{
+    const char *state = row_text(node, NODE_BATCH_STATE), *native = row_text(node, NODE_BATCH_NATIVE);
+
+    if (row_state(node, NODE_BATCH_STATE) == VALUE_UNSUPPORTED)
+        buf_puts(facts, "Scheduler\toutside it\n");
+    if (!state)
+        return;
+    buf_puts(facts, "Scheduler\t");
+    value_add(facts, node, NODE_BATCH_STATE);
+    if (native && !text_equal(native, state))
+        ink_printf(facts, ROLE_DIM, " (%s)", native);
+    buf_puts(facts, "\n");
+}
+
 static void add_overview(struct page *page, const struct row *node)
 {
     static const struct {
         const char *label;
         enum field field;
     } lines[] = {
-        {"Reach", NODE_REACH},           {"Scheduler", NODE_BATCH_STATE}, {"Since", NODE_REACH_SINCE},
-        {"Its word", NODE_BATCH_NATIVE}, {"Transport", NODE_TRANSPORT},   {"Booted", NODE_BOOT_TIME},
-        {"Memory", NODE_MEMORY_TOTAL},   {"In use", NODE_MEMORY_USED},    {"Sent", NODE_TX_RATE},
-        {"Received", NODE_RX_RATE},      {"Reason", NODE_BATCH_REASON},   {"Cause", NODE_REACH_DETAIL},
+        {"Reason", NODE_BATCH_REASON},     {"Reach", NODE_REACH},         {"Reach since", NODE_REACH_SINCE},
+        {"Cause", NODE_REACH_DETAIL},      {"Transport", NODE_TRANSPORT}, {"Why", NODE_TRANSPORT_NOTE},
+        {"Agent lacks", NODE_AGENT_LACKS}, {"Memory", NODE_MEMORY_TOTAL}, {"Memory used", NODE_MEMORY_USED},
+        {"Booted", NODE_BOOT_TIME},
     };
     struct buf facts = {0};
 
+    add_scheduler_state(&facts, node);
     for (size_t i = 0; i < COUNT_OF(lines); i++)
         if (value_exists(node, lines[i].field))
             detail_fact(&facts, lines[i].label, node, lines[i].field);
-    if (row_state(node, NODE_BATCH_STATE) == VALUE_UNSUPPORTED)
-        buf_puts(&facts, "Scheduler\toutside it\n");
     page_facts(page, &facts);
 }
 
@@ -85,7 +99,7 @@ static void add_overview(struct page *page, const struct row *node)
 static void add_cores(struct page *page, const struct row *node, const struct row *socket)
 {
     enum {
-        CORE_WIDTH = 28
+        CORE_WIDTH = 26
     };
     int across = int_clamp((page->width + 2) / CORE_WIDTH, 1, 6), count = 0;
     struct buf grid = {0};
@@ -94,7 +108,7 @@ static void add_cores(struct page *page, const struct row *node, const struct ro
         if (socket && row_int(core, CORE_SOCKET) != row_int(socket, SOCKET_ID))
             continue;
         buf_separate(&grid, count++ % across ? "\t" : "\n");
-        ink_printf(&grid, ROLE_DIM, "%4d\t", (int)row_int(core, CORE_ID));
+        ink_printf(&grid, ROLE_DIM, "%3d\t", (int)row_int(core, CORE_ID));
         value_add(&grid, core, CORE_MHZ);
         buf_puts(&grid, "\t");
         value_add_bar(&grid, core, CORE_LOAD);

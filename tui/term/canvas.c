@@ -86,6 +86,17 @@ void canvas_underlay(struct canvas *canvas, int x, int y, int width, enum role u
     }
 }
 
+void canvas_fade(struct canvas *canvas, struct area area)
+{
+    for (int y = area.y; y < area.y + area.height; y++) {
+        for (int x = area.x; x < area.x + area.width; x++) {
+            struct cell *cell = cell_at(canvas, x, y);
+            if (cell)
+                *cell = (struct cell){cell->code, cell->accent, ROLE_BORDER, ROLE_TEXT};
+        }
+    }
+}
+
 static void fill_border(struct canvas *canvas, int x, int y, int width, int height, const char *character)
 {
     struct buf text = {0};
@@ -105,7 +116,7 @@ struct area canvas_box(struct canvas *canvas, struct area area, const char *titl
     int right = area.x + area.width - 1, bottom = area.y + area.height - 1;
     struct buf text = {0};
 
-    canvas_fill(canvas, area, " ");
+    canvas_fill(canvas, (struct area){area.x - 1, area.y, area.width + 2, area.height}, " ");
     canvas_rule(canvas, area.x, area.y, area.width);
     canvas_rule(canvas, area.x, bottom, area.width);
     fill_border(canvas, area.x, area.y, 1, area.height, "│");

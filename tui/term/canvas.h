@@ -32,8 +32,10 @@ void canvas_text_right(struct canvas *canvas, int x, int y, int width, const cha
 void canvas_fill(struct canvas *canvas, struct area area, const char *text);
 /* Puts a role under what is drawn there. */
 void canvas_underlay(struct canvas *canvas, int x, int y, int width, enum role under);
+/* Makes all that is drawn in the area recede, as behind a dialog. */
+void canvas_fade(struct canvas *canvas, struct area area);
 void canvas_rule(struct canvas *canvas, int x, int y, int width);
-/* Clears the area, frames it, and returns what is inside. */
+/* Clears the area and a margin beside it, frames it, and returns what is inside. */
 struct area canvas_box(struct canvas *canvas, struct area area, const char *title);
 /* Appends the frame as plain lines of text. */
 void canvas_add_plain(const struct canvas *canvas, struct buf *out);

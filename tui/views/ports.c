@@ -32,7 +32,9 @@ static const char *peer_name(const struct item *item, struct buf *scratch)
 
 static const char *link_host(const struct item *item, struct buf *scratch UNUSED)
 {
-    return port_link_host(item->row);
+    const char *host = row_text(row_parent(item->row), DEVICE_NODE);
+
+    return host ? host : row_text(view_peer_device(item->row), DEVICE_NODE);
 }
 
 static bool load_percent(const struct item *item, double *percent)

@@ -47,6 +47,12 @@ static bool is_below(const struct row *device, const struct row *above)
     return !is_switch(device) || row_int(device, DEVICE_LEVEL) < row_int(above, DEVICE_LEVEL);
 }
 
+/* Only a link that is not active can have been recabled. */
+static struct row *neighbour(const struct row *port)
+{
+    return row_is(port, PORT_STATE, LINK_ACTIVE) || port_peer(port) ? view_peer_device(port) : NULL;
+}
+
 static void count_link(struct branch *branch, const struct row *port)
 {
     double load;
@@ -69,8 +75,7 @@ static const struct branch *roll_up(struct walk *walk, const struct row *device)
     total->load = NAN;
     map_put(&walk->totals, guid.text, total);
     row_each_child (port, device, KIND_PORT) {
-        const struct row *peer = port_peer(port);
-        struct row *other = peer ? row_parent(peer) : NULL;
+        struct row *other = neighbour(port);
 
         count_link(total, port);
         if (other && !is_switch(other)) {
@@ -172,9 +177,9 @@ static void add_subtree(struct walk *walk, const struct child *top, struct branc
 static bool has_switch_above(const struct row *device)
 {
     row_each_child (port, device, KIND_PORT) {
-        const struct row *peer = port_peer(port);
+        const struct row *other = neighbour(port);
 
-        if (peer && is_switch(row_parent(peer)) && is_below(device, row_parent(peer)))
+        if (is_switch(other) && is_below(device, other))
             return true;
     }
     return false;

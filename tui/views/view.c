@@ -54,11 +54,9 @@ void view_add_choice(struct buf *out, const struct row *row, enum field field, c
 }
 
 /* Filters call this for every port, so it does without printf. */
-void view_add_port_name(struct buf *out, const struct row *port)
+static void add_end_name(struct buf *out, const struct row *device, uint64_t number)
 {
-    const struct row *device = row_parent(port);
     const char *name = row_text(device, DEVICE_NAME);
-    uint64_t number = row_key(port)->number[1];
     char digits[24], *first = digits + sizeof(digits);
 
     if (name)
@@ -74,13 +72,25 @@ void view_add_port_name(struct buf *out, const struct row *port)
     buf_add(out, first, (size_t)(digits + sizeof(digits) - first));
 }
 
+void view_add_port_name(struct buf *out, const struct row *port)
+{
+    add_end_name(out, row_parent(port), row_key(port)->number[1]);
+}
+
+struct row *view_peer_device(const struct row *port)
+{
+    uint64_t guid = row_uint(port, PORT_PEER_GUID);
+
+    return guid ? model_find(row_model(port), KIND_DEVICE, KEY(.number = {guid})) : NULL;
+}
+
 bool view_add_peer_name(struct buf *out, const struct row *port)
 {
-    const struct row *peer = port_last_peer(port);
+    const struct row *device = view_peer_device(port);
 
-    if (peer)
-        view_add_port_name(out, peer);
-    return peer != NULL;
+    if (device)
+        add_end_name(out, device, row_uint(port, PORT_PEER_PORT));
+    return device != NULL;
 }
 
 void view_add_link(struct buf *out, const struct row *port)

@@ -50,6 +50,8 @@ void view_add_choice(struct buf *out, const struct row *row, enum field field, c
                      size_t count);
 /* "leaf02/4", "node22 mlx5_0" */
 void view_add_port_name(struct buf *out, const struct row *port);
+/* The device that the link leads to, or last led to. For many ports it is much quicker than port_peer. */
+struct row *view_peer_device(const struct row *port);
 /* The other end, by the same kind of name. False if there has been none. */
 bool view_add_peer_name(struct buf *out, const struct row *port);
 /* "4x HDR", or the state if it is not active. */

@@ -52,6 +52,8 @@ struct column {
     bool optional;
     /* Shown only when chosen. */
     bool off;
+    /* Another column shows the same field, so only filters use this name. */
+    bool alias;
 };
 
 bool column_is_text(const struct column *column);

@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,18 @@ static bool names_host(struct filter *filter, const struct term *term, const cha
     return map_get(&term->hosts, buf_text(&filter->word)) != NULL;
 }
 
-static bool text_passes(struct filter *filter, const struct term *term, const char *text)
+/* For the short texts of a table this is several times quicker than strcasestr. */
+static bool contains(const char *text, const char *part)
+{
+    size_t length = strlen(part);
+
+    for (int first = tolower((unsigned char)*part); *text; text++)
+        if (tolower((unsigned char)*text) == first && strncasecmp(text, part, length) == 0)
+            return true;
+    return false;
+}
+
+bool filter_text_passes(struct filter *filter, const struct term *term, const char *text)
 {
     switch (term->test) {
     case TEST_IS:
@@ -46,7 +58,7 @@ static bool text_passes(struct filter *filter, const struct term *term, const ch
     case TEST_HOSTS:
         return names_host(filter, term, text);
     default:
-        return strcasestr(text, term->text) != NULL;
+        return contains(text, term->text);
     }
 }
 
@@ -58,7 +70,7 @@ static bool any_host_passes(struct filter *filter, const struct term *term, cons
 
     hostlist_expand(hostlist, &names, &ignored);
     for (size_t i = 0; i < names.count && !passes; i++)
-        passes = text_passes(filter, term, names.items[i]);
+        passes = filter_text_passes(filter, term, names.items[i]);
     vec_free_all(&names);
     return passes;
 }
@@ -77,7 +89,7 @@ static bool column_passes(struct filter *filter, const struct term *term, const 
     const char *text = column_text(column, item, &filter->scratch);
     if (!text)
         return false;
-    if (text_passes(filter, term, text))
+    if (filter_text_passes(filter, term, text))
         return true;
     return column->field && field_table[column->field].type == TYPE_HOSTS && strpbrk(text, "[,") &&
            any_host_passes(filter, term, text);

@@ -32,6 +32,7 @@ static const struct comparison comparisons[] = {
 };
 
 struct parser {
+    struct filter *filter;
     const char *rest;
     const struct column *columns;
     size_t count, searched;
@@ -208,6 +209,17 @@ static bool parse_comparison(struct parser *parser, struct term *term, const str
     return choose_text_test(term, TEST_IS, parser->error);
 }
 
+/* A column of choices that the word cannot match need not be read for each row. */
+static bool may_match(const struct parser *parser, const struct term *term, const struct column *column)
+{
+    if (!column_is_choice(column))
+        return column_is_text(column);
+    for (const char *const *name = field_table[column->field].choices; *name; name++)
+        if (filter_text_passes(parser->filter, term, *name))
+            return true;
+    return false;
+}
+
 static bool parse_term(struct parser *parser, struct term *term)
 {
     term->negated = *parser->rest == '!' && !comparison_at(parser->rest);
@@ -223,17 +235,19 @@ static bool parse_term(struct parser *parser, struct term *term)
     if (!*term->text)
         return error_set(parser->error, quoted ? "the quotes are empty" : "put a word after !");
 
+    if (!quoted && !choose_text_test(term, TEST_CONTAINS, parser->error))
+        return false;
     for (size_t i = 0; i < parser->searched; i++)
-        if (column_is_text(&parser->columns[i]) || column_is_choice(&parser->columns[i]))
+        if (may_match(parser, term, &parser->columns[i]))
             vec_push(&term->columns, (void *)&parser->columns[i]);
-    return quoted || choose_text_test(term, TEST_CONTAINS, parser->error);
+    return true;
 }
 
 struct filter *filter_new(const char *text, const struct column *columns, size_t count, size_t searched,
                           struct error *error)
 {
-    struct parser parser = {skip_spaces(text), columns, count, searched, error};
     struct filter *filter = mem_new(1, sizeof(*filter));
+    struct parser parser = {filter, skip_spaces(text), columns, count, searched, error};
     bool parsed = true;
 
     while (parsed && *parser.rest) {

@@ -37,3 +37,5 @@ struct filter {
     struct vec terms;
     struct buf scratch, word;
 };
+
+bool filter_text_passes(struct filter *filter, const struct term *term, const char *text);

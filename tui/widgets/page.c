@@ -5,6 +5,7 @@
 
 enum {
     GAP = 2,
+    COLUMN_GAP = 4,
     FACT_VALUE_WIDTH = 19
 };
 
@@ -83,7 +84,7 @@ void page_facts(struct page *page, struct buf *rows)
         const char *label = next_cell(&rest, &last), *value = last ? "" : next_cell(&rest, &last);
         int start = (x + GAP + pitch - 1) / pitch * pitch, width = label_width + ink_width(value);
 
-        if (x > 0 && start + width > page->width) {
+        if (x > 0 && start + int_max(width, pitch - GAP) > page->width) {
             buf_puts(&page->text, "\n");
             x = 0;
         }
@@ -172,23 +173,35 @@ int page_height(const char *text, int width)
     return height;
 }
 
-void page_draw(const char *text, struct canvas *canvas, struct area area, struct scroll *scroll)
+int page_column_width(int width, int columns)
 {
-    struct vec lines = {0};
-    int top = 0;
+    return (width - COLUMN_GAP * (columns - 1)) / columns;
+}
 
-    page_wrap(text, area.width, &lines);
+void page_draw_columns(const char *text, struct canvas *canvas, struct area area, int columns,
+                       struct scroll *scroll)
+{
+    int width = page_column_width(area.width, columns), room = area.height * columns, top = 0;
+    struct vec lines = {0};
+
+    page_wrap(text, width, &lines);
     int total = (int)lines.count;
     if (scroll) {
-        top = int_clamp(scroll->top, 0, total - area.height);
-        *scroll = (struct scroll){top, area.height, total};
+        top = int_clamp(scroll->top, 0, total - room);
+        *scroll = (struct scroll){top, room, total};
     }
-    for (int y = 0; y < area.height && top + y < total; y++) {
-        bool cut = !scroll && y == area.height - 1 && total > area.height;
-        char *line = mem_printf("%s%s", (char *)lines.items[top + y], cut ? " …" : "");
+    for (int i = 0; i < room && top + i < total; i++) {
+        bool cut = !scroll && i == room - 1 && total > room;
+        char *line = mem_printf("%s%s", (char *)lines.items[top + i], cut ? " …" : "");
 
-        canvas_text(canvas, area.x, area.y + y, area.width, line);
+        canvas_text(canvas, area.x + i / area.height * (width + COLUMN_GAP), area.y + i % area.height, width,
+                    line);
         free(line);
     }
     vec_free_all(&lines);
+}
+
+void page_draw(const char *text, struct canvas *canvas, struct area area, struct scroll *scroll)
+{
+    page_draw_columns(text, canvas, area, 1, scroll);
 }

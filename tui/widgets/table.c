@@ -22,6 +22,14 @@ static void add_column(struct table *table, struct column column)
     table->columns[table->column_count++] = column;
 }
 
+static bool shows_field(const struct table *table, enum field field)
+{
+    for (size_t i = 0; i < table->own_count; i++)
+        if (table->columns[i].field == field)
+            return true;
+    return false;
+}
+
 static void add_field_columns(struct table *table)
 {
     for (const enum field *field = schema_fields(table->spec->kind); *field; field++) {
@@ -34,6 +42,7 @@ static void add_field_columns(struct table *table)
                                           .title = name,
                                           .field = *field,
                                           .off = true,
+                                          .alias = shows_field(table, *field),
                                           .min_width = schema_is_text(*field) ? 16 : 0,
                                           .descending = !schema_is_text(*field)});
     }
