@@ -243,15 +243,18 @@ static void on_poll(uv_poll_t *poll, int status, int events)
     advance(session);
 }
 
-static bool choose_algorithms(LIBSSH2_SESSION *ssh, const struct settings *settings,
-                              const struct route *route)
+static bool choose_algorithms(struct wire *wire, const struct settings *settings, const struct route *route)
 {
-    return libssh2_session_method_pref(ssh, LIBSSH2_METHOD_HOSTKEY, buf_text(&route->offer)) == 0 &&
-           libssh2_session_method_pref(ssh, LIBSSH2_METHOD_KEX, settings->kex_algorithms) == 0 &&
-           libssh2_session_method_pref(ssh, LIBSSH2_METHOD_CRYPT_CS, settings->ciphers) == 0 &&
-           libssh2_session_method_pref(ssh, LIBSSH2_METHOD_CRYPT_SC, settings->ciphers) == 0 &&
-           libssh2_session_method_pref(ssh, LIBSSH2_METHOD_MAC_CS, settings->macs) == 0 &&
-           libssh2_session_method_pref(ssh, LIBSSH2_METHOD_MAC_SC, settings->macs) == 0;
+    /* Newer releases list two extensions among the key exchanges, and drop them unless they are named. */
+    char *kex = mem_printf("%s,ext-info-c,kex-strict-c-v00@openssh.com", settings->kex_algorithms);
+    bool chosen = wire_prefer(wire, LIBSSH2_METHOD_HOSTKEY, buf_text(&route->offer)) &&
+                  wire_prefer(wire, LIBSSH2_METHOD_KEX, kex) &&
+                  wire_prefer(wire, LIBSSH2_METHOD_CRYPT_CS, settings->ciphers) &&
+                  wire_prefer(wire, LIBSSH2_METHOD_CRYPT_SC, settings->ciphers) &&
+                  wire_prefer(wire, LIBSSH2_METHOD_MAC_CS, settings->macs) &&
+                  wire_prefer(wire, LIBSSH2_METHOD_MAC_SC, settings->macs);
+    free(kex);
+    return chosen;
 }
 
 struct session *session_open(uv_loop_t *loop, int fd, const struct settings *settings, struct route *route,
@@ -266,7 +269,7 @@ struct session *session_open(uv_loop_t *loop, int fd, const struct settings *set
                                   .user = settings->user,
                                   .on_signed = advance,
                                   .context = session};
-    if (!wire_open(&session->wire, fd) || !choose_algorithms(session->wire.session, settings, route) ||
+    if (!wire_open(&session->wire, fd) || !choose_algorithms(&session->wire, settings, route) ||
         uv_poll_init(loop, &session->poll, fd) != 0) {
         wire_close(&session->wire);
         route_free(route);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -84,6 +85,29 @@ bool wire_open(struct wire *wire, int fd)
     set_callback(wire->session, LIBSSH2_CALLBACK_RECV, (void (*)(void))receive);
     set_callback(wire->session, LIBSSH2_CALLBACK_SEND, (void (*)(void))transmit);
     return true;
+}
+
+/* libssh2 would drop the names that it does not know by itself, but with an overlapping memcpy. */
+bool wire_prefer(struct wire *wire, int method, const char *list)
+{
+    const char **supported = NULL;
+    int count = libssh2_session_supported_algs(wire->session, method, &supported);
+    struct buf known = {0};
+    char *names = mem_strdup(list), *rest = names;
+    for (const char *name; (name = strsep(&rest, ","));) {
+        for (int i = 0; i < count; i++) {
+            if (strcmp(name, supported[i]) != 0)
+                continue;
+            buf_separate(&known, ",");
+            buf_puts(&known, name);
+        }
+    }
+    bool set = known.length > 0 && libssh2_session_method_pref(wire->session, method, known.data) == 0;
+    if (count > 0)
+        libssh2_free(wire->session, (void *)supported);
+    buf_free(&known);
+    free(names);
+    return set;
 }
 
 void wire_break(struct wire *wire)

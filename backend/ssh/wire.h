@@ -21,6 +21,8 @@ struct wire {
 
 /* Takes over the socket, even if it fails. */
 bool wire_open(struct wire *wire, int fd);
+/* Allows only the algorithms of the list, which has commas between. False if libssh2 has none of them. */
+bool wire_prefer(struct wire *wire, int method, const char *list);
 /* Makes every further libssh2 call fail at once, so that each unwinds and frees its state. */
 void wire_break(struct wire *wire);
 void wire_close(struct wire *wire);

@@ -51,7 +51,8 @@ def test_jitter_finds_a_noisy_neighbour(lab, fabtop):
         output = fabtop.run("probe", "jitter", "-w", "node01", "--seconds", "0.6", "--record", "probe.ftr").stdout
     finally:
         node.signal(signal.SIGKILL, "neighbour")
-    figures = re.search(r"^node01 +p50 +(\d+) +p90 +(\d+) +p97 +(\d+) +p99 +(\d+) +max +(\d+) µs +OUTLIER: noisy", output)
+    figures = re.search(r"^node01 +p50 +(\d+) +p90 +(\d+) +p97 +(\d+) +p99 +(\d+) +max +(\d+) µs +OUTLIER: noisy",
+                        output)
     assert figures, output
     times = [int(figure) for figure in figures.groups()]
     assert times == sorted(times) and times[0] > 0
@@ -77,6 +78,26 @@ def test_an_interrupted_probe_leaves_nothing(lab, fabtop, number):
     probe.send_signal(number)
     assert probe.wait(30) != 0
     wait_for(lambda: not node.agents(), "the probe to end")
+
+
+def test_from_the_console(lab, own):
+    node = lab.nodes["node03"]
+    console = own(lab.fabtop(config="probe_seconds = 600\n")).console("-d", "0.2", "-w", node.name)
+    console.keys("3")
+    console.wait_for("2501")
+    console.keys("a")
+    console.wait_for("measure CPU jitter")
+    while "▶" not in (selected := console.line("measure CPU jitter")):
+        before = console.screen()
+        console.keys("Down")
+        wait_for(lambda: console.screen() != before, lambda: f"the selection to move from {selected}")
+    console.keys("Enter")
+    console.wait_for("busy for 600 s")
+    console.keys("y")
+    console.wait_for(re.compile(r"running for \d+ s"))
+    console.keys("n")
+    console.wait_for("cancelled")
+    wait_for(lambda: len(node.agents()) == 1, "the probe to end")
 
 
 def test_latency(lab, fabtop, perftest):

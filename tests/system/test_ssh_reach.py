@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import socket
 
 import pytest
 
@@ -61,7 +62,7 @@ def test_a_broken_key_on_a_healthy_node_is_critical(lab, fabtop, broken):
     lab.slurm.drain("node03", "known")
     findings = {finding["node"]: finding for finding in unreachable(fabtop.snapshot())}
     lab.slurm.resume("node03")
-    assert {name: finding["severity"] for name, finding in findings.items()} == {"node02": "critical", "node03": "watch"}
+    assert {name: found["severity"] for name, found in findings.items()} == {"node02": "critical", "node03": "watch"}
     assert findings["node02"]["message"] == "SSH key refused; the scheduler says idle"
 
 
@@ -119,6 +120,19 @@ def test_silence_death_and_return(lab, own, broken, ssh_lines):
     node.start()
     assert watch.until_reach(node.name, "ok")["mhz_mean"] == 2501
     assert refusing.log().count("[preauth]") == attempts
+
+
+def test_a_hung_ssh_agent_stalls_no_other_node(lab, own):
+    fabtop = own(Fabtop(nodes=lab.nodes))
+    hung = own(socket.create_server(str(fabtop.dir / "agent"), family=socket.AF_UNIX))
+    config = lab.nodes.write_ssh_config("hung", ["Host node02 node03 node04 node05",
+                                                 f"IdentityAgent {hung.getsockname()}"])
+    watch = Watch(fabtop, "-w", "node[01-05]", "-F", config)
+    hung.settimeout(30)
+    own(hung.accept()[0])
+    watch.until_reach("node01", "ok")
+    watch.process.terminate()
+    assert watch.process.wait(30) == 0
 
 
 def test_a_busy_sshd_is_tried_again(own):

@@ -138,7 +138,8 @@ class Site:
                 "revoked-in-global-file": [f"GlobalKnownHostsFile {revoked}"],
                 "revoked-by-option": [f"RevokedHostKeys {self.nodes.host_key}.pub"],
                 "other-key-for-address": ["HostKeyAlias n1", "CheckHostIP yes"],
-                "closed-port": [closed, "HostKeyAlias " + self.name], "closed-port-by-jump": [closed, "ProxyJump ed25519"],
+                "closed-port": [closed, "HostKeyAlias " + self.name],
+                "closed-port-by-jump": [closed, "ProxyJump ed25519"],
                 "mute-port": ["HostName 127.0.0.1", f"Port {self.mute.getsockname()[1]}", "ConnectTimeout 1",
                               "HostKeyAlias " + self.name],
                 "no-address": [no_address], "no-address-by-openssh": [no_address, "SetEnv A=b"]}
@@ -159,7 +160,10 @@ class Site:
 def site():
     with contextlib.ExitStack() as stack:
         site = Site(stack.enter_context(Nodes(1, cores=1, start=False)), stack)
-        state = stack.enter_context(Fabtop()).snapshot("-w", ",".join(CASES), "-F", site.config)
+        fabtop = stack.enter_context(Fabtop())
+        # libssh2 1.10 loses a 56-byte number whenever it reads an ECDSA key file.
+        fabtop.env["LSAN_OPTIONS"] += f":suppressions={fabtop.space.write('lsan.supp', 'leak:CRYPTO_zalloc')}"
+        state = fabtop.snapshot("-w", ",".join(CASES), "-F", site.config)
         site.seen = {node["name"]: node for node in state["nodes"]}
         site.changed_files = [case for case, (path, text) in site.known_hosts.items() if path.read_text() != text]
         yield site

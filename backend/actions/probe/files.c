@@ -201,6 +201,7 @@ const struct action files_action = {
     .describe = describe,
     .run = probe_run,
     .cancel = probe_cancel,
+    .reports_results = true,
     .data = &(const struct probe_kind){.request = "probe-files",
                                        .parallel = PARALLEL_NODES,
                                        .begin = begin,

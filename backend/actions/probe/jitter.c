@@ -41,7 +41,8 @@ double jitter_slowness(const struct jitter *node, const struct jitter *all, size
             medians[alike++] = all[i].p50;
     }
     qsort(medians, alike, sizeof(*medians), compare_times);
-    double ratio = alike ? (double)node->p50 / (double)medians[(alike - 1) / 2] : 0;
+    int64_t usual = alike ? medians[(alike - 1) / 2] : node->p50;
+    double ratio = (double)node->p50 / (double)usual;
     free(medians);
     return ratio >= slow_ratio ? ratio : 0;
 }
@@ -168,6 +169,7 @@ const struct action jitter_action = {
     .describe = describe,
     .run = probe_run,
     .cancel = probe_cancel,
+    .reports_results = true,
     .data = &(const struct probe_kind){.request = "probe-jitter",
                                        .parallel = SIZE_MAX,
                                        .begin = begin,

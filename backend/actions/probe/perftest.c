@@ -274,6 +274,7 @@ const struct action latency_action = {
     .describe = describe,
     .run = probe_run,
     .cancel = probe_cancel,
+    .reports_results = true,
     .data = &perftest_kind,
 };
 
@@ -285,5 +286,6 @@ const struct action bandwidth_action = {
     .describe = describe,
     .run = probe_run,
     .cancel = probe_cancel,
+    .reports_results = true,
     .data = &perftest_kind,
 };
