@@ -144,7 +144,7 @@ static void every_built_in_theme_loads_and_monochrome_has_no_colour(void **state
 static void a_theme_file_is_read_as_people_save_it(void **state UNUSED)
 {
     const char text[] =
-        "\xef\xbb\xbf[256]\r\n\tOK\t= 40 \r\n[Colours]\r\nok = Blue\r\nCritical = BOLD 196 on 17";
+        "\xef\xbb\xbf[256]\r\n\tOK\t= 40 \r\n[Colours]\r\nok = Blue\r\nCritical = \"BOLD 196 on 17\"";
     struct theme theme;
     struct error error;
 

@@ -4,15 +4,17 @@
 #include "console/dialog.h"
 #include "console/keys.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-/* While the first samples fill the screen, the worst problem stays selected. */
+/* While the first samples fill the screen, the first row stays selected. */
 enum {
     SETTLING_SAMPLES = 2
 };
 
 const struct model *console_model(const struct console *console)
 {
+    assert(console->timeline.player || console->live);
     return console->timeline.player ? player_model(console->timeline.player) : console->live->model;
 }
 
@@ -150,10 +152,15 @@ void console_run(struct console *console, struct terminal *terminal)
 struct table *console_pane(struct console *console, size_t pane)
 {
     struct table *table = console->tables[console->view][pane];
-    bool settling = console->live && live_full_samples(console->live) <= SETTLING_SAMPLES;
+    /* No key can act in a replay, so there the selection may pass to another row. */
+    bool replaying = !console->live;
+    bool follow_top = replaying || live_full_samples(console->live) <= SETTLING_SAMPLES;
 
-    if (table)
-        table_update(table, console_model(console), !console->live || (settling && !console->touched));
+    if (!table)
+        return NULL;
+    table_update(table, console_model(console), follow_top && !table->filter);
+    if (replaying && table->lost && table_count(table))
+        table_select_nearest(table);
     return table;
 }
 

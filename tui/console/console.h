@@ -104,7 +104,7 @@ struct console {
     /* Ink for the status line, until the next key. */
     struct buf notice;
 
-    bool touched, layout_changed;
+    bool layout_changed;
     /* Text that comes before this time belongs to a paste that was refused. */
     uint64_t paste_until_ms;
     /* Where the last drawing put the tabs. */

@@ -105,7 +105,6 @@ void keys_receive(struct console *console, const struct press *presses, size_t c
     bool in_tail = now_ms < console->paste_until_ms, in_burst = in_tail || count_text(presses, count) > 1;
     bool checked = false;
 
-    console->touched = true;
     buf_truncate(&console->notice, 0);
     for (size_t i = 0; i < count && !console->ended; i++) {
         if (console->prompt.ops) {

@@ -65,28 +65,30 @@ static bool parse_color(const char *word, short *color)
 /* "bold white on 52" */
 static bool parse_style(const char *text, struct style *style, struct error *error)
 {
-    struct vec words = {0};
-    bool parsed = text_split_words(text, &words, error), colored = false;
+    static const char separators[] = " \t,\"'";
+    char *copy = mem_strdup(text), *rest;
+    bool parsed = true, colored = false;
 
     *style = (struct style){COLOR_OF_TERMINAL, COLOR_OF_TERMINAL, 0};
-    for (size_t i = 0; parsed && i < words.count; i++) {
-        const char *word = words.items[i];
+    for (char *word = strtok_r(copy, separators, &rest); parsed && word;
+         word = strtok_r(NULL, separators, &rest)) {
         int flag = find_name(flag_names, word);
 
-        if (flag >= 0)
+        if (flag >= 0) {
             style->flags |= 1U << flag;
-        else if (strcasecmp(word, "on") == 0)
-            parsed = (++i < words.count && parse_color(words.items[i], &style->background)) ||
+        } else if (strcasecmp(word, "on") == 0) {
+            word = strtok_r(NULL, separators, &rest);
+            parsed = (word && parse_color(word, &style->background)) ||
                      error_set(error, "'on' needs a colour after it");
-        else if (!parse_color(word, &style->foreground))
+        } else if (!parse_color(word, &style->foreground)) {
             parsed = error_set(
                 error, "'%s' is not bold, dim, underline, reverse, a colour's name or 0 to 255", word);
-        else if (colored)
-            parsed = error_set(error, "two colours: write 'on' before the background");
-        else
+        } else {
+            parsed = !colored || error_set(error, "two colours: write 'on' before the background");
             colored = true;
+        }
     }
-    vec_free_all(&words);
+    free(copy);
     return parsed;
 }
 

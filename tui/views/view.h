@@ -43,7 +43,7 @@ bool source_is_troubled(const struct row *source);
 /* Its name, problem and fix. */
 void source_add_trouble(const struct row *source, struct buf *out);
 /* For a table that one source fills: what keeps that source from it, or else the text. */
-void view_explain_source(const struct model *model, const char *source, const char *text, struct buf *out);
+void view_explain_source(const struct model *model, const char *name, const char *text, struct buf *out);
 
 /* A choice in the role that `roles` gives for its value. */
 void view_add_choice(struct buf *out, const struct row *row, enum field field, const enum role *roles,

@@ -175,10 +175,11 @@ void table_update(struct table *table, const struct model *model, bool follow_to
     if (table->ranked)
         return;
     rank_items(table);
-    if (!table->selected.kind || (follow_top && !table->chosen) || (table->spec->log && table->cursor == 0))
+    bool at_head_of_log = table->spec->log && table->cursor == 0;
+
+    follow_selected(table);
+    if (!table->selected.kind || at_head_of_log || (follow_top && !table->chosen && !table->lost))
         put_cursor(table, 0);
-    else
-        follow_selected(table);
 }
 
 size_t table_count(const struct table *table)
@@ -203,6 +204,14 @@ void table_select(struct table *table, int64_t position)
     position = position > last ? last : position;
     put_cursor(table, position < 0 ? 0 : (size_t)position);
     table->chosen = true;
+}
+
+void table_select_nearest(struct table *table)
+{
+    bool chosen = table->chosen;
+
+    table_select(table, (int64_t)table->cursor);
+    table->chosen = chosen;
 }
 
 void table_move(struct table *table, int64_t rows)

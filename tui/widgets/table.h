@@ -86,8 +86,8 @@ struct item *table_add(struct table *table, const struct row *row);
 
 /* Call it when the rows may have changed, and table_update before any call below. */
 void table_invalidate(struct table *table);
-/* Lists and ranks, if that is due. With `follow_top` a selection that was never picked stays on the first
- * row. */
+/* Lists and ranks, if that is due. With `follow_top` a selection that was never picked moves to the first
+ * row, unless its row has gone. */
 void table_update(struct table *table, const struct model *model, bool follow_top);
 
 /* The rows that pass the filter. */
@@ -97,6 +97,8 @@ const struct item *table_at(struct table *table, size_t position);
 const struct item *table_selected(struct table *table);
 /* Clamps the position. */
 void table_select(struct table *table, int64_t position);
+/* Gives a lost selection to the row that is now in its place. */
+void table_select_nearest(struct table *table);
 void table_move(struct table *table, int64_t rows);
 
 /* A wrong filter leaves the last one in force. */
