@@ -1,6 +1,7 @@
 """The agent program by itself: how gently it reads, and the governor action."""
 
 import os
+import signal
 
 import pytest
 
@@ -96,3 +97,17 @@ def test_an_ordinary_user_needs_sudo(own, bin_dir):
     assert "refused: -n tee /sys/devices/system/cpu/cpu0/" in agent.ask("set-governor", governor="ondemand")[1]
     assert f"refused: -n kill -HUP {login.pid}" in agent.ask("end-login", **identity)[1]
     assert login.answers()
+
+
+@pytest.mark.namespaces
+def test_a_hung_check_stops_no_heartbeat_and_dies_with_the_agent(own, bin_dir):
+    nodes = own(Nodes(1))
+    node = nodes["node01"]
+    agent = own(Agent(nodes.space, bin_dir, node.ssh_argv(), check_seconds=0.1))
+    agent.send("site-check", name="hung", command="sh -c 'sleep 605 & wait'", timeout=600)
+    wait_for(lambda: "sleep 605" in node.processes().values(), "the check")
+    agent.wait_for_samples(3)
+    programs = node.processes("fabtop-agent")
+    [first] = [pid for pid in programs if os.getsid(pid) == pid]
+    os.kill(first, signal.SIGKILL)
+    wait_for(lambda: not node.processes("sleep 605") and not node.processes("fabtop-agent"), node.processes)

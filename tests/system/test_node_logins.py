@@ -74,15 +74,18 @@ def test_only_the_chosen_login_ends(nodes, node, agent):
     shared = ["-o", "ControlMaster=auto", "-o", f"ControlPath={nodes.space.dir}/control"]
     sibling = node.login("carol", ssh_options=shared)
     chosen = node.login("carol", ssh_options=shared)
-    chosen.type("nohup sleep 601 >/dev/null 2>&1 &")
-    start(chosen, f"tmux -S {node.home(chosen.user)}/tmux new -d 'sleep 602'; sleep 603")
-    wait_for(lambda: all(node.processes(f"sleep {number}") for number in (601, 602, 603)), "the three jobs")
+    tmux = f"tmux -S {node.home(chosen.user)}/tmux"
+    chosen.type("nohup sleep 601 >/dev/null 2>&1 & echo job=$!.")
+    job = chosen.wait_for(r"job=(\d+)\.")[1]
+    start(chosen, f"{tmux} new -d 'sleep 602'; sleep 603")
+    wait_for(lambda: node.processes("sleep 603"), "the foreground job")
     chosen.age(2 * DAY)
     wait_for(lambda: agent.row("session", pid=chosen.pid).get("processes") == "bash, sleep", agent.output)
     assert agent.row("session", pid=chosen.pid)["survivors"] == "sleep"
     assert agent.ask("end-login", **identity(agent, chosen)) == (True, "ended by HUP")
     wait_for(lambda: not chosen.alive() and not node.processes("sleep 603"), "the login to close")
-    assert sibling.answers() and node.processes("sleep 601") and node.processes("sleep 602")
+    assert sibling.answers()
+    assert node.run(f"kill {job} && {tmux} kill-session", chosen.user, check=False).returncode == 0
 
 
 def test_the_agent_rechecks(node, agent):
