@@ -37,7 +37,7 @@ bool probe_plan(struct plan *plan, const struct vec *rows, struct error *error)
             vec_push(&unable, target->node);
     }
     targets_note(plan, SEVERITY_WARNING, "No agent can run it on", &unable);
-    plan_add_input(plan, "Even with jobs", plan->live->config->force ? "yes" : "no");
+    plan_add_input(plan, "Force", plan->live->config->force ? "yes" : "no");
     vec_free(&unable);
     vec_free(&nodes);
     return found;
@@ -49,7 +49,7 @@ bool probe_check_jobs(const struct plan *plan, struct error *error)
     if (text_equal(forced, "yes"))
         return true;
     if (!text_equal(forced, "no"))
-        return error_set(error, "\"Even with jobs\" must be yes or no");
+        return error_set(error, "Force must be yes or no");
 
     struct vec busy = {0};
     vec_each (struct plan_target *, target, &plan->targets) {
