@@ -13,7 +13,9 @@ def open_dialog(console, login):
     console.keys("5")
     console.wait_for(lambda screen: any(login.tty in line and "stale" in line for line in screen.splitlines()))
     console.type(f"/{login.tty}")
+    console.wait_until_gone("K Kill")
     console.keys("Enter")
+    console.wait_for("K Kill")
     console.keys("K")
     console.wait_for(f"kill -HUP {login.pid}")
 
