@@ -13,5 +13,5 @@ bool sysfs_counters_wanted(const struct model *model);
  * ports that are down too. It ignores a port that the sweep reads or that has never been up. */
 void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t clock_us,
                        const struct reading *reading);
-/* Marks such ports out of date once their node's rows are. The history source calls it at each sample. */
+/* Marks such ports out of date once their node's rows are. The fabric source calls it at each sample. */
 void sysfs_mark_stale(struct model *model);

@@ -6,11 +6,33 @@
 #pragma once
 
 #include "base/config.h"
+#include "fabric/guid_table.h"
+#include "history/ledger.h"
 #include "model/model.h"
 
-struct history;
+/* The latest change of one wins, so one that is withdrawn stays, with no time left. */
+struct acknowledgement {
+    char *rule, *subject, *user;
+    enum severity severity;
+    int64_t until_ms, changed_ms;
+};
 
-/* Empty. The config must outlive it. */
+struct history {
+    char *path;
+    /* The longest window. */
+    int64_t keep_ms;
+    /* Of the last observation. */
+    int64_t now_ms;
+    /* Tells this run from others. */
+    uint64_t run;
+    /* Of struct ledger and struct acknowledgement. */
+    struct vec ledgers, acknowledgements;
+    struct guid_table index;
+    /* From the last observation: the model's ports that have gains, an old total or a full counter. */
+    struct vec troubled;
+};
+
+/* Empty. */
 struct history *history_new(const struct config *config);
 void history_free(struct history *history);
 
@@ -23,3 +45,24 @@ bool history_save(struct history *history, struct error *error);
 /* Takes in the counters of the sample that update_clock began, and puts window counts, repairs and
  * acknowledgements into the model. No I/O. */
 void history_observe(struct history *history, struct model *model);
+
+/* For the rules of the same sample. The history may be NULL. */
+const struct vec *history_troubled(const struct history *history);
+/* NULL if the port is NULL or has never been read. */
+struct ledger *history_ledger(const struct history *history, const struct row *port);
+/* Restarts the windows of both ends of the port's link. */
+void history_repair(struct history *history, const struct row *port, int64_t now_ms);
+/* The link is about to go down on purpose, which is not held against it. */
+void history_excuse_outage(struct history *history, const struct row *port, int64_t now_ms);
+/* Copies it, unless a later change is known. */
+void history_acknowledge(struct history *history, const struct acknowledgement *acknowledgement);
+
+/* For saving on another thread: a copy can be saved there, and then merged back. */
+struct history *history_copy(const struct history *history);
+void history_merge(struct history *mine, const struct history *theirs);
+/* Takes the ledger over. Its port must be new. */
+void history_add_ledger(struct history *history, struct ledger *ledger);
+
+void history_encode(const struct history *history, struct buf *out);
+/* Into an empty history. */
+bool history_decode(struct history *history, struct cursor *in);

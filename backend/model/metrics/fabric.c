@@ -94,11 +94,18 @@ bool port_rx_bytes_per_second(const struct row *port, double *value)
     return bytes_per_second(port, PORT_RCV_DATA, PORT_XMIT_DATA, value);
 }
 
+double port_data_gbps(const struct row *port)
+{
+    if (!row_known(port, PORT_WIDTH) || !row_known(port, PORT_SPEED))
+        return 0;
+    return link_data_gbps((unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED));
+}
+
 static bool to_percent_of_link(const struct row *port, double *value)
 {
-    double gbps = link_data_gbps((unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED));
+    double gbps = port_data_gbps(port);
 
-    if (!row_known(port, PORT_WIDTH) || !row_known(port, PORT_SPEED) || gbps <= 0)
+    if (gbps <= 0)
         return false;
     *value *= 100 * 8 / (gbps * 1e9);
     return true;

@@ -81,6 +81,8 @@ struct row;
 /* What a link carries each way, and what it signals, in Gb/s. Zero for a width or speed out of range. */
 double link_data_gbps(unsigned width, unsigned speed);
 double link_signal_gbps(unsigned width, unsigned speed);
+/* The first for a port, and zero if it is not known. */
+double port_data_gbps(const struct row *port);
 
 /* The other end of the link. NULL if it is unknown, or has since been cabled to another port. */
 struct row *port_peer(const struct row *port);

@@ -1,0 +1,174 @@
+/* Actions that change only fabtop's own history: acknowledgements and repairs. */
+#include "actions/fabric/table.h"
+
+#include "base/units.h"
+#include "history/source.h"
+
+#include <stdlib.h>
+
+enum {
+    LONGEST_ACKNOWLEDGEMENT_SECONDS = 366 * 86400
+};
+
+static void on_saved(void *context, const char *problem)
+{
+    struct plan *plan = context;
+
+    vec_each (struct plan_target *, target, &plan->targets) {
+        if (target->outcome != OUTCOME_PENDING)
+            continue;
+        if (problem)
+            plan_finish(plan, target, OUTCOME_FAILED, "it holds for this run only: " P_PRIVATE, problem);
+        else
+            plan_finish(plan, target, OUTCOME_DONE, "%s", (const char *)plan->action->data);
+    }
+}
+
+static void save(struct plan *plan)
+{
+    if (!history_of(plan->live))
+        on_saved(plan, "fabtop is stopping");
+    else if (plan_count(plan, OUTCOME_PENDING))
+        history_save_soon(plan->live, on_saved, plan);
+}
+
+static bool acknowledgement_applies(const struct action *action, const struct live *live UNUSED,
+                                    const struct row *row)
+{
+    return row_kind(row) == KIND_FINDING &&
+           (action == &acknowledge_action || row_known(row, FINDING_ACKED_UNTIL));
+}
+
+static bool plan_acknowledgement(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    vec_each (const struct row *, row, rows) {
+        if (!acknowledgement_applies(plan->action, plan->live, row))
+            continue;
+
+        struct plan_target *target =
+            plan_add_target(plan, row, row_text(row, FINDING_NODE), "%s on %s", row_text(row, FINDING_RULE),
+                            row_phrase(row, FINDING_WHERE));
+
+        target->frozen[0] = row_int(row, FINDING_SEVERITY);
+        target->frozen_text = mem_strdup(row_string(row, FINDING_SUBJECT));
+    }
+    if (plan->action == &acknowledge_action)
+        plan_add_input(plan, "For", "24h");
+    return plan->targets.count || error_set(error, "there is no such finding here");
+}
+
+static bool read_duration(const struct plan *plan, double *seconds, struct error *error)
+{
+    return units_parse_duration(plan_input(plan, 0), seconds, error) &&
+           ((*seconds >= 1 && *seconds <= LONGEST_ACKNOWLEDGEMENT_SECONDS) ||
+            error_set(error, "give a time from a second to a year, such as 8h"));
+}
+
+static bool describe_acknowledgement(struct plan *plan, struct error *error)
+{
+    double seconds;
+
+    if (plan->action == &unacknowledge_action) {
+        plan_add_command(plan, "Remove the acknowledgement from fabtop's history");
+        return true;
+    }
+    if (!read_duration(plan, &seconds, error))
+        return false;
+    plan_add_command(plan, "Note it in fabtop's history; nothing on the cluster changes");
+    plan->meaning =
+        mem_printf("Quiet for %s, unless it gets worse", units_duration_words((int64_t)seconds).text);
+    return true;
+}
+
+static void run_acknowledgement(struct plan *plan)
+{
+    struct history *history = history_of(plan->live);
+    int64_t now_ms = live_wall_ms();
+    double seconds = 0;
+    struct error error;
+
+    if (plan->action == &acknowledge_action)
+        read_duration(plan, &seconds, &error);
+    vec_each (const struct plan_target *, target, &plan->targets) {
+        if (history)
+            history_acknowledge(history, &(struct acknowledgement){
+                                             .rule = (char *)target->row.key.text[0],
+                                             .subject = target->frozen_text,
+                                             .user = (char *)action_operator(),
+                                             .severity = (enum severity)target->frozen[0],
+                                             .until_ms = seconds > 0 ? now_ms + (int64_t)(seconds * 1000) : 0,
+                                             .changed_ms = now_ms});
+    }
+    save(plan);
+}
+
+const struct action acknowledge_action = {
+    .name = "acknowledge",
+    .title = "Acknowledge the finding for a time",
+    .applies = acknowledgement_applies,
+    .plan = plan_acknowledgement,
+    .describe = describe_acknowledgement,
+    .run = run_acknowledgement,
+    .data = "acknowledged",
+};
+
+const struct action unacknowledge_action = {
+    .name = "unacknowledge",
+    .title = "Withdraw the acknowledgement",
+    .applies = acknowledgement_applies,
+    .plan = plan_acknowledgement,
+    .describe = describe_acknowledgement,
+    .run = run_acknowledgement,
+    .data = "no longer acknowledged",
+};
+
+static bool repair_applies(const struct action *action UNUSED, const struct live *live, const struct row *row)
+{
+    const struct row *port = fabric_port_of(row);
+
+    return port &&
+           (history_ledger(history_of(live), port) || history_ledger(history_of(live), port_peer(port)));
+}
+
+static bool plan_repair(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    vec_each (const struct row *, row, rows) {
+        if (repair_applies(plan->action, plan->live, row))
+            fabric_add_port_target(plan, fabric_port_of(row), true);
+    }
+    plan_add_note(plan, SEVERITY_WATCH,
+                  "The errors counted so far on both ends are forgotten, and cannot be brought back");
+    return plan->targets.count || error_set(error, "there is no link here whose counters have been read");
+}
+
+static bool describe_repair(struct plan *plan, struct error *error UNUSED)
+{
+    plan_add_command(plan, "Restart the link's windows in fabtop's history; no counter is cleared");
+    return true;
+}
+
+static void run_repair(struct plan *plan)
+{
+    struct history *history = history_of(plan->live);
+
+    vec_each (struct plan_target *, target, &plan->targets) {
+        const struct row *port = history ? row_ref_find(&target->row, plan->live->model) : NULL;
+
+        if (!port || row_int(port, PORT_PEER_GUID) != target->frozen[0] ||
+            row_int(port, PORT_PEER_PORT) != target->frozen[1])
+            plan_finish(plan, target, OUTCOME_FAILED, "the link has gone or been recabled");
+        else
+            history_repair(history, port, live_wall_ms());
+    }
+    save(plan);
+}
+
+const struct action mark_repaired_action = {
+    .name = "mark-repaired",
+    .title = "Mark the link repaired",
+    .applies = repair_applies,
+    .plan = plan_repair,
+    .describe = describe_repair,
+    .run = run_repair,
+    .data = "marked repaired",
+};

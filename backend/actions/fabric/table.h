@@ -1,0 +1,12 @@
+/* The actions on findings and ports. */
+#pragma once
+
+#include "actions/action.h"
+
+extern const struct action acknowledge_action, unacknowledge_action, mark_repaired_action,
+    clear_counters_action, disable_port_action, enable_port_action, reset_port_action, forget_link_action;
+
+/* The port that a port's or a finding's row stands for, or NULL. */
+struct row *fabric_port_of(const struct row *row);
+/* Adds the port as a target, with its peer frozen, unless it or with `per_link` its peer is one already. */
+void fabric_add_port_target(struct plan *plan, const struct row *port, bool per_link);

@@ -1,0 +1,347 @@
+/* One sweep of the counters: which targets take part, whether their readings can be believed, and when the
+ * silent are asked again.
+ *
+ * Counters are read by LID, and a reply does not say whose they are. So a reading that would be news (a first
+ * one, an error, a decrease) is kept only after NodeInfo at that LID has given the expected GUID. */
+#include "fabric/helper/helper.h"
+
+#include <infiniband/mad.h>
+#include <stdlib.h>
+
+enum {
+    ECONOMY_ABOVE_PORTS = 4096,
+    LAST_UNICAST_LID = 0xbfff,
+    /* How long a sweep that found something wrong waits for the patrol to say what. */
+    SETTLE_US = 300000,
+    MANAGER_WAIT_US = 4 * SECOND_US,
+    LONGEST_BACKOFF_US = 4 * SECOND_US,
+    PROBE_SCAN_US = 100000,
+};
+
+static struct target *target_of(const struct fabric_port *holder)
+{
+    return port_state(holder)->target;
+}
+
+bool sweep_finds_silent(const struct fabric_port *port)
+{
+    const struct target *target = target_of(management_port(port));
+
+    return target && target->silent;
+}
+
+static void suspect_links(struct helper *helper, struct fabric_port *holder)
+{
+    holder_each_port(port, holder)
+    {
+        if (port->peer)
+            patrol_suspect(helper, port);
+    }
+}
+
+static void discard_readings(struct fabric_port *holder)
+{
+    target_of(holder)->in_sweep = false;
+    target_of(holder)->sum.present = 0;
+    holder_each_port(port, holder) port_state(port)->fresh.present = 0;
+}
+
+static void lose_target(struct helper *helper, struct fabric_port *holder)
+{
+    discard_readings(holder);
+    target_of(holder)->lid_proven = false;
+    helper->sweep.doubts = true;
+    suspect_links(helper, holder);
+}
+
+static void fall_silent(struct helper *helper, struct fabric_port *holder)
+{
+    struct target *target = target_of(holder);
+
+    target->silent = true;
+    target->next_probe_us = helper->pipeline.now_us + target->backoff_us;
+    lose_target(helper, holder);
+}
+
+static void on_identity(const struct query *query, enum answer answer, uint8_t *data)
+{
+    struct helper *helper = query->context;
+    struct fabric_port *holder = query->port;
+    struct target *target = target_of(holder);
+    struct node_info info = answer == ANSWER_OK ? decode_node_info(data) : (struct node_info){0};
+
+    if (answer != ANSWER_OK) {
+        fall_silent(helper, holder);
+    } else if (info.guid != holder->device->guid || (holder->number && info.local_port != holder->number)) {
+        target->lid_wrong = true;
+        lose_target(helper, holder);
+    } else {
+        target->confirmed = target->lid_proven = true;
+    }
+    helper->sweep.pending--;
+}
+
+static void confirm(struct helper *helper, struct fabric_port *holder)
+{
+    helper->sweep.pending++;
+    pipeline_add(&helper->pipeline, &(struct query){.lid = target_of(holder)->lid,
+                                                    .attribute = IB_ATTR_NODE_INFO,
+                                                    .urgent = true,
+                                                    .tally = &helper->sweep.mads,
+                                                    .done = on_identity,
+                                                    .context = helper,
+                                                    .port = holder});
+}
+
+static bool is_news(const struct port_state *state)
+{
+    if (state->fresh.present && !state->last.present)
+        return true;
+    for (uint32_t set = state->fresh.present & state->last.present; set; set &= set - 1) {
+        unsigned counter = (unsigned)__builtin_ctz(set);
+        uint64_t now = state->fresh.values[counter], before = state->last.values[counter];
+
+        if (now < before || (now > before && (CTRS_ERRORS | CTR_BIT(CTR_FEC_UNCORRECTED)) & CTR_BIT(counter)))
+            return true;
+    }
+    return false;
+}
+
+void sweep_target_read(struct helper *helper, struct fabric_port *holder)
+{
+    struct target *target = target_of(holder);
+    bool news = !target->lid_proven;
+
+    helper->sweep.pending--;
+    if (target->failed) {
+        fall_silent(helper, holder);
+        return;
+    }
+    holder_each_port(port, holder) news = news || is_news(port_state(port));
+    if (news)
+        confirm(helper, holder);
+}
+
+static bool can_be_asked(const struct helper *helper, const struct fabric_port *holder)
+{
+    const struct fabric_port *root = helper->topology.root;
+
+    if (root->number && root->facts.state != LINK_ACTIVE)
+        return false;
+    return holder->facts.lid && holder->facts.lid <= LAST_UNICAST_LID &&
+           (!holder->number || holder->facts.state == LINK_ACTIVE);
+}
+
+/* Whatever comes back after an absence may have been rebooted, upgraded or given another LID. */
+static void start_afresh(struct target *target, uint16_t lid)
+{
+    target->lid = lid;
+    target->lid_proven = target->lid_wrong = target->abilities_known = target->silent = false;
+    target->sum.present = 0;
+    endpoint_aim(&target->endpoint, lid);
+}
+
+static void enrol(struct helper *helper, struct fabric_port *holder)
+{
+    struct port_state *state = port_state(holder);
+    bool cabled = false;
+
+    holder_each_port(port, holder)
+    {
+        port_state(port)->fresh.present = port_state(port)->fresh.wide = 0;
+        cabled |= port->peer != NULL;
+    }
+    if (!state->target && !cabled)
+        return;
+    if (!state->target) {
+        state->target = mem_new(1, sizeof *state->target);
+        vec_push(&helper->sweep.holders, holder);
+    }
+
+    struct target *target = state->target;
+    uint16_t lid = cabled && can_be_asked(helper, holder) ? holder->facts.lid : 0;
+
+    if (lid != target->lid) {
+        helper->sweep.doubts |= lid && target->lid;
+        start_afresh(target, lid);
+    }
+    target->in_sweep = lid && !target->silent && !target->lid_wrong;
+    target->answered = target->failed = target->confirmed = target->incomplete = false;
+    target->timeouts_in_a_row = 0;
+    target->fresh_sum.present = 0;
+}
+
+static void begin(struct helper *helper)
+{
+    struct sweep *sweep = &helper->sweep;
+    size_t ports = 0;
+
+    sweep->wanted = sweep->doubts = false;
+    sweep->running = true;
+    sweep->number++;
+    sweep->mads = sweep->read_us = 0;
+    sweep->wanted_us = sweep->start_us = helper->pipeline.now_us;
+    vec_each (struct fabric_device *, device, &helper->topology.devices) {
+        if (device->type == DEVICE_IS_SWITCH)
+            enrol(helper, &device->ports[0]);
+        device_each_port(port, device)
+        {
+            ports += port->peer != NULL;
+            if (device->type != DEVICE_IS_SWITCH)
+                enrol(helper, port);
+        }
+    }
+    sweep->economy = helper->settings.economy == ECONOMY_ALWAYS ||
+                     (helper->settings.economy == ECONOMY_AUTO && ports > ECONOMY_ABOVE_PORTS);
+    vec_each (struct fabric_port *, holder, &sweep->holders) {
+        if (target_of(holder)->in_sweep) {
+            readings_start(helper, holder);
+            sweep->pending += target_of(holder)->pending > 0;
+        }
+    }
+}
+
+static void keep_reading(struct helper *helper, struct fabric_port *port)
+{
+    struct port_state *state = port_state(port);
+
+    if (!(state->fresh.present & CTRS_ERRORS))
+        return;
+    if (state->last.present && (state->fresh.values[CTR_LINK_DOWNS] != state->last.values[CTR_LINK_DOWNS] ||
+                                state->fresh.values[CTR_RECOVERIES] != state->last.values[CTR_RECOVERIES]))
+        patrol_suspect(helper, port);
+    for (uint32_t set = state->fresh.present; set; set &= set - 1)
+        state->last.values[__builtin_ctz(set)] = state->fresh.values[__builtin_ctz(set)];
+    state->last.present |= state->fresh.present;
+}
+
+static void keep_readings(struct helper *helper)
+{
+    vec_each (struct fabric_port *, holder, &helper->sweep.holders) {
+        struct target *target = target_of(holder);
+
+        if (!target->in_sweep)
+            continue;
+        target->backoff_us = 0;
+        target->sum = target->incomplete ? (struct reading){0} : target->fresh_sum;
+        holder_each_port(port, holder) keep_reading(helper, port);
+    }
+}
+
+/* When LIDs change hands, at least one target falls silent or shows a decrease. The others may not. */
+static void confirm_the_rest(struct helper *helper)
+{
+    vec_each (struct fabric_port *, holder, &helper->sweep.holders) {
+        if (target_of(holder)->in_sweep && !target_of(holder)->confirmed)
+            confirm(helper, holder);
+    }
+}
+
+static uint64_t try_to_end(struct helper *helper)
+{
+    struct sweep *sweep = &helper->sweep;
+    uint64_t now_us = helper->pipeline.now_us;
+
+    if (!sweep->pending && sweep->doubts && !sweep->read_us)
+        confirm_the_rest(helper);
+    if (sweep->pending)
+        return UINT64_MAX;
+    if (!sweep->read_us) {
+        sweep->read_us = now_us;
+        keep_readings(helper);
+    }
+    if (sweep->doubts && helper->patrol.surveyed && patrol_has_urgent_work(helper) &&
+        now_us < sweep->read_us + SETTLE_US)
+        return now_us;
+    if (helper->patrol.surveyed && !helper->poll.asked && now_us < sweep->read_us + MANAGER_WAIT_US)
+        return now_us;
+    sweep->running = false;
+    report_sweep(helper);
+    return now_us;
+}
+
+void sweep_expect_returns(struct helper *helper)
+{
+    vec_each (struct fabric_port *, holder, &helper->sweep.holders)
+        target_of(holder)->next_probe_us = 0;
+}
+
+static void on_probe(const struct query *query, enum answer answer, uint8_t *data UNUSED)
+{
+    struct helper *helper = query->context;
+    struct target *target = target_of(query->port);
+    uint64_t now_us = helper->pipeline.now_us, first_us = helper->settings.delay_ms * UINT64_C(500);
+
+    helper->sweep.probes--;
+    target->probing = false;
+    target->backoff_us = target->backoff_us ? target->backoff_us * 2 : first_us;
+    if (target->backoff_us > LONGEST_BACKOFF_US)
+        target->backoff_us = LONGEST_BACKOFF_US;
+    target->next_probe_us = now_us + target->backoff_us;
+    if (answer == ANSWER_NONE || !target->silent)
+        return;
+    start_afresh(target, target->lid);
+    target->endpoint.slow = now_us - query->sent_us > helper->settings.timeout_ms * UINT64_C(500);
+    suspect_links(helper, query->port);
+    if (!query->port->number)
+        sweep_expect_returns(helper);
+}
+
+/* No sweep waits for these, and they leave it most of the pipeline. */
+static void probe_the_silent(struct helper *helper)
+{
+    struct sweep *sweep = &helper->sweep;
+    struct fabric_port *oldest;
+
+    do {
+        oldest = NULL;
+        vec_each (struct fabric_port *, holder, &sweep->holders) {
+            const struct target *target = target_of(holder);
+
+            if (target->silent && !target->probing && target->next_probe_us <= helper->pipeline.now_us &&
+                (!oldest || target->next_probe_us < target_of(oldest)->next_probe_us))
+                oldest = holder;
+        }
+        if (!oldest || sweep->probes >= helper->settings.in_flight / 4)
+            return;
+
+        struct target *target = target_of(oldest);
+
+        sweep->probes++;
+        target->probing = true;
+        endpoint_aim(&target->endpoint, target->lid);
+        /* The first try waits long, in case it is only slow. The rest are short, as there may be a crowd. */
+        pipeline_add(&helper->pipeline,
+                     &(struct query){.endpoint = &target->endpoint,
+                                     .attribute = CLASS_PORT_INFO,
+                                     .tries = 1,
+                                     .timeout_ms = target->backoff_us ? 0 : PATIENT_TIMEOUT_MS,
+                                     .done = on_probe,
+                                     .context = helper,
+                                     .port = oldest});
+    } while (oldest);
+}
+
+uint64_t sweep_step(struct helper *helper)
+{
+    struct sweep *sweep = &helper->sweep;
+    uint64_t now_us = helper->pipeline.now_us;
+
+    if (now_us >= sweep->next_probe_scan_us) {
+        sweep->next_probe_scan_us = now_us + PROBE_SCAN_US;
+        probe_the_silent(helper);
+    }
+    if (sweep->wanted && !sweep->running && (helper->patrol.surveyed || !helper->settings.thorough))
+        begin(helper);
+
+    uint64_t next_us = sweep->running ? try_to_end(helper) : UINT64_MAX;
+
+    return next_us < sweep->next_probe_scan_us ? next_us : sweep->next_probe_scan_us;
+}
+
+void sweep_free(struct sweep *sweep)
+{
+    vec_each (struct fabric_port *, holder, &sweep->holders)
+        free(target_of(holder));
+    vec_free(&sweep->holders);
+}

@@ -1,0 +1,161 @@
+/* Puts one sweep into the model: the readings, who did not answer, and the subnet managers. */
+#include "fabric/replica.h"
+
+#include "fabric/protocol.h"
+#include "model/phrase.h"
+#include "model/update.h"
+
+#define CTRS_SWEPT (CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT))
+
+static void show_master(struct replica *replica, const struct row *master, int64_t now_ms)
+{
+    struct row *cluster = model_cluster(replica->model);
+    uint64_t guid = row_uint(master, MANAGER_GUID);
+
+    if (replica->master_guid && replica->master_guid != guid) {
+        const struct row *before =
+            model_find(replica->model, KIND_DEVICE, KEY(.number = {replica->master_guid}));
+
+        update_text(cluster, CLUSTER_SM_PREVIOUS, before ? row_text(before, DEVICE_NAME) : "unnamed");
+        update_int(cluster, CLUSTER_SM_CHANGED, now_ms);
+    }
+    replica->master_guid = guid;
+}
+
+static struct row *show_manager(struct model *model, const struct manager_report *report)
+{
+    struct row *row = update_row(model, KIND_MANAGER, KEY(.number = {report->guid, report->port}));
+    const struct row *device = model_find(model, KIND_DEVICE, KEY(.number = {report->guid}));
+
+    update_text(row, MANAGER_NAME, device ? row_text(device, DEVICE_NAME) : "unnamed");
+    update_uint(row, MANAGER_LID, report->lid);
+    update_uint(row, MANAGER_STATE, report->state);
+    if (report->state == MANAGER_SILENT)
+        update_state(row, MANAGER_PRIORITY, VALUE_UNKNOWN);
+    else
+        update_uint(row, MANAGER_PRIORITY, report->priority);
+    return row;
+}
+
+static bool take_managers(struct replica *replica, const struct sweep_header *header, struct cursor *in,
+                          int64_t now_ms)
+{
+    struct model *model = replica->model;
+    const struct row *master = NULL;
+    unsigned masters = 0;
+
+    update_mark(model, NULL, KIND_MANAGER);
+    for (unsigned i = 0; i < header->manager_count; i++) {
+        struct manager_report report;
+
+        if (!protocol_read_manager(in, &report))
+            return false;
+        if (!header->surveyed)
+            continue;
+
+        const struct row *row = show_manager(model, &report);
+
+        if (report.state == MANAGER_MASTER && (!masters++ || report.guid == replica->master_guid))
+            master = row;
+    }
+    if (!header->surveyed)
+        return true;
+    update_sweep(model, NULL, KIND_MANAGER);
+    update_uint(model_cluster(model), CLUSTER_SM_MASTERS, masters);
+    update_text(model_cluster(model), CLUSTER_SM_NAME, row_text(master, MANAGER_NAME));
+    if (masters == 1)
+        show_master(replica, master, now_ms);
+    return true;
+}
+
+static void show_reading(struct row *port, uint64_t clock_us, const struct port_report *report)
+{
+    const struct reading *reading = &report->reading;
+
+    counters_set_origin(port, ORIGIN_SWEEP, reading->wide & CTR_BIT(CTR_SYMBOL_ERRORS));
+    update_int(port, PORT_ANSWERED, true);
+    /* All ports share the sweep's own time for errors, which records in no space at all. */
+    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_SWEPT, reading);
+    if (reading->present & CTRS_DATA)
+        counters_update(port, PORT_DATA_CLOCK, clock_us + report->data_after_us, CTRS_DATA, reading);
+    else if (row_state(port, PORT_DATA_CLOCK) != VALUE_UNKNOWN)
+        counters_set_state(port, PORT_DATA_CLOCK, CTRS_DATA, VALUE_UNKNOWN);
+    if (reading->present & CTRS_FEC)
+        counters_update(port, PORT_FEC_CLOCK, clock_us, CTRS_FEC, reading);
+}
+
+static void show_silence(struct row *port)
+{
+    update_int(port, PORT_ANSWERED, false);
+    counters_set_state(port, PORT_ERROR_CLOCK, CTRS_SWEPT, VALUE_STALE);
+    counters_set_state(port, PORT_DATA_CLOCK, CTRS_DATA, VALUE_STALE);
+    counters_set_state(port, PORT_FEC_CLOCK, CTRS_FEC, VALUE_STALE);
+}
+
+static void count_miss(struct row *row, enum field field, bool missed, unsigned step)
+{
+    uint64_t count = row_uint(row, field) + step;
+
+    update_uint(row, field, !missed ? 0 : count < MISSED_LIMIT ? count : MISSED_LIMIT);
+}
+
+/* `changed` marks the ports that answered. */
+static void count_misses(struct replica *replica, struct fabric_device *device, unsigned step)
+{
+    struct row *row = model_find(replica->model, KIND_DEVICE, KEY(.number = {device->guid}));
+    bool any_answered = false;
+
+    row_each_child (port_row, row, KIND_PORT) {
+        uint64_t number = row_uint(port_row, PORT_NUMBER);
+
+        if (number > device->port_count || !row_is(port_row, PORT_ORIGIN, ORIGIN_SWEEP))
+            continue;
+
+        bool answered = device->ports[number].changed;
+
+        device->ports[number].changed = false;
+        any_answered |= answered;
+        if (!answered)
+            show_silence(port_row);
+        count_miss(port_row, PORT_MISSED, !answered && row_int(port_row, PORT_STATE) == LINK_ACTIVE, step);
+    }
+    if (row)
+        count_miss(row, DEVICE_MISSED, !any_answered, step);
+}
+
+static bool take_readings(struct replica *replica, const struct sweep_header *header, struct cursor *in)
+{
+    /* What is silent from the very start is not given time to come back: a snapshot has none. */
+    unsigned step = !header->surveyed ? 0 : replica->sweeps ? 1 : MISSED_LIMIT;
+    struct port_report report;
+
+    while (in->left) {
+        if (!protocol_read_report(in, &report))
+            return false;
+
+        struct fabric_port *port = topology_port(&replica->topology, report.guid, report.port);
+        struct row *row = port ? model_port(replica->model, report.guid, report.port) : NULL;
+
+        if (!row)
+            return false;
+        port->changed = true;
+        show_reading(row, header->clock_us, &report);
+    }
+    vec_each (struct fabric_device *, device, &replica->topology.devices)
+        count_misses(replica, device, step);
+    return true;
+}
+
+bool replica_take_sweep(struct replica *replica, struct cursor *in, int64_t now_ms, struct error *error)
+{
+    struct row *cluster = model_cluster(replica->model);
+    struct sweep_header header;
+
+    if (replica->expects_whole || !protocol_read_header(in, &header) ||
+        !take_managers(replica, &header, in, now_ms) || !take_readings(replica, &header, in))
+        return error_set(error, "a sweep is malformed");
+    replica->sweeps++;
+    update_uint(cluster, CLUSTER_SWEEP_MADS, header.mads);
+    update_int(cluster, CLUSTER_SURVEYED, header.surveyed);
+    return true;
+}

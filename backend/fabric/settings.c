@@ -1,0 +1,72 @@
+#include "fabric/settings.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+double settings_rate_gbps(const char *rate)
+{
+    const char *const *widths = field_table[PORT_WIDTH].choices, *const *speeds =
+                                                                     field_table[PORT_SPEED].choices;
+    unsigned width = WIDTH_4X;
+
+    if (!rate)
+        return 0;
+    for (unsigned each = 0; widths[each]; each++) {
+        if (strncasecmp(rate, widths[each], strlen(widths[each])) == 0) {
+            width = each;
+            rate += strlen(widths[each]);
+            rate += strspn(rate, " ");
+            break;
+        }
+    }
+    for (unsigned speed = 0; speeds[speed]; speed++) {
+        if (strcasecmp(rate, speeds[speed]) == 0)
+            return link_data_gbps(width, speed);
+    }
+    return 0;
+}
+
+static bool check_rate(const char *key, const char *rate, struct error *error)
+{
+    return !rate || settings_rate_gbps(rate) > 0 ||
+           error_set(error, "%s: '%s' is not a link rate such as 4xHDR or 2xNDR", key, rate);
+}
+
+bool settings_from_config(struct fabric_settings *settings, const struct config *config, struct error *error)
+{
+    *settings = (struct fabric_settings){
+        .port = (unsigned)config->port,
+        .delay_ms = (unsigned)ceil(config->delay * 1000),
+        .timeout_ms = (unsigned)lround(config->mad_timeout * 1000),
+        .retries = (unsigned)config->mad_retries,
+        .in_flight = (unsigned)config->mads_in_flight,
+        .per_device = (unsigned)config->mads_per_device,
+        .watchdog_seconds = (unsigned)ceil(config->helper_timeout),
+        .economy = text_equal(config->sweep_economy, "always")  ? ECONOMY_ALWAYS
+                   : text_equal(config->sweep_economy, "never") ? ECONOMY_NEVER
+                                                                : ECONOMY_AUTO,
+        .read_only = config->read_only,
+    };
+    if (config->ca && (strlen(config->ca) >= sizeof settings->ca || !text_is_clean(config->ca)))
+        return error_set(error, "ca: that is not the name of an HCA");
+    if (config->ca)
+        memcpy(settings->ca, config->ca, strlen(config->ca));
+    /* The message leaves the value out: it is a secret. */
+    if (config->m_key && !text_to_uint(config->m_key, 16, &settings->m_key))
+        return error_set(error, "m_key: it must be up to 16 hex digits");
+    return check_rate("host_link_rate", config->host_link_rate, error) &&
+           check_rate("switch_link_rate", config->switch_link_rate, error);
+}
+
+bool settings_helper_command(const struct config *config, struct vec *argv, struct error *error)
+{
+    if (config->fabric_via && !text_split_words(config->fabric_via, argv, error))
+        return error_prefix(error, "fabric_via");
+    vec_push(argv, config->fabric_helper ? mem_strdup(config->fabric_helper)
+                                         : file_beside_program("fabtop-fabric"));
+    return true;
+}

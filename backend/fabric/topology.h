@@ -1,0 +1,102 @@
+/* The fabric as a graph of devices and cables. The helper keeps it true, and the console keeps a copy. A
+ * topology owns its devices and their ports, and removes none, so pointers to them last as long as it does.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "fabric/guid_table.h"
+#include "model/metrics/fabric.h"
+
+enum {
+    /* A subnet has no more LIDs. */
+    TOPOLOGY_DEVICE_LIMIT = 49151,
+    TOPOLOGY_PORT_LIMIT = 500000,
+    TOPOLOGY_HOP_LIMIT = 62,
+    DESCRIPTION_SIZE = 64,
+    /* For a width or speed. */
+    RATE_UNKNOWN = 255,
+};
+
+/* No padding, so that two can be compared whole. The masks have a bit for each link_width or link_speed. */
+struct port_facts {
+    uint16_t lid;
+    uint16_t widths_enabled, widths_supported, speeds_enabled, speeds_supported;
+    uint8_t state, physical, width, speed;
+};
+
+struct fabric_port {
+    struct fabric_device *device;
+    /* Where its cable leads or last led. That port may have been cabled elsewhere since. */
+    struct fabric_port *peer;
+    struct port_facts facts;
+    int64_t down_since_ms;
+    uint8_t number;
+    /* The facts are current, not remembered. */
+    bool seen;
+    /* Routes avoid it: nothing answers through it, or it is about to be cut. */
+    bool mute, cut;
+    /* To be encoded, or just decoded. */
+    bool changed;
+};
+
+struct fabric_device {
+    uint64_t guid;
+    uint32_t vendor, model;
+    enum device_type type;
+    unsigned port_count;
+    char description[DESCRIPTION_SIZE + 1];
+    bool changed;
+    /* From topology_route. `entry` is the port that the route arrives at; the root has none. */
+    bool reachable;
+    struct fabric_port *entry;
+    unsigned hops;
+    /* From topology_rank. */
+    unsigned level;
+    /* The holder's own; freed with the device. */
+    void *state;
+    /* By number, from 0. */
+    struct fabric_port ports[];
+};
+
+/* Starts as {0}. */
+struct topology {
+    struct vec devices;
+    /* From topology_route: the reachable devices, nearest first. */
+    struct vec reached;
+    struct guid_table index;
+    size_t port_total;
+    /* The local port. */
+    struct fabric_port *root;
+};
+
+#define device_each_port(port, device)                                                                     \
+    for (struct fabric_port *port = (device)->ports + 1; (port) <= (device)->ports + (device)->port_count; \
+         (port)++)
+
+void topology_free(struct topology *topology);
+struct fabric_device *topology_device(const struct topology *topology, uint64_t guid);
+struct fabric_port *topology_port(const struct topology *topology, uint64_t guid, unsigned number);
+/* Finds or adds it. NULL past a limit, or if that GUID is known as a device of another shape. */
+struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enum device_type type,
+                                   unsigned port_count);
+
+/* Whether both ends agree that they are cabled together. */
+bool topology_linked(const struct fabric_port *port);
+/* Whether directed routes can leave by this port: it is a switch's, or the local one. */
+bool topology_forwards(const struct topology *topology, const struct fabric_port *port);
+/* Finds the shortest route to each device, over links that are up. */
+void topology_route(struct topology *topology);
+void topology_rank(struct topology *topology);
+
+/* Whether the links of these ports may be taken down together. `masters` lists the ports of master subnet
+ * managers. Appends the devices that would lose their last link, even if it refuses. The error is a phrase.
+ */
+bool topology_may_cut(struct topology *topology, const struct vec *ports, const struct vec *masters,
+                      struct vec *cut_off, struct error *error);
+
+/* Encodes everything, or what is marked changed; decoding marks what it read. */
+void topology_encode(const struct topology *topology, bool everything, struct buf *out);
+bool topology_decode(struct topology *topology, struct cursor *in, struct error *error);
+void topology_clear_changes(struct topology *topology);

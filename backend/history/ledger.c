@@ -1,0 +1,282 @@
+#include "history/ledger.h"
+
+#include "base/mem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Above this many, neighbouring gains are joined, each time that as many more have come. */
+    GAINS_STEP = 64,
+    /* A joined gain spans at most this fraction of its age, which is all that a window's far edge can lose.
+     */
+    AGE_FRACTION = 32,
+    /* Counters that may rise on every port of a fabric are kept more coarsely. */
+    COMMON_AGE_FRACTION = 4,
+    /* Two runs' readings this close may be dated in the wrong order. */
+    SAME_MOMENT_MS = 10000,
+};
+
+static void drop_gains(struct ledger *ledger)
+{
+    for (unsigned series = 0; ledger->gains && series < SERIES_COUNT; series++)
+        free(ledger->gains[series].items);
+    free(ledger->gains);
+    ledger->gains = NULL;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    drop_gains(ledger);
+    free(ledger);
+}
+
+static struct gains *copy_gains(const struct gains *gains)
+{
+    if (!gains)
+        return NULL;
+
+    struct gains *copy = mem_new(SERIES_COUNT, sizeof *copy);
+
+    for (unsigned series = 0; series < SERIES_COUNT; series++) {
+        if (!(copy[series].count = gains[series].count))
+            continue;
+        copy[series].items = mem_new(gains[series].count, sizeof(struct gain));
+        memcpy(copy[series].items, gains[series].items, gains[series].count * sizeof(struct gain));
+    }
+    return copy;
+}
+
+struct ledger *ledger_copy(const struct ledger *ledger)
+{
+    struct ledger *copy = mem_new(1, sizeof *copy);
+
+    *copy = *ledger;
+    copy->gains = copy_gains(ledger->gains);
+    return copy;
+}
+
+static uint64_t add_capped(uint64_t left, uint64_t right)
+{
+    return left + right < left ? UINT64_MAX : left + right;
+}
+
+static void coarsen(struct gains *gains, int64_t fraction)
+{
+    int64_t now_ms = gains->items[gains->count - 1].to_ms;
+    size_t kept = 0;
+
+    for (size_t i = 1; i < gains->count; i++) {
+        struct gain *last = &gains->items[kept], gain = gains->items[i];
+
+        if (gain.to_ms - last->from_ms <= (now_ms - gain.to_ms) / fraction)
+            *last = (struct gain){last->from_ms, gain.to_ms, add_capped(last->amount, gain.amount)};
+        else
+            gains->items[++kept] = gain;
+    }
+    gains->count = kept + 1;
+}
+
+static bool is_about_downs(unsigned series)
+{
+    return series == CTR_LINK_DOWNS || series == CTR_RECOVERIES || series == SERIES_OUTAGES;
+}
+
+static bool counts(const struct ledger *ledger, unsigned series, const struct gain *gain)
+{
+    const struct excuse *excuse = &ledger->excuse;
+
+    if (gain->from_ms < ledger->repaired_ms ||
+        (gain->to_ms > excuse->from_ms && gain->from_ms < excuse->to_ms))
+        return false;
+    return !is_about_downs(series) || gain->to_ms <= excuse->downs_from_ms ||
+           gain->from_ms >= excuse->downs_to_ms;
+}
+
+void ledger_add_gain(struct ledger *ledger, unsigned series, struct gain gain)
+{
+    if (!gain.amount || !counts(ledger, series, &gain))
+        return;
+    if (!ledger->gains)
+        ledger->gains = mem_new(SERIES_COUNT, sizeof *ledger->gains);
+
+    struct gains *gains = &ledger->gains[series];
+
+    gains->items = mem_resize(gains->items, gains->count + 1, sizeof gain);
+    gains->items[gains->count++] = gain;
+    if (gains->count % GAINS_STEP == 0)
+        coarsen(gains,
+                series >= SERIES_FEC || CTRS_PHYSICAL & CTR_BIT(series) ? AGE_FRACTION : COMMON_AGE_FRACTION);
+}
+
+bool ledger_is_full(const struct ledger *ledger, unsigned series)
+{
+    return series < SERIES_FEC && !ledger->wide && ledger->values[series] >= counter_narrow_maximum(series);
+}
+
+void ledger_prune(struct ledger *ledger, int64_t oldest_ms)
+{
+    size_t left = 0;
+
+    for (unsigned series = 0; ledger->gains && series < SERIES_COUNT; series++) {
+        struct gains *gains = &ledger->gains[series];
+        size_t kept = 0;
+
+        for (size_t i = 0; i < gains->count; i++) {
+            if (counts(ledger, series, &gains->items[i]) &&
+                (gains->items[i].to_ms >= oldest_ms || ledger_is_full(ledger, series)))
+                gains->items[kept++] = gains->items[i];
+        }
+        left += gains->count = kept;
+    }
+    if (ledger->gains && !left)
+        drop_gains(ledger);
+    ledger->shown = false;
+}
+
+void ledger_excuse(struct ledger *ledger, struct excuse excuse)
+{
+    const struct excuse *old = &ledger->excuse;
+
+    /* One that goes on is remembered whole, for the gains that other runs may still bring. */
+    if (excuse.downs_from_ms <= old->downs_to_ms && old->downs_from_ms < excuse.downs_from_ms)
+        excuse.downs_from_ms = old->downs_from_ms;
+    if (excuse.to_ms && excuse.from_ms <= old->to_ms && old->from_ms < excuse.from_ms)
+        excuse.from_ms = old->from_ms;
+    ledger->excuse = excuse;
+    ledger_prune(ledger, INT64_MIN);
+}
+
+void ledger_repair(struct ledger *ledger, int64_t now_ms)
+{
+    ledger->repaired_ms = ledger->since_ms = now_ms;
+    ledger->undated = ledger->errors_since_repair = ledger->traffic_since_repair = 0;
+    drop_gains(ledger);
+    ledger->shown = false;
+}
+
+/* Adds to `result`, which holds their gains, what only my later readings have seen. */
+static void add_later_gains(struct ledger *result, const struct ledger *mine, const struct ledger *theirs,
+                            unsigned series)
+{
+    const struct gains *gains = &mine->gains[series];
+    int64_t their_ms = series == SERIES_FEC ? theirs->fec_read_ms : theirs->read_ms;
+    bool comparable = (mine->wide == theirs->wide || series >= SERIES_FEC) &&
+                      theirs->known & CTR_BIT(series) && mine->values[series] >= theirs->values[series];
+    uint64_t unseen = comparable ? mine->values[series] - theirs->values[series] : UINT64_MAX, later = 0;
+    size_t first = gains->count;
+
+    while (first && gains->items[first - 1].to_ms > their_ms &&
+           (comparable || gains->items[first - 1].from_ms >= their_ms))
+        later = add_capped(later, gains->items[--first].amount);
+    for (uint64_t twice = later > unseen ? later - unseen : 0; first < gains->count; first++) {
+        struct gain gain = gains->items[first];
+        uint64_t cut = gain.amount < twice ? gain.amount : twice;
+
+        twice -= cut;
+        gain.amount -= cut;
+        if (gain.from_ms < their_ms)
+            gain.from_ms = their_ms;
+        ledger_add_gain(result, series, gain);
+    }
+}
+
+/* Each run's gains are whole for the time that it has covered, so theirs are kept and only my later ones
+ * added. */
+static void splice(struct ledger *mine, const struct ledger *theirs)
+{
+    struct ledger result = {.gains = copy_gains(theirs->gains)};
+
+    for (unsigned series = 0; series < SERIES_COUNT; series++) {
+        if (mine->wide == theirs->wide && mine->read_ms - theirs->read_ms < SAME_MOMENT_MS &&
+            mine->values[series] < theirs->values[series] &&
+            mine->values[series] >= theirs->values[series] / 2)
+            mine->values[series] = theirs->values[series];
+        if (mine->gains)
+            add_later_gains(&result, mine, theirs, series);
+    }
+    drop_gains(mine);
+    mine->gains = result.gains;
+    mine->writer = 0;
+}
+
+static void take_over(struct ledger *mine, const struct ledger *theirs)
+{
+    struct ledger before = *mine;
+
+    drop_gains(mine);
+    *mine = *theirs;
+    mine->gains = copy_gains(theirs->gains);
+    mine->previous_read_ms = before.previous_read_ms;
+    mine->clock = before.clock;
+    mine->fec_clock = before.fec_clock;
+    mine->writer = 0;
+}
+
+static void merge_marks(struct ledger *mine, const struct ledger *other)
+{
+    if (other->repaired_ms > mine->repaired_ms) {
+        mine->repaired_ms = mine->since_ms = other->repaired_ms;
+        mine->undated = other->undated;
+        mine->errors_since_repair = other->errors_since_repair;
+        mine->traffic_since_repair = other->traffic_since_repair;
+    } else if (other->repaired_ms == mine->repaired_ms && other->since_ms < mine->since_ms) {
+        mine->since_ms = other->since_ms;
+        mine->undated = other->undated;
+        mine->undated_ms = other->undated_ms;
+    }
+    ledger_prune(mine, INT64_MIN);
+
+    struct excuse own = mine->excuse;
+
+    mine->excuse = other->excuse;
+    ledger_prune(mine, INT64_MIN);
+    if (own.downs_to_ms > other->excuse.downs_to_ms)
+        mine->excuse = own;
+}
+
+void ledger_merge(struct ledger *mine, const struct ledger *theirs)
+{
+    struct ledger marks = *theirs;
+    bool same_run = mine->writer && mine->writer == theirs->writer;
+
+    if (!same_run && theirs->read_ms >= mine->read_ms) {
+        marks = *mine;
+        take_over(mine, theirs);
+    } else if (!same_run) {
+        splice(mine, theirs);
+    }
+    merge_marks(mine, &marks);
+}
+
+uint64_t ledger_count(const struct ledger *ledger, unsigned series, int64_t end_ms, double window_seconds,
+                      int64_t *first_ms)
+{
+    int64_t start_ms = end_ms - (int64_t)(window_seconds * 1000);
+    uint64_t count = 0;
+
+    if (!ledger || !ledger->gains)
+        return 0;
+    for (size_t i = ledger->gains[series].count;
+         i-- > 0 && ledger->gains[series].items[i].from_ms >= start_ms;) {
+        count = add_capped(count, ledger->gains[series].items[i].amount);
+        if (first_ms)
+            *first_ms = ledger->gains[series].items[i].to_ms;
+    }
+    return count;
+}
+
+int64_t ledger_last_gain_ms(const struct ledger *ledger, unsigned series)
+{
+    const struct gains *gains = ledger && ledger->gains ? &ledger->gains[series] : NULL;
+
+    return gains && gains->count ? gains->items[gains->count - 1].to_ms : 0;
+}
+
+uint64_t ledger_count_downs(const struct ledger *ledger, int64_t end_ms, double window_seconds)
+{
+    uint64_t counted = ledger_count(ledger, CTR_LINK_DOWNS, end_ms, window_seconds, NULL);
+    uint64_t seen = ledger_count(ledger, SERIES_OUTAGES, end_ms, window_seconds, NULL);
+
+    return counted > seen ? counted : seen;
+}

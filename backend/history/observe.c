@@ -1,0 +1,310 @@
+/* Between the model and the history: readings go in, window counts come out. */
+#include "history/history.h"
+
+#include "model/update.h"
+#include "rules/rule.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    HOUR_SECONDS = 3600,
+    DAY_SECONDS = 24 * HOUR_SECONDS,
+    /* A link bounces from the start of a shutdown until the driver has loaded. */
+    BEFORE_BOOT_MS = 10 * 60000,
+    AFTER_BOOT_MS = 2 * 60000,
+    /* The boot time that the kernel gives drifts with the clock. */
+    BOOT_JITTER_MS = 5000,
+    /* How long it may take to see what a command or a dying switch has done to a link. */
+    NOTICE_MS = 20000,
+    /* Another run's reading that is dated a little later than this one is left to stand. */
+    OVERTAKEN_MS = 60000,
+};
+
+static struct ledger *open_ledger(struct history *history, const struct row *port)
+{
+    struct ledger *ledger = history_ledger(history, port);
+
+    if (ledger)
+        return ledger;
+    ledger = mem_new(1, sizeof *ledger);
+    ledger->guid = row_uint(port, PORT_GUID);
+    ledger->number = (uint8_t)row_uint(port, PORT_NUMBER);
+    ledger->since_ms = ledger->undated_ms = ledger->read_ms = history->now_ms;
+    ledger->wide = row_is(port, PORT_WIDE, true);
+    ledger->undated = row_uint(port, PORT_SYMBOL_ERRORS);
+    history_add_ledger(history, ledger);
+    return ledger;
+}
+
+/* Returns whether the counter fell. What it has gained since then is not known, and is not guessed. */
+static bool take_value(const struct history *history, struct ledger *ledger, unsigned series, uint64_t value,
+                       int64_t from_ms)
+{
+    uint64_t before = ledger->values[series];
+    bool known = ledger->known & CTR_BIT(series);
+
+    ledger->known |= CTR_BIT(series);
+    ledger->values[series] = value;
+    if (known && value == before)
+        return false;
+    ledger->shown = false;
+    if (!known)
+        return false;
+    if (value < before) {
+        if (series == CTR_SYMBOL_ERRORS)
+            ledger->undated = 0;
+        return true;
+    }
+    /* What is found after a repair counts against it, unless the reading before lies far back. */
+    if (from_ms < ledger->repaired_ms && ledger->repaired_ms - from_ms < NOTICE_MS)
+        from_ms = ledger->repaired_ms;
+    if (series == CTR_SYMBOL_ERRORS && history->now_ms - from_ms > history->keep_ms) {
+        ledger->undated = value - before;
+        ledger->undated_ms = history->now_ms;
+    }
+    if (ledger->repaired_ms && from_ms >= ledger->repaired_ms &&
+        (series == SERIES_FEC || (series < SERIES_FEC && CTRS_PHYSICAL & CTR_BIT(series))))
+        ledger->errors_since_repair += value - before;
+    ledger_add_gain(ledger, series, (struct gain){from_ms, history->now_ms, value - before});
+    return false;
+}
+
+static bool take_traffic(struct ledger *ledger, const struct row *port)
+{
+    uint64_t before = ledger->traffic;
+
+    ledger->traffic =
+        row_known(port, PORT_XMIT_DATA) ? row_uint(port, PORT_XMIT_DATA) + row_uint(port, PORT_RCV_DATA) : 0;
+    if (ledger->repaired_ms && before && ledger->traffic > before)
+        ledger->traffic_since_repair += ledger->traffic - before;
+    return row_known(port, PORT_XMIT_DATA) && ledger->traffic < before;
+}
+
+static void take_state(const struct history *history, struct ledger *ledger, const struct row *port)
+{
+    if (!row_known(port, PORT_STATE))
+        return;
+
+    bool down = row_is(port, PORT_STATE, LINK_DOWN);
+
+    take_value(history, ledger, SERIES_OUTAGES, ledger->values[SERIES_OUTAGES] + (down && !ledger->down),
+               ledger->read_ms);
+    ledger->down = down;
+}
+
+static void take_fec(const struct history *history, struct ledger *ledger, const struct row *port)
+{
+    if (!row_known(port, PORT_FEC_UNCORRECTED) || row_uint(port, PORT_FEC_CLOCK) == ledger->fec_clock)
+        return;
+    ledger->fec_clock = row_uint(port, PORT_FEC_CLOCK);
+    take_value(history, ledger, SERIES_FEC, row_uint(port, PORT_FEC_UNCORRECTED), ledger->fec_read_ms);
+    ledger->fec_read_ms = history->now_ms;
+}
+
+/* Returns whether any counter fell. */
+static bool take_reading(const struct history *history, struct ledger *ledger, const struct row *port)
+{
+    bool wide = row_is(port, PORT_WIDE, true), fell = false;
+
+    ledger->clock = row_uint(port, PORT_ERROR_CLOCK);
+    if (history->now_ms < ledger->read_ms) {
+        if (ledger->read_ms - history->now_ms < OVERTAKEN_MS)
+            return false;
+        ledger->read_ms = ledger->fec_read_ms = history->now_ms;
+    }
+    /* The narrow and the wide form of a counter are cleared apart, so one says nothing of the other. */
+    if (wide != ledger->wide)
+        ledger->known &= ~CTRS_ERRORS;
+    ledger->wide = wide;
+    for (unsigned counter = 0; counter < SERIES_FEC; counter++) {
+        uint64_t value = row_uint(port, counter_field(counter));
+
+        if ((value != ledger->values[counter] || !(ledger->known & CTR_BIT(counter))) &&
+            row_known(port, counter_field(counter)))
+            fell |= take_value(history, ledger, counter, value, ledger->read_ms);
+    }
+    fell |= take_traffic(ledger, port);
+    take_state(history, ledger, port);
+    take_fec(history, ledger, port);
+    ledger->previous_read_ms = ledger->read_ms;
+    ledger->read_ms = history->now_ms;
+    ledger->writer = history->run;
+    return fell;
+}
+
+static void excuse_link(const struct history *history, const struct row *port, struct excuse excuse)
+{
+    struct ledger *ends[] = {history_ledger(history, port), history_ledger(history, port_peer(port))};
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        if (ends[i])
+            ledger_excuse(ends[i], excuse);
+    }
+}
+
+void history_excuse_outage(struct history *history, const struct row *port, int64_t now_ms)
+{
+    excuse_link(history, port, (struct excuse){.downs_from_ms = now_ms, .downs_to_ms = now_ms + NOTICE_MS});
+}
+
+void history_repair(struct history *history, const struct row *port, int64_t now_ms)
+{
+    struct ledger *ends[] = {history_ledger(history, port), history_ledger(history, port_peer(port))};
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        if (ends[i])
+            ledger_repair(ends[i], now_ms);
+    }
+}
+
+/* Counters that fell, on a link whose other end has seen it go down since they were last read: a reboot. */
+static void excuse_restart(const struct history *history, const struct row *port)
+{
+    const struct ledger *peer = history_ledger(history, port_peer(port));
+    int64_t from_ms = history_ledger(history, port)->previous_read_ms;
+
+    if (ledger_last_gain_ms(peer, CTR_LINK_DOWNS) > from_ms ||
+        ledger_last_gain_ms(peer, SERIES_OUTAGES) > from_ms)
+        excuse_link(history, port,
+                    (struct excuse){from_ms, history->now_ms, from_ms, history->now_ms + NOTICE_MS});
+}
+
+static void excuse_host_port(const struct history *history, const struct row *port, const struct row *node)
+{
+    struct ledger *ledger = history_ledger(history, port), *peer = history_ledger(history, port_peer(port));
+    int64_t boot_ms = row_is(row_parent(port), DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
+
+    if (!ledger && !peer)
+        return;
+
+    const struct ledger *read = ledger && ledger->read_ms == history->now_ms ? ledger : peer;
+    int64_t from_ms = read && read->read_ms == history->now_ms ? read->previous_read_ms : history->now_ms;
+
+    if (rule_planned_absence(node))
+        excuse_link(
+            history, port,
+            (struct excuse){from_ms, history->now_ms, from_ms - NOTICE_MS, history->now_ms + NOTICE_MS});
+    if (!ledger || !boot_ms)
+        return;
+    if (ledger->boot_ms && llabs(boot_ms - ledger->boot_ms) > BOOT_JITTER_MS)
+        excuse_link(
+            history, port,
+            (struct excuse){from_ms, history->now_ms, boot_ms - BEFORE_BOOT_MS, boot_ms + AFTER_BOOT_MS});
+    ledger->boot_ms = boot_ms;
+}
+
+static void excuse_device(const struct history *history, const struct row *device)
+{
+    const struct row *node = model_node(row_model(device), row_text(device, DEVICE_NODE));
+    bool dead_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) && row_known(device, DEVICE_MISSED) &&
+                       row_int(device, DEVICE_MISSED) > 0;
+
+    if (!node && !dead_switch)
+        return;
+    row_each_child (port, device, KIND_PORT) {
+        if (node)
+            excuse_host_port(history, port, node);
+        else if (!row_is(port, PORT_STATE, LINK_ACTIVE))
+            excuse_link(history, port,
+                        (struct excuse){.downs_from_ms = history->now_ms - NOTICE_MS,
+                                        .downs_to_ms = history->now_ms + NOTICE_MS});
+    }
+}
+
+static void show_bit_error_rate(const struct ledger *ledger, struct row *port, int64_t now_ms)
+{
+    double seconds = fmin(HOUR_SECONDS, (double)(now_ms - ledger->since_ms) / 1000);
+    double gbps =
+        link_signal_gbps((unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED));
+    bool known = port_data_gbps(port) > 0 && seconds > 0 && ledger->known & CTR_BIT(CTR_SYMBOL_ERRORS) &&
+                 row_counter_state(port, PORT_SYMBOL_ERRORS) != COUNTER_SATURATED;
+
+    update_real(port, PORT_BER,
+                known ? (double)row_uint(port, PORT_SYMBOLS_HOUR) / (gbps * 1e9 * seconds) : NAN);
+}
+
+static void show_repair(const struct history *history, const struct ledger *ledger, struct row *port)
+{
+    const struct ledger *peer = history_ledger(history, port_peer(port));
+    uint64_t traffic = ledger->traffic_since_repair;
+
+    if (peer && peer->repaired_ms == ledger->repaired_ms && peer->traffic_since_repair > traffic)
+        traffic = peer->traffic_since_repair;
+    update_int(port, PORT_REPAIRED_AT, ledger->repaired_ms);
+    update_uint(port, PORT_REPAIRED_ERRORS, ledger->errors_since_repair);
+    update_uint(port, PORT_REPAIRED_BYTES, 4 * traffic);
+}
+
+static void show_ledger(const struct history *history, struct ledger *ledger, struct row *port)
+{
+    int64_t now_ms = history->now_ms;
+
+    update_int(port, PORT_WATCHED_SINCE, ledger->since_ms);
+    update_uint(port, PORT_DOWNS_HOUR, ledger_count_downs(ledger, now_ms, HOUR_SECONDS));
+    if (ledger->known & CTR_BIT(CTR_SYMBOL_ERRORS)) {
+        update_uint(port, PORT_SYMBOLS_HOUR,
+                    ledger_count(ledger, CTR_SYMBOL_ERRORS, now_ms, HOUR_SECONDS, NULL));
+        update_uint(port, PORT_SYMBOLS_DAY,
+                    ledger_count(ledger, CTR_SYMBOL_ERRORS, now_ms, DAY_SECONDS, NULL));
+        update_uint(port, PORT_SYMBOLS_WEEK,
+                    ledger_count(ledger, CTR_SYMBOL_ERRORS, now_ms, 7 * DAY_SECONDS, NULL));
+    }
+    show_bit_error_rate(ledger, port, now_ms);
+    if (ledger->repaired_ms)
+        show_repair(history, ledger, port);
+    ledger->troubled = ledger->gains || ledger->undated;
+    for (unsigned counter = 0; counter < SERIES_FEC; counter++)
+        ledger->troubled |= ledger_is_full(ledger, counter);
+    ledger->shown = true;
+}
+
+static void show_acknowledgements(const struct history *history, struct model *model)
+{
+    update_mark(model, NULL, KIND_ACK);
+    vec_each (const struct acknowledgement *, acknowledgement, &history->acknowledgements) {
+        if (acknowledgement->until_ms <= history->now_ms)
+            continue;
+
+        struct row *row =
+            update_row(model, KIND_ACK, KEY(.text = {acknowledgement->rule, acknowledgement->subject}));
+
+        update_int(row, ACK_SEVERITY, acknowledgement->severity);
+        update_int(row, ACK_UNTIL, acknowledgement->until_ms);
+        update_text(row, ACK_USER, acknowledgement->user);
+    }
+    update_sweep(model, NULL, KIND_ACK);
+}
+
+void history_observe(struct history *history, struct model *model)
+{
+    struct vec restarted = {0};
+
+    history->now_ms = model_time_ms(model);
+    model_each (port, model, KIND_PORT) {
+        if (!row_known(port, PORT_ERROR_CLOCK))
+            continue;
+
+        struct ledger *ledger = open_ledger(history, port);
+        bool is_new = !ledger->clock || ledger->clock != row_uint(port, PORT_ERROR_CLOCK);
+
+        if (is_new && take_reading(history, ledger, port))
+            vec_push(&restarted, port);
+    }
+    vec_each (const struct row *, port, &restarted)
+        excuse_restart(history, port);
+    vec_free(&restarted);
+    vec_free(&history->troubled);
+    model_each (device, model, KIND_DEVICE)
+        excuse_device(history, device);
+    model_each (port, model, KIND_PORT) {
+        struct ledger *ledger = history_ledger(history, port);
+
+        /* A clean port's figures never change, which is nearly every port. */
+        if (ledger && (!ledger->shown || ledger->gains || ledger->repaired_ms || !row_known(port, PORT_BER)))
+            show_ledger(history, ledger, port);
+        if (ledger && ledger->troubled)
+            vec_push(&history->troubled, port);
+    }
+    show_acknowledgements(history, model);
+}

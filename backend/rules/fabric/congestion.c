@@ -1,0 +1,106 @@
+/* Congestion is about traffic and routes. It is never the cable's fault, and never critical. */
+#include "rules/fabric/links.h"
+
+#include "base/units.h"
+#include "history/history.h"
+
+static const char advice[] =
+    "Not the cable: whatever lies beyond this port takes data more slowly than it is sent. "
+    "Look at the jobs and the routing, and drain nothing for this.";
+
+/* A port that is down, or has just been, discards whatever is still routed to it. */
+static uint64_t count_discards(const struct judge *judge, const struct row *port, const struct ledger *ledger)
+{
+    double seconds = judge->config->discard_window;
+    uint64_t count = ledger_count(ledger, CTR_XMIT_DISCARDS, judge->now_ms, seconds, NULL);
+    int64_t start_ms = judge->now_ms - (int64_t)(seconds * 1000);
+
+    if (count < (uint64_t)judge->config->discard_count || !row_is(port, PORT_STATE, LINK_ACTIVE) ||
+        ledger_count_downs(ledger, judge->now_ms, seconds) || ledger->excuse.downs_to_ms > start_ms)
+        return 0;
+    return count;
+}
+
+static void report_discards(const struct judge *judge, const struct vec *ports)
+{
+    const char *window = window_label(judge, judge->config->discard_window);
+    struct finding finding = {
+        .subject = "discards",
+        .severity = SEVERITY_WARNING,
+        .message = judge_printf(judge, "%zu congested ports discard packets", ports->count),
+        .expected = judge_printf(judge, "fewer than %s discards in the last %s",
+                                 units_count((uint64_t)judge->config->discard_count).text, window),
+        .next_step = advice,
+    };
+
+    if (ports->count > FOLD_ABOVE) {
+        link_report_many(judge, ports, finding);
+        return;
+    }
+    vec_each (const struct row *, port, ports) {
+        finding.subject = port_subject(judge, port, " discards");
+        finding.message = judge_printf(
+            judge, "congested: %s packets discarded in the last %s",
+            units_count(count_discards(judge, port, history_ledger(judge->history, port))).text, window);
+        finding.seen = judge_printf(judge, "%s cannot send them", port_label(judge, port));
+        link_report(judge, port, finding);
+    }
+}
+
+static void report_waits(const struct judge *judge, const struct vec *ports)
+{
+    struct finding finding = {
+        .subject = "waits",
+        .severity = SEVERITY_WATCH,
+        .message = judge_printf(judge, "%zu congested ports wait to send", ports->count),
+        .expected = judge_printf(judge, "PortXmitWait under %s ticks/s",
+                                 units_short(judge->config->congestion_wait_rate).text),
+        .next_step = advice,
+        .after_seconds = judge->config->congestion_time,
+    };
+
+    if (ports->count > FOLD_ABOVE) {
+        link_report_many(judge, ports, finding);
+        return;
+    }
+    vec_each (const struct row *, port, ports) {
+        double rate = 0;
+
+        row_rate(port, PORT_XMIT_WAIT, &rate);
+        finding.subject = port_subject(judge, port, " waits");
+        finding.message =
+            judge_printf(judge, "congested: waits to send for %s ticks/s", units_short(rate).text);
+        finding.seen = judge_printf(judge, "%s is the one that waits", port_label(judge, port));
+        link_report(judge, port, finding);
+    }
+}
+
+static void evaluate(const struct judge *judge)
+{
+    struct vec discarding = {0}, waiting = {0};
+
+    vec_each (struct row *, port, history_troubled(judge->history)) {
+        const struct ledger *ledger = history_ledger(judge->history, port);
+
+        if (count_discards(judge, port, ledger) && !link_exempt(judge, port))
+            vec_push(&discarding, port);
+    }
+    model_each (port, judge->model, KIND_PORT) {
+        double rate;
+
+        if (row_rate(port, PORT_XMIT_WAIT, &rate) && rate >= judge->config->congestion_wait_rate &&
+            !link_exempt(judge, port))
+            vec_push(&waiting, port);
+    }
+    report_discards(judge, &discarding);
+    report_waits(judge, &waiting);
+    vec_free(&discarding);
+    vec_free(&waiting);
+}
+
+const struct rule congestion_rule = {
+    .name = "congestion",
+    .help = "A port that discards packets or waits long to send",
+    .linger_seconds = 30,
+    .evaluate = evaluate,
+};

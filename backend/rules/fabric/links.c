@@ -1,0 +1,170 @@
+#include "rules/fabric/links.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+bool port_on_switch(const struct row *port)
+{
+    return port && row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_SWITCH);
+}
+
+static int64_t level_of(const struct row *port)
+{
+    return row_int(row_parent(port), DEVICE_LEVEL);
+}
+
+bool link_speaks(const struct row *port)
+{
+    const struct row *peer = port_peer(port);
+
+    if (!peer)
+        return true;
+    if (level_of(port) != level_of(peer))
+        return level_of(port) < level_of(peer);
+    return key_compare(row_key(port), row_key(peer)) < 0;
+}
+
+const char *port_subject(const struct judge *judge, const struct row *port, const char *suffix)
+{
+    return judge_printf(judge, "%s/%u%s", units_guid(row_uint(port, PORT_GUID)).text,
+                        (unsigned)row_uint(port, PORT_NUMBER), suffix);
+}
+
+const char *port_label(const struct judge *judge, const struct row *port)
+{
+    const struct row *device = row_parent(port);
+    unsigned number = (unsigned)row_uint(port, PORT_NUMBER);
+    const char *name = judge_printf(judge, P_DEVICE, row_string(device, DEVICE_NAME));
+
+    /* A description can be a factory's or a lie; the agent's word is better, unless the site has named it. */
+    if (row_known(device, DEVICE_HCA) &&
+        text_equal(row_text(device, DEVICE_NAME), row_text(device, DEVICE_DESCRIPTION)))
+        name =
+            judge_printf(judge, P_HOST " %s", row_string(device, DEVICE_NODE), row_text(device, DEVICE_HCA));
+    else if (!port_on_switch(port) && !row_known(device, DEVICE_NODE))
+        name = judge_printf(judge, "%s " P_GUID, name, units_guid(row_uint(device, DEVICE_GUID)).text);
+    return port_on_switch(port) || number != 1 ? judge_printf(judge, "%s/%u", name, number) : name;
+}
+
+const char *link_label(const struct judge *judge, const struct row *port)
+{
+    const struct row *peer = port_last_peer(port);
+
+    if (!peer)
+        return port_label(judge, port);
+
+    bool first = link_speaks(port);
+
+    return judge_printf(judge, "%s \u2194 %s", port_label(judge, first ? port : peer),
+                        port_label(judge, first ? peer : port));
+}
+
+const char *link_cable_advice(const struct judge *judge, const struct row *port)
+{
+    const char *host = port_link_host(port);
+
+    if (host)
+        return judge_printf(judge,
+                            "Likely the cable or a connector. Drain " P_HOST
+                            ", reseat or swap the cable, then mark the link repaired.",
+                            host);
+    return "Likely the cable or a connector. Disable the port so that traffic goes round it, reseat or swap "
+           "the "
+           "cable, then mark the link repaired.";
+}
+
+const char *window_label(const struct judge *judge, double seconds)
+{
+    if ((int64_t)seconds == 86400)
+        return "24 hours";
+
+    struct label words = units_duration_words((int64_t)seconds);
+
+    return judge_printf(judge, "%s", text_equal(words.text, "1 hour") ? "hour" : words.text);
+}
+
+bool link_exempt(const struct judge *judge, const struct row *port)
+{
+    const char *host = port_link_host(port);
+
+    return rule_planned_absence(model_node(judge->model, host)) || !judge_covers(judge, host);
+}
+
+void switch_hosts_below(const struct row *device, struct vec *visited, struct vec *hosts)
+{
+    vec_each (const struct row *, other, visited) {
+        if (other == device)
+            return;
+    }
+    vec_push(visited, (void *)device);
+    row_each_child (port, device, KIND_PORT) {
+        const struct row *peer = port_peer(port);
+
+        if (port_on_switch(peer) && level_of(peer) < level_of(port))
+            switch_hosts_below(row_parent(peer), visited, hosts);
+        else if (row_text(peer, PORT_NODE))
+            vec_push(hosts, (void *)row_text(peer, PORT_NODE));
+    }
+}
+
+static void add_affected(const struct row *port, struct vec *visited, struct vec *hosts)
+{
+    const struct row *peer = port_peer(port);
+
+    if (!port_on_switch(port) || !port_on_switch(peer))
+        return;
+    if (level_of(port) <= level_of(peer))
+        switch_hosts_below(row_parent(port), visited, hosts);
+    if (level_of(peer) <= level_of(port))
+        switch_hosts_below(row_parent(peer), visited, hosts);
+}
+
+void link_report(const struct judge *judge, const struct row *port, struct finding finding)
+{
+    struct vec visited = {0}, affected = {0};
+
+    if (link_exempt(judge, port))
+        return;
+    add_affected(port, &visited, &affected);
+    finding.node = port_link_host(port);
+    finding.affected = &affected;
+    finding.guid = row_uint(port, PORT_GUID);
+    finding.port = (unsigned)row_uint(port, PORT_NUMBER);
+    finding.where = link_label(judge, port);
+    judge_report(judge, &finding);
+    vec_free(&visited);
+    vec_free(&affected);
+}
+
+void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
+{
+    struct vec hosts = {0}, visited = {0}, affected = {0};
+
+    vec_each (const struct row *, port, ports) {
+        if (port_link_host(port))
+            vec_push(&hosts, (void *)port_link_host(port));
+        add_affected(port, &visited, &affected);
+    }
+    finding.nodes = &hosts;
+    finding.affected = &affected;
+    finding.where =
+        judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);
+    judge_report(judge, &finding);
+    vec_free(&hosts);
+    vec_free(&visited);
+    vec_free(&affected);
+}
+
+void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix)
+{
+    model_each (finding, judge->model, KIND_FINDING) {
+        if (text_equal(row_text(finding, FINDING_RULE), rule->name) &&
+            text_starts_with(row_string(finding, FINDING_SUBJECT), prefix))
+            judge_keep(judge, row_string(finding, FINDING_SUBJECT));
+    }
+}
+
+bool fabric_surveyed(const struct judge *judge)
+{
+    return row_is(model_cluster(judge->model), CLUSTER_SURVEYED, true);
+}

@@ -1,0 +1,51 @@
+/* What the fabric's rules share: naming a link, finding the hosts that it serves, and knowing when it is not
+ * the link's fault. Text lasts until the rule returns. */
+#pragma once
+
+#include "rules/rule.h"
+
+extern const struct rule symbol_errors_rule, link_errors_rule, counter_saturated_rule, link_down_rule,
+    link_flapping_rule, link_degraded_rule, port_silent_rule, congestion_rule, subnet_manager_rule;
+
+/* More findings than this of one passing kind are folded into one. */
+enum {
+    FOLD_ABOVE = 8
+};
+
+bool port_on_switch(const struct row *port);
+/* Whether this end stands for its link: the host's end, else the lower switch's. */
+bool link_speaks(const struct row *port);
+const char *port_subject(const struct judge *judge, const struct row *port, const char *suffix);
+/* Phrases: "leaf02/4", and "node22 mlx5_0 ↔ leaf02/4". */
+const char *port_label(const struct judge *judge, const struct row *port);
+const char *link_label(const struct judge *judge, const struct row *port);
+/* The step for a bad cable, which names the host to drain if there is one. */
+const char *link_cable_advice(const struct judge *judge, const struct row *port);
+/* "hour", "24 hours", "7 days" */
+const char *window_label(const struct judge *judge, double seconds);
+
+/* Whether the link's host is away on purpose, or left out by the config. */
+bool link_exempt(const struct judge *judge, const struct row *port);
+/* Fills in the place, the host and the hosts that may be affected, and reports it, unless the link is exempt.
+ */
+void link_report(const struct judge *judge, const struct row *port, struct finding finding);
+/* Reports many ports as one finding, with their hosts. */
+void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);
+/* Appends the hosts under a switch. `visited` holds switches that are skipped, and grows. Neither owns its
+ * items. */
+void switch_hosts_below(const struct row *device, struct vec *visited, struct vec *hosts);
+/* Keeps every open finding of the rule whose subject starts so. */
+void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix);
+
+/* Whether a sweep has checked the whole fabric, and is current. */
+bool fabric_surveyed(const struct judge *judge);
+
+/* switches.c */
+
+/* Whether it is a switch that is cut off, or has stopped answering. NULL is not. */
+bool switch_lost(const struct row *device);
+/* Whether either end is on such a switch, whose finding then speaks for the link. */
+bool link_on_lost_switch(const struct row *port);
+/* One finding for each group of neighbouring lost switches: of those whose links are down, or of the others.
+ */
+void switches_report(const struct judge *judge, bool links_down);

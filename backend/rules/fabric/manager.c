@@ -1,0 +1,132 @@
+/* A subnet needs exactly one master, which brings every port from Init to Active. */
+#include "rules/fabric/links.h"
+
+#include "base/units.h"
+
+static const char *list_managers(const struct judge *judge, bool only_masters)
+{
+    const char *list = NULL;
+
+    model_each (manager, judge->model, KIND_MANAGER) {
+        if (!only_masters || row_is(manager, MANAGER_STATE, MANAGER_MASTER))
+            list = judge_printf(judge, "%s%s" P_DEVICE " is %s", list ? list : "", list ? ", " : "",
+                                row_string(manager, MANAGER_NAME), row_string(manager, MANAGER_STATE));
+    }
+    return list ? list : "no port runs one";
+}
+
+static void judge_masters(const struct judge *judge, size_t stuck)
+{
+    uint64_t masters = row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS);
+    const char *none = "no master subnet manager";
+
+    if (masters == 1)
+        return;
+    judge_report(
+        judge,
+        &(struct finding){
+            .subject = masters ? "several" : "none",
+            .severity = SEVERITY_CRITICAL,
+            .where = "subnet",
+            .message = masters ? judge_printf(judge, "%s subnet managers claim to be the master",
+                                              units_count(masters).text)
+                       : stuck
+                           ? judge_printf(judge, "%s; %s links wait for one", none, units_count(stuck).text)
+                           : none,
+            .seen = list_managers(judge, masters),
+            .expected = "one master",
+            .next_step =
+                masters ? "They will fight over LIDs and routes. Stop all but one, and compare their SM keys."
+                        : "Traffic still flows, but no link can come up and nothing is rerouted. Start "
+                          "opensm, or the "
+                          "switch's own manager.",
+        });
+}
+
+static void judge_failover(const struct judge *judge)
+{
+    const struct row *cluster = model_cluster(judge->model);
+    int64_t changed_ms = row_int(cluster, CLUSTER_SM_CHANGED);
+
+    if (!changed_ms || !row_known(cluster, CLUSTER_SM_NAME) ||
+        (double)(judge->now_ms - changed_ms) > 1000 * judge->config->failover_window)
+        return;
+    judge_report(
+        judge,
+        &(struct finding){
+            .subject = "failover",
+            .severity = SEVERITY_WARNING,
+            .where = "subnet",
+            .message = judge_printf(
+                judge, "failover: the master subnet manager moved from " P_DEVICE " to " P_DEVICE,
+                row_string(cluster, CLUSTER_SM_PREVIOUS), row_string(cluster, CLUSTER_SM_NAME)),
+            .seen = list_managers(judge, false),
+            .expected = "the same master",
+            .next_step = "Find out why the old master stopped, and see that a standby is running again.",
+            .since_ms = changed_ms,
+        });
+}
+
+/* A port that was found so has been so for an unknown time, and a snapshot cannot wait to see. */
+static bool is_stuck(const struct judge *judge, const struct row *port)
+{
+    if (!row_is(port, PORT_STATE, LINK_INIT) && !row_is(port, PORT_STATE, LINK_ARMED))
+        return false;
+
+    const struct row *peer = port_peer(port);
+    bool both = row_is(peer, PORT_STATE, LINK_INIT) || row_is(peer, PORT_STATE, LINK_ARMED);
+
+    return (!both || link_speaks(port)) && !row_is(port, PORT_ETHERNET, true) && !link_exempt(judge, port) &&
+           (double)(judge->now_ms - row_int(port, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
+}
+
+static void report_stuck(const struct judge *judge, const struct vec *ports)
+{
+    struct finding finding = {
+        .subject = "stuck",
+        .severity = SEVERITY_WARNING,
+        .message = judge_printf(judge, "%zu links are stuck in Init", ports->count),
+        .seen = "the cable works, but the port carries no data",
+        .expected = "active",
+        .next_step =
+            "No subnet manager has brought it up. Check that one runs, and look for this port in its log.",
+    };
+
+    if (ports->count > FOLD_ABOVE) {
+        link_report_many(judge, ports, finding);
+        return;
+    }
+    vec_each (const struct row *, port, ports) {
+        finding.subject = port_subject(judge, port, "");
+        finding.message =
+            row_is(port, PORT_STATE, LINK_INIT) ? "the link is stuck in Init" : "the link is stuck in Armed";
+        finding.since_ms = row_int(port, PORT_STATE_SINCE);
+        link_report(judge, port, finding);
+    }
+}
+
+static void evaluate(const struct judge *judge)
+{
+    struct vec stuck = {0};
+
+    model_each (port, judge->model, KIND_PORT) {
+        if (is_stuck(judge, port))
+            vec_push(&stuck, port);
+    }
+    if (fabric_surveyed(judge)) {
+        judge_masters(judge, stuck.count);
+        judge_failover(judge);
+    } else if (row_state(model_cluster(judge->model), CLUSTER_SURVEYED) != VALUE_UNKNOWN) {
+        keep_findings(judge, &subnet_manager_rule, "");
+    }
+    if (!row_is(model_cluster(judge->model), CLUSTER_SM_MASTERS, 0))
+        report_stuck(judge, &stuck);
+    vec_free(&stuck);
+}
+
+const struct rule subnet_manager_rule = {
+    .name = "subnet-manager",
+    .help = "No master subnet manager, more than one, a failover, or ports stuck in Init",
+    .linger_seconds = 2,
+    .evaluate = evaluate,
+};

@@ -1,0 +1,156 @@
+/* A dead switch is one finding, not one for each of its links and hosts. */
+#include "rules/fabric/links.h"
+
+#include "base/units.h"
+
+static bool is_up(const struct row *port)
+{
+    return row_known(port, PORT_STATE) && !row_is(port, PORT_STATE, LINK_DOWN);
+}
+
+/* Without a subnet manager there are no LIDs to ask at, and that is another rule's finding. */
+static bool can_be_asked(const struct row *port)
+{
+    const struct row *cluster = model_cluster(row_model(port));
+    const struct row *local = model_port(row_model(port), row_uint(cluster, CLUSTER_LOCAL_GUID),
+                                         row_uint(cluster, CLUSTER_LOCAL_PORT));
+
+    return row_uint(port, PORT_LID) && (!local || row_is(local, PORT_STATE, LINK_ACTIVE));
+}
+
+bool switch_lost(const struct row *device)
+{
+    bool any_up = false, any_active = false;
+
+    if (!row_int(device, DEVICE_MISSED) || !row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH))
+        return false;
+    row_each_child (port, device, KIND_PORT) {
+        any_up |= is_up(port);
+        any_active |= row_is(port, PORT_STATE, LINK_ACTIVE);
+    }
+    return !any_up || (any_active && row_int(device, DEVICE_MISSED) >= MISSED_LIMIT &&
+                       can_be_asked(row_first_child(device, KIND_PORT)));
+}
+
+bool link_on_lost_switch(const struct row *port)
+{
+    const struct row *peer = port_peer(port);
+
+    return switch_lost(row_parent(port)) || (peer && switch_lost(row_parent(peer)));
+}
+
+struct group {
+    struct vec switches, hosts;
+    /* The one nearest the spines. */
+    const struct row *head;
+    /* Of the links to the rest of the fabric. */
+    unsigned links, links_up;
+    int64_t since_ms;
+};
+
+static bool holds(const struct vec *devices, const struct row *device)
+{
+    vec_each (const struct row *, other, devices) {
+        if (other == device)
+            return true;
+    }
+    return false;
+}
+
+static void add_neighbour(const struct judge *judge, struct group *group, struct vec *taken,
+                          const struct row *peer)
+{
+    if (!port_on_switch(peer)) {
+        if (row_text(peer, PORT_NODE) && !link_exempt(judge, peer))
+            vec_push(&group->hosts, (void *)row_text(peer, PORT_NODE));
+    } else if (!switch_lost(row_parent(peer))) {
+        group->links++;
+    } else if (!holds(taken, row_parent(peer))) {
+        vec_push(taken, row_parent(peer));
+        vec_push(&group->switches, row_parent(peer));
+    }
+    if (!switch_lost(row_parent(peer)) && is_up(peer))
+        group->links_up++;
+    else if (row_is(peer, PORT_STATE, LINK_DOWN) && row_int(peer, PORT_STATE_SINCE) > group->since_ms)
+        group->since_ms = row_int(peer, PORT_STATE_SINCE);
+}
+
+static void gather(const struct judge *judge, struct group *group, struct vec *taken)
+{
+    vec_each (const struct row *, device, &group->switches) {
+        if (row_int(device, DEVICE_LEVEL) > row_int(group->head, DEVICE_LEVEL))
+            group->head = device;
+        row_each_child (port, device, KIND_PORT) {
+            if (port_peer(port))
+                add_neighbour(judge, group, taken, port_peer(port));
+        }
+    }
+}
+
+static const char *describe(const struct judge *judge, const struct group *group)
+{
+    size_t others = group->switches.count - 1;
+    const char *text = group->links_up ? "the switch does not answer" : "the switch is down";
+
+    if (others)
+        text = judge_printf(judge, "%s, and so %s %zu more", text, group->links_up ? "do" : "are", others);
+    return group->hosts.count
+               ? judge_printf(judge, "%s; behind it: " P_HOSTS, text, judge_fold(judge, &group->hosts))
+               : text;
+}
+
+static void report(const struct judge *judge, const struct group *group)
+{
+    struct vec visited = {0}, below = {0}, affected = {0};
+    uint64_t guid = row_uint(group->head, DEVICE_GUID);
+
+    vec_each (const struct row *, device, &group->switches)
+        switch_hosts_below(device, &visited, &below);
+    vec_each (const char *, host, &below) {
+        if (!vec_has_text(&group->hosts, host))
+            vec_push(&affected, (void *)host);
+    }
+    judge_report(
+        judge, &(struct finding){
+                   .subject = judge_printf(judge, "switch %s", units_guid(guid).text),
+                   .severity = SEVERITY_CRITICAL,
+                   .nodes = &group->hosts,
+                   .affected = &affected,
+                   .guid = guid,
+                   .where = judge_printf(judge, P_DEVICE, row_string(group->head, DEVICE_NAME)),
+                   .message = describe(judge, group),
+                   .seen = group->links_up ? "its links are up, but it answers no queries"
+                                           : judge_printf(judge, "all %u links to it are down", group->links),
+                   .expected = "an answer in every sweep",
+                   .next_step = group->links_up
+                                    ? "Its management agent has hung, or the routes to it are broken. It may "
+                                      "still carry traffic: "
+                                      "check its hosts and the subnet manager's log before you restart it."
+                                    : "Check its power, then its console. If it was removed on purpose, "
+                                      "forget one of its links.",
+                   .since_ms = group->links_up ? 0 : group->since_ms,
+               });
+    vec_free(&visited);
+    vec_free(&below);
+    vec_free(&affected);
+}
+
+void switches_report(const struct judge *judge, bool links_down)
+{
+    struct vec taken = {0};
+
+    model_each (device, judge->model, KIND_DEVICE) {
+        struct group group = {.head = device};
+
+        if (!switch_lost(device) || holds(&taken, device))
+            continue;
+        vec_push(&taken, device);
+        vec_push(&group.switches, device);
+        gather(judge, &group, &taken);
+        if (links_down == !group.links_up)
+            report(judge, &group);
+        vec_free(&group.switches);
+        vec_free(&group.hosts);
+    }
+    vec_free(&taken);
+}
