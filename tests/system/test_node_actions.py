@@ -9,9 +9,13 @@ from lab import DAY, Fabtop, Nodes, wait_for
 pytestmark = pytest.mark.namespaces
 
 
+def wait_for_activity(console, login, activity):
+    console.wait_for(re.compile(f"{login.tty} .* {activity} "))
+
+
 def open_dialog(console, login):
     console.keys("5")
-    console.wait_for(lambda screen: any(login.tty in line and "stale" in line for line in screen.splitlines()))
+    wait_for_activity(console, login, "stale")
     console.type(f"/{login.tty}")
     console.wait_until_gone("K Kill")
     console.keys("Enter")
@@ -34,8 +38,9 @@ def test_k_ends_the_stale_login_unless_its_user_returns(own):
     console.wait_until_gone("the user has typed")
 
     old.wait_for(r"answer\d+\.[\s\S]*\$ ")
+    wait_for_activity(console, old, "active")
     old.age(22 * DAY)
-    console.wait_for(lambda screen: any(old.tty in line and "stale" in line for line in screen.splitlines()))
+    wait_for_activity(console, old, "stale")
     console.keys("K")
     console.wait_for("Do it?")
     console.keys("y")
