@@ -1,0 +1,72 @@
+"""The console's rows, menus and dialogs, worked through keys."""
+
+import json
+import re
+
+OPERATOR = {"SUDO_USER": "ann"}
+
+
+def open_nodes(runner, *arguments, wait_for):
+    console = runner.console("-d", "0.2", *arguments, columns=200, env=OPERATOR)
+    console.wait_for("Nodes")
+    console.keys("3")
+    console.wait_for(wait_for)
+    return console
+
+
+def select(console, name):
+    """Filters the table down to one row."""
+    console.keys("/", "C-u")
+    console.type(name)
+    console.keys("Enter", "Home")
+    console.wait_for(re.compile(f"▶ *{re.escape(name)}"))
+
+
+def tag(console, count):
+    console.keys("Home", *["Space"] * count)
+
+
+def choose(console, title):
+    """Picks an action from the row's menu."""
+    console.keys("a")
+    lines = console.wait_for("┌ Actions").splitlines()
+    top = next(number for number, line in enumerate(lines) if "┌ Actions" in line)
+    wanted = next(number for number, line in enumerate(lines) if number > top and title in line)
+    console.keys(*["Down"] * (wanted - top - 1), "Enter")
+    console.wait_for(f"┌ {title}")
+
+
+def enter(console, text):
+    """Replaces the text of the field that is being edited."""
+    console.keys("C-u")
+    console.type(text)
+    console.keys("Enter")
+
+
+def edit(console, text):
+    console.wait_for("e Edit")
+    console.keys("e")
+    console.wait_for("Ctrl-U clears")
+    enter(console, text)
+
+
+def confirm(console, count=None):
+    """Runs the plan to its end, closes the dialog, and returns its last screen."""
+    console.wait_for("Will run")
+    if count:
+        console.type(str(count))
+        console.wait_for(f"then y: {count}")
+    console.keys("y")
+    screen = console.wait_for("Finished")
+    console.keys("Escape")
+    console.wait_until_gone("Finished")
+    return screen
+
+
+def audit_records(runner):
+    path = runner.state_dir / "audit.log"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def by_name(rows, key="name"):
+    return {row[key]: row for row in rows}

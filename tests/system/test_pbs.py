@@ -1,0 +1,147 @@
+"""Torque and OpenPBS, through the stand-in in tests/standins/pbs.py; and a site's own actions."""
+
+import re
+
+import pytest
+
+from dialogs import by_name, choose, confirm, edit, enter, open_nodes, select, tag
+from standins import PbsStandIn
+
+both = pytest.mark.parametrize("flavour", ["torque", "pbs"])
+THEIRS = "R&D <ticket 4711>: swap the DIMM in slot A2"
+
+
+def cluster(runner, flavour):
+    note = "note" if flavour == "torque" else "comment"
+    nodes = {"n1.test": {"state": "job-exclusive"}, "n2.test": {"state": "offline", note: THEIRS},
+             "n3.test": {"state": "free"}, "n4.test": {"state": "down"}}
+    job = {"Job_Name": "a<b&c", "Job_Owner": "alice@login", "resources_used": {"walltime": "04:50:00"},
+           "job_state": "R", "queue": "work", "exec_host": "n1/0-7" if flavour == "torque" else "n1/0*8",
+           "Resource_List": {"walltime": "05:00:00"}}
+    queues = {"work": {"queue_type": "Execution"}, "zroute": {"queue_type": "Route"}}
+    return PbsStandIn(runner, flavour, nodes, {"12.head": job, "13.head": {"job_state": "Q"}}, queues)
+
+
+def open_console(runner):
+    return open_nodes(runner, "--scheduler", "auto", "-w", "n[1-4]", "--no-nodes", wait_for="12 alice")
+
+
+@both
+def test_it_is_detected_and_read(offline, flavour):
+    cluster(offline, flavour)
+    state = offline.snapshot("--scheduler", "auto", "-w", "n[1-4]", "--no-nodes")
+    assert state["scheduler"] == flavour
+    assert [node["scheduler"]["state"] for node in state["nodes"]] == ["busy", "drained", "idle", "down"]
+    assert state["nodes"][1]["scheduler"]["reason"] == THEIRS
+    [job] = state["jobs"]
+    assert (job["id"], job["user"], job["name"], job["nodes"]) == ("12", "alice", "a<b&c", ["n1"])
+    assert {(finding["rule"], finding["where"]) for finding in state["findings"]} == {
+        ("walltime", "job 12"), ("queue-limit", "queue work")}
+
+
+@both
+def test_nonsense_gives_a_message_and_keeps_the_nodes(offline, flavour):
+    standin = cluster(offline, flavour)
+    offline.config.write_text("scheduler_nodes_interval = 0.3\n")
+    console = open_nodes(offline, "--scheduler", flavour, wait_for="n3.test")
+    standin.change(garble=True)
+    assert "n3.test" in console.wait_for("cannot use the output of pbsnodes")
+
+
+@both
+def test_their_note_outlives_our_drain_and_resume(offline, flavour):
+    standin = cluster(offline, flavour)
+    console = open_console(offline)
+    select(console, "n2")
+    console.keys("D")
+    edit(console, "a very long account of a cable that will not fit")
+    confirm(console)
+    console.wait_for("fabtop: a very")
+    console.keys("R")
+    console.wait_for("Someone else drained n2")
+    confirm(console)
+    if flavour == "torque":
+        ours = "a very long account of a cable that will not fit"
+        assert standin.calls() == [["pbsnodes", "-o", "-N", f"{THEIRS}; fabtop: {ours} (by ann)", "n2.test"],
+                                   ["pbsnodes", "-c", "-N", THEIRS, "n2.test"]]
+    else:
+        assert standin.calls() == [["pbsnodes", "-o", "-C", f"{THEIRS}; fabtop: a very long accou (by ann)", "n2.test"],
+                                   ["pbsnodes", "-r", "-C", THEIRS, "n2.test"]]
+
+
+@both
+def test_a_partial_failure_is_shown_as_one(offline, flavour):
+    cluster(offline, flavour).change(refused=["n3.test"])
+    console = open_console(offline)
+    tag(console, 4)
+    console.keys("D")
+    screen = confirm(console)
+    assert "3 of 4 succeeded, 1 failed" in screen and re.search(r"FAILED +n3", screen)
+
+
+@both
+def test_walltime_limits_and_hard_down(offline, flavour):
+    standin = cluster(offline, flavour)
+    console = open_console(offline)
+    console.keys("6")
+    choose(console, "Change the job's walltime")
+    enter(console, "5:00")
+    console.wait_for("5 minutes would end the job at once")
+    enter(console, "6h")
+    confirm(console)
+    console.keys("Right")
+    choose(console, "Set the queue's walltime limits")
+    enter(console, "30d")
+    console.wait_for("Minimum walltime:")
+    enter(console, "60")
+    console.wait_for("The maximum becomes 30 days. The minimum becomes 1 minute.")
+    confirm(console)
+    console.keys("3")
+    choose(console, "Hard down")
+    confirm(console, 1)
+    assert [call for call in standin.calls() if call[0] != "pbsnodes"] == [
+        ["qalter", "-l", "walltime=06:00:00", "12.head"],
+        ["qmgr", "-c", "set queue work resources_max.walltime = 720:00:00"],
+        ["qmgr", "-c", "set queue work resources_min.walltime = 00:01:00"], ["qdel", "12.head"]]
+    assert "offline" in standin.state()["nodes"]["n1.test"]["state"]
+
+
+@pytest.mark.parametrize("others", ["", "job_array"])
+def test_torque_refuses_and_allows_interactive_jobs(offline, others):
+    standin = cluster(offline, "torque")
+    before = {"work": {"disallowed_types": others} if others else {}}
+    standin.change(queues=before)
+    console = open_console(offline)
+    console.keys("6", "Right")
+    choose(console, "Refuse interactive jobs")
+    confirm(console)
+    assert set(standin.state()["queues"]["work"]["disallowed_types"].split(",")) == {"interactive", others} - {""}
+    console.wait_for(re.compile(r"work .* (no|refused)\b *$", re.MULTILINE))
+    choose(console, "Allow interactive jobs")
+    confirm(console)
+    assert standin.state()["queues"] == before
+
+
+def test_the_values_of_a_production_torque(offline, real_data):
+    """The capture is of `pbsnodes -a`; the stand-in prints the same attributes as XML."""
+    nodes = {}
+    for block in (real_data / "schedulers/torque-pbsnodes-a.txt").read_text().strip().split("\n\n"):
+        name, *lines = block.splitlines()
+        nodes[name] = dict(line.strip().split(" = ", 1) for line in lines if " = " in line)
+    PbsStandIn(offline, "torque", nodes)
+    seen = by_name(offline.snapshot("--scheduler", "torque", "--no-nodes")["nodes"])
+    meanings = {"free": {"idle", "busy"}, "job-exclusive": {"busy"}, "offline": {"drained", "draining"},
+                "down": {"down"}, "down,offline": {"down"}}
+    assert len(nodes) == 829
+    assert all(seen[name]["scheduler"]["state"] in meanings[node["state"]] for name, node in nodes.items())
+
+
+def test_with_no_scheduler_d_uses_the_site_action_or_says_there_is_none(offline):
+    offline.config.write_text("[action drain]\ntitle = Power off\ncommand = touch {node}.off\n")
+    console = open_nodes(offline, "-w", "n[1-2]", "--no-nodes", wait_for="n2")
+    console.keys("R")
+    console.wait_for("there is no scheduler")
+    console.keys("D")
+    assert "Power off" in console.wait_for("touch n1.off")
+    confirm(console)
+    assert [path.name for path in offline.dir.glob("*.off")] == ["n1.off"]

@@ -1,0 +1,94 @@
+"""What fabtop reads from a real Slurm."""
+
+import pytest
+
+from dialogs import by_name, confirm, open_nodes
+from lab import Fabtop, Lab, Slurm, wait_for
+
+PARTITIONS = ["PartitionName=batch Nodes=node[01-04] Default=YES MaxTime=2-00:00:00",
+              "PartitionName=open Nodes=node[03-06] MaxTime=INFINITE Hidden=YES"]
+HOSTILE = "a|b\n9|root|x\x1b[2J$(touch pwned)"
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with Slurm(6, lines=PARTITIONS) as cluster:
+        cluster.job = cluster.start_job("node[01-02]", name=HOSTILE, minutes=1)
+        cluster.drain("node02", "NHC: disk | fan\nsecond line")
+        yield cluster
+
+
+@pytest.fixture
+def runner(slurm, own):
+    return own(Fabtop(slurm=slurm))
+
+
+def rules(state):
+    return {(finding["rule"], finding["job"] or finding["queue"]) for finding in state["findings"]}
+
+
+def test_nodes_jobs_and_queues(slurm, runner):
+    state = runner.snapshot("--scheduler", "auto", "-w", "+login1",
+                            env={"SQUEUE_USERS": "nobody", "SINFO_PARTITION": "batch", "SINFO_FORMAT": "%a"})
+    nodes = {name: node["scheduler"] for name, node in by_name(state["nodes"]).items()}
+    assert [nodes[f"node0{n}"]["state"] for n in (1, 2, 3, 6)] == ["busy", "draining", "idle", "idle"]
+    assert nodes["node02"]["reason"] == "NHC: disk | fan second line"
+    assert (nodes["node01"]["jobs"], nodes["login1"], state["cluster"]) == (slurm.job, None, "lab")
+    [job] = state["jobs"]
+    assert (job["id"], job["nodes"], job["limit_seconds"]) == (slurm.job, ["node01", "node02"], 60)
+    assert job["name"] == "a|b 9|root|x?[2J$(touch pwned)"
+    assert {queue["name"]: queue["max_seconds"] for queue in state["queues"]} == {"batch": 172800, "open": None}
+    assert rules(state) == {("queue-limit", "open")}
+
+
+def test_a_job_near_its_limit_is_a_watch(slurm, runner):
+    runner.config.write_text("walltime_percent = 1\n")
+    state = wait_for(lambda: (state := runner.snapshot())["jobs"][0]["elapsed_seconds"] and state)
+    assert ("walltime", slurm.job) in rules(state)
+    assert state["jobs"][0]["severity"] == "watch"
+
+
+def test_full_names_match_short_ones(runner):
+    [node] = runner.snapshot("-w", "node01.cluster.test", "--no-nodes")["nodes"]
+    assert node["scheduler"]["state"] == "busy" and node["scheduler"]["jobs"]
+
+
+def test_with_no_scheduler_it_says_how_to_go_on(offline):
+    source = by_name(offline.snapshot("--scheduler", "auto", env={"PATH": "/nowhere"})["sources"])["scheduler"]
+    assert "PATH" in source["problem"] and "--scheduler none" in source["fix"]
+
+
+def test_a_stopped_controller_stalls_nothing(own):
+    slurm = own(Slurm(2))
+    runner = own(Fabtop(slurm=slurm, config="scheduler_nodes_interval = 0.3\nscheduler_timeout = 1\n"))
+    console = open_nodes(runner, wait_for="node02")
+    slurm.pause_controller()
+    console.wait_for("Slurm does not list its nodes")
+    assert by_name(runner.snapshot()["sources"])["scheduler"]["status"] == "failed"
+    console.keys("D")
+    console.wait_for("what is shown is out of date")
+    assert "nothing was changed" in confirm(console)
+    slurm.continue_controller()
+    console.wait_until_gone("Slurm does not list its nodes")
+    assert slurm.state("node01") == "idle"
+
+
+def test_faults_name_their_jobs_and_planned_absence_is_none(own):
+    lab = own(Lab(4))
+    runner = own(lab.fabtop())
+    job = lab.slurm.start_job("node[01-02]")
+    lab.slurm.run("scontrol", "create", "reservation", "StartTime=now", "Duration=60", "Users=root",
+                  "Flags=MAINT", "Nodes=node03")
+    wait_for(lambda: lab.slurm.state("node03") == "maint")
+    lab.nodes["node02"].break_key()
+    lab.nodes["node03"].stop()
+    for name in ("node01", "node02"):
+        lab.fabric.set_traffic(name, 1, 1e9, 1e9)
+
+    state = runner.snapshot("-d", "1")
+    [finding] = [finding for finding in state["findings"] if finding["rule"] == "node-unreachable"]
+    assert finding["node"] == "node02" and finding["jobs"].startswith(f"{job} ")
+    assert by_name(state["nodes"])["node03"]["scheduler"]["state"] == "maintenance"
+    assert state["jobs"][0]["severity"] == finding["severity"]
+    sent = sum(by_name(state["nodes"])[name]["tx_bytes_per_second"] for name in ("node01", "node02"))
+    assert state["jobs"][0]["bytes_per_second"] == pytest.approx(sent) and sent > 1e8
