@@ -28,7 +28,7 @@ def rules(state):
 
 
 def test_nodes_jobs_and_queues(slurm, runner):
-    state = runner.snapshot("--scheduler", "auto", "-w", "+login1",
+    state = runner.snapshot("--scheduler", "auto", "-w", "+login1", "--no-nodes",
                             env={"SQUEUE_USERS": "nobody", "SINFO_PARTITION": "batch", "SINFO_FORMAT": "%a"})
     nodes = {name: node["scheduler"] for name, node in by_name(state["nodes"]).items()}
     assert [nodes[f"node0{n}"]["state"] for n in (1, 2, 3, 6)] == ["busy", "draining", "idle", "idle"]
