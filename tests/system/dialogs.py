@@ -1,4 +1,7 @@
-"""The console's rows, menus and dialogs, worked through keys."""
+"""The console's rows, menus and dialogs, worked through keys.
+
+Each step waits for its effect, because keys that arrive together are taken for pasted text.
+"""
 
 import json
 import re
@@ -6,24 +9,30 @@ import re
 OPERATOR = {"SUDO_USER": "ann"}
 
 
+def show(console, view):
+    console.keys(str(view))
+    console.wait_for(f"[{view} ")
+
+
 def open_nodes(runner, *arguments, wait_for):
     console = runner.console("-d", "0.2", *arguments, columns=200, env=OPERATOR)
     console.wait_for("Nodes")
-    console.keys("3")
+    show(console, 3)
     console.wait_for(wait_for)
     return console
 
 
 def select(console, name):
     """Filters the table down to one row."""
-    console.keys("/", "C-u")
-    console.type(name)
-    console.keys("Enter", "Home")
+    console.keys("/")
+    enter(console, name)
     console.wait_for(re.compile(f"▶ *{re.escape(name)}"))
+    console.wait_for("? Help")
 
 
 def tag(console, count):
     console.keys("Home", *["Space"] * count)
+    console.wait_for(f"{count} tagged")
 
 
 def choose(console, title):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from dialogs import by_name, choose, confirm, edit, enter, open_nodes, select, tag
+from dialogs import by_name, choose, confirm, edit, enter, open_nodes, select, show, tag
+from lab import Terminal
 from standins import PbsStandIn
 
 both = pytest.mark.parametrize("flavour", ["torque", "pbs"])
@@ -83,7 +84,7 @@ def test_a_partial_failure_is_shown_as_one(offline, flavour):
 def test_walltime_limits_and_hard_down(offline, flavour):
     standin = cluster(offline, flavour)
     console = open_console(offline)
-    console.keys("6")
+    show(console, 6)
     choose(console, "Change the job's walltime")
     enter(console, "5:00")
     console.wait_for("5 minutes would end the job at once")
@@ -96,7 +97,7 @@ def test_walltime_limits_and_hard_down(offline, flavour):
     enter(console, "60")
     console.wait_for("The maximum becomes 30 days. The minimum becomes 1 minute.")
     confirm(console)
-    console.keys("3")
+    show(console, 3)
     choose(console, "Hard down")
     confirm(console, 1)
     assert [call for call in standin.calls() if call[0] != "pbsnodes"] == [
@@ -112,7 +113,8 @@ def test_torque_refuses_and_allows_interactive_jobs(offline, others):
     before = {"work": {"disallowed_types": others} if others else {}}
     standin.change(queues=before)
     console = open_console(offline)
-    console.keys("6", "Right")
+    show(console, 6)
+    console.keys("Right")
     choose(console, "Refuse interactive jobs")
     confirm(console)
     assert set(standin.state()["queues"]["work"]["disallowed_types"].split(",")) == {"interactive", others} - {""}
@@ -145,3 +147,15 @@ def test_with_no_scheduler_d_uses_the_site_action_or_says_there_is_none(offline)
     assert "Power off" in console.wait_for("touch n1.off")
     confirm(console)
     assert [path.name for path in offline.dir.glob("*.off")] == ["n1.off"]
+
+
+@pytest.mark.namespaces
+def test_the_system_config_forces_read_only(offline, own):
+    offline.space.write("etc/fabtop.conf", "read_only = yes\n")
+    offline.config.write_text("read_only = no\n[action drain]\ncommand = touch {node}.off\n")
+    own_etc = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount --bind etc /etc && exec "$@"', "sh"]
+    console = own(Terminal([*own_etc, *offline.argv("-w", "n1", "--no-nodes")], offline.env, cwd=offline.dir))
+    console.wait_for("Nodes")
+    show(console, 3)
+    console.keys("D")
+    console.wait_for("Actions are off")

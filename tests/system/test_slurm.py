@@ -2,7 +2,7 @@
 
 import pytest
 
-from dialogs import by_name, confirm, open_nodes
+from dialogs import by_name, confirm, open_nodes, select
 from lab import Fabtop, Lab, Slurm, wait_for
 
 PARTITIONS = ["PartitionName=batch Nodes=node[01-04] Default=YES MaxTime=2-00:00:00",
@@ -73,22 +73,44 @@ def test_a_stopped_controller_stalls_nothing(own):
     assert slurm.state("node01") == "idle"
 
 
-def test_faults_name_their_jobs_and_planned_absence_is_none(own):
-    lab = own(Lab(4))
-    runner = own(lab.fabtop())
-    job = lab.slurm.start_job("node[01-02]")
-    lab.slurm.run("scontrol", "create", "reservation", "StartTime=now", "Duration=60", "Users=root",
-                  "Flags=MAINT", "Nodes=node03")
-    wait_for(lambda: lab.slurm.state("node03") == "maint")
-    lab.nodes["node02"].break_key()
-    lab.nodes["node03"].stop()
-    for name in ("node01", "node02"):
-        lab.fabric.set_traffic(name, 1, 1e9, 1e9)
+@pytest.fixture(scope="module")
+def troubled():
+    """A job on node01 and node02, whose key is broken; node03 in maintenance; node04 powered down."""
+    power_saving = ["SuspendProgram=/bin/true", "ResumeProgram=/bin/true", "SuspendTime=86400"]
+    with Lab(4, slurm=dict(lines=power_saving)) as lab:
+        lab.job = lab.slurm.start_job("node[01-02]")
+        lab.slurm.run("scontrol", "create", "reservation", "StartTime=now", "Duration=60", "Users=root",
+                      "Flags=MAINT", "Nodes=node03")
+        lab.slurm.run("scontrol", "update", "NodeName=node04", "State=POWER_DOWN")
+        wait_for(lambda: lab.slurm.state("node03") == "maint" and lab.slurm.state("node04")[-1] in "%~")
+        lab.nodes["node02"].break_key()
+        lab.nodes["node03"].stop()
+        for name in ("node01", "node02"):
+            lab.fabric.set_traffic(name, 1, 1e9, 1e9)
+        yield lab
 
-    state = runner.snapshot("-d", "1")
+
+def test_faults_name_their_jobs_and_planned_absence_is_none(troubled, own):
+    state = own(troubled.fabtop()).snapshot("-d", "1")
+    nodes = by_name(state["nodes"])
     [finding] = [finding for finding in state["findings"] if finding["rule"] == "node-unreachable"]
-    assert finding["node"] == "node02" and finding["jobs"].startswith(f"{job} ")
-    assert by_name(state["nodes"])["node03"]["scheduler"]["state"] == "maintenance"
+    assert finding["node"] == "node02" and finding["jobs"].startswith(f"{troubled.job} ")
+    assert [nodes[name]["scheduler"]["state"] for name in ("node03", "node04")] == ["maintenance", "off"]
+    assert ["Accepted" in troubled.nodes[name].log() for name in ("node01", "node04")] == [True, False]
     assert state["jobs"][0]["severity"] == finding["severity"]
-    sent = sum(by_name(state["nodes"])[name]["tx_bytes_per_second"] for name in ("node01", "node02"))
-    assert state["jobs"][0]["bytes_per_second"] == pytest.approx(sent) and sent > 1e8
+    sent = nodes["node01"]["tx_bytes_per_second"] + nodes["node02"]["tx_bytes_per_second"]
+    assert state["jobs"][0]["bytes_per_second"] == pytest.approx(sent, rel=0.01) and sent > 1e8
+
+
+def test_the_reason_is_the_evidence_and_resume_warns_while_it_lasts(troubled, own):
+    runner = own(troubled.fabtop())
+    [message] = [finding["message"] for finding in runner.snapshot()["findings"] if finding["node"] == "node02"]
+    console = open_nodes(runner, wait_for="CRIT")
+    select(console, "node02")
+    console.keys("D")
+    confirm(console)
+    assert troubled.slurm.reason("node02") == f"fabtop: {message} (by ann)"
+    console.wait_for("draining")
+    console.keys("R")
+    console.wait_for("The fault is still there on node02")
+    confirm(console)

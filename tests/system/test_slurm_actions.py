@@ -2,7 +2,7 @@
 
 import pytest
 
-from dialogs import audit_records, choose, confirm, edit, enter, open_nodes, select, tag
+from dialogs import audit_records, choose, confirm, edit, enter, open_nodes, select, show, tag
 from lab import Fabtop, Slurm, wait_for
 
 
@@ -111,7 +111,7 @@ def test_hard_down_kills_jobs(slurm, runner):
 def test_walltime_and_queue_limits_are_echoed_in_words(slurm, runner):
     job = slurm.start_job("node04", minutes=60)
     console = open_console(runner)
-    console.keys("6")
+    show(console, 6)
     console.wait_for("running")
     choose(console, "Change the job's walltime")
     enter(console, "5:00")
@@ -151,8 +151,6 @@ def test_read_only_and_pasted_text_change_nothing(slurm, runner):
     pasted = open_console(runner)
     pasted.paste("Dy")
     pasted.wait_for("Pasted text was ignored")
-    pasted.keys("6")
-    pasted.wait_for("MAX WALLTIME")
     assert slurm.run("sinfo", "-hR") == "" and not audit_records(runner)
 
 

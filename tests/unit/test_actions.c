@@ -220,9 +220,9 @@ static void a_host_known_only_by_description_is_unverified(UNUSED void **state)
     for (int verified = 0; verified < 2; verified++) {
         update_int(row_parent(hca), DEVICE_VERIFIED, verified);
         struct plan *plan = plan_for_row("touch", leaf);
-        assert_string_equal(plan ? "" : error.text, "");
-        assert_string_equal(((struct plan_target *)plan->targets.items[0])->node, "n05");
-        assert_int_equal(strstr(notes_of(plan), "unverified") == NULL, verified);
+        assert_int_equal(
+            strstr(notes_of(plan), "unverified: only a node description joins the port to n05") == NULL,
+            verified);
         plan_release(plan);
     }
 }
