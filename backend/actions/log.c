@@ -21,6 +21,14 @@ static void add_record(struct attempt *attempt, const char *target_phrase, struc
     free(target);
 }
 
+static bool is_site_action(const struct attempt *attempt)
+{
+    vec_each (const struct action *, action, &attempt->registry->site_actions)
+        if (action == attempt->plan.action)
+            return true;
+    return false;
+}
+
 static void add_event(const struct attempt *attempt, enum severity severity, const char *node,
                       const char *target, const char *message)
 {
@@ -28,10 +36,13 @@ static void add_event(const struct attempt *attempt, enum severity severity, con
 
     if (attempt->registry->stopped)
         return;
-    struct row *event =
-        update_event(plan->live->model, EVENT_ACTION, severity, node, "%s %s by " P_USER ": %s",
-                     plan->action->name, target, action_operator(), message);
-    update_text(event, EVENT_RULE, plan->action->name);
+    /* The name that a site gave its action may identify the site. */
+    bool is_sites = is_site_action(attempt);
+    char *name = is_sites ? mem_printf(P_NAME, plan->action->name) : mem_strdup(plan->action->name);
+    struct row *event = update_event(plan->live->model, EVENT_ACTION, severity, node,
+                                     "%s %s by " P_USER ": %s", name, target, action_operator(), message);
+    free(name);
+    update_text(event, EVENT_RULE, is_sites ? "site-action" : plan->action->name);
     update_text(event, EVENT_USER, action_operator());
 }
 

@@ -72,12 +72,14 @@ def test_their_note_outlives_our_drain_and_resume(offline, flavour):
 
 @both
 def test_a_partial_failure_is_shown_as_one(offline, flavour):
-    cluster(offline, flavour).change(refused=["n3.test"])
+    standin = cluster(offline, flavour)
+    earlier = {"state": "offline", "note": "fabtop: old (by ann)", "comment": "fabtop: old (by ann)"}
+    standin.change(refused=["n2.test", "n3.test"], nodes={**standin.state()["nodes"], "n2.test": earlier})
     console = open_console(offline)
     tag(console, 4)
     console.keys("D")
     screen = confirm(console)
-    assert "3 of 4 succeeded, 1 failed" in screen and re.search(r"FAILED +n3", screen)
+    assert "2 of 4 succeeded, 2 failed" in screen and re.search(r"FAILED +n3", screen)
 
 
 @both

@@ -206,11 +206,24 @@ static void say_state(const struct batch_node *node, struct buf *result)
     }
 }
 
-/* A node that was drained before shows the change only in its reason. */
-static bool has_our_part(const struct batch_node *node)
+static bool reason_has_changed(const struct sighting *sighting)
 {
+    const struct batch_node *node = sighting->item;
+
+    return (int64_t)map_hash_text(0, node->reason) != sighting->target->frozen[FROZEN_REASON_HASH];
+}
+
+/* A node that was drained before shows the change only in its reason. */
+static bool has_new_reason(const struct sighting *after, const struct wish *wish)
+{
+    const struct batch_node *node = after->item;
     struct vec authors = {0};
 
+    if (!wish->reason || text_equal(node->reason, wish->reason))
+        return true;
+    if (!reason_has_changed(after))
+        return false;
+    /* The scheduler may have altered a character. */
     reason_authors(node->reason, REASON_OPERATOR, &authors);
     bool found = vec_has_text(&authors, action_operator());
     vec_free_all(&authors);
@@ -227,7 +240,7 @@ static bool took_drain(const struct sighting *after, const struct wish *wish, st
     if (!wish->reason)
         buf_puts(result, " (no room to add our reason)");
     bool out = wish->steps[0].verb == VERB_DOWN ? node->down : node->drained;
-    return out && (!wish->reason || has_our_part(node));
+    return out && has_new_reason(after, wish);
 }
 
 static bool describe_drain(struct plan *plan, struct error *error)
@@ -298,7 +311,7 @@ static bool wish_resume(const struct sighting *before, struct wish *wish, struct
 
     if (!node->drained && !node->down)
         return true;
-    if ((int64_t)map_hash_text(0, node->reason) != before->target->frozen[FROZEN_REASON_HASH])
+    if (reason_has_changed(before))
         return error_set(error, "its reason has changed since the dialog opened; look again");
     if (!can_resume(before->ops, node, error))
         return false;
