@@ -258,15 +258,7 @@ static bool parse_queues(char *text, UNUSED const char *mark, struct batch_repor
 /* -r, not -c: that would also clear `down`. */
 static void command(const struct batch_change *change, struct vec *argv)
 {
-    if (change->verb != VERB_DRAIN && change->verb != VERB_UNDRAIN) {
-        family_command(change, argv);
-        return;
-    }
-    batch_add_words(argv, "pbsnodes", change->verb == VERB_DRAIN ? "-o" : "-r", NULL);
-    if (change->reason)
-        batch_add_words(argv, "-C", change->reason, NULL);
-    vec_each (const char *, name, change->names)
-        vec_push_copy(argv, name);
+    family_command(change, "-r", "-C", argv);
 }
 
 const struct scheduler_ops pbs_ops = {

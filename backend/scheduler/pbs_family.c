@@ -138,14 +138,25 @@ static char *queue_directive(const struct batch_change *change, const char *queu
     return limit_directive(change, queue);
 }
 
-void family_command(const struct batch_change *change, struct vec *argv)
+static void add_names(const struct batch_change *change, struct vec *argv)
+{
+    vec_each (const char *, name, change->names)
+        vec_push_copy(argv, name);
+}
+
+void family_command(const struct batch_change *change, const char *undrain_option, const char *reason_option,
+                    struct vec *argv)
 {
     const char *name = change->names->items[0];
 
-    if (change->verb == VERB_DELETE_JOB) {
+    if (change->verb == VERB_DRAIN || change->verb == VERB_UNDRAIN) {
+        batch_add_words(argv, "pbsnodes", change->verb == VERB_DRAIN ? "-o" : undrain_option, NULL);
+        if (change->reason)
+            batch_add_words(argv, reason_option, change->reason, NULL);
+        add_names(change, argv);
+    } else if (change->verb == VERB_DELETE_JOB) {
         batch_add_words(argv, "qdel", NULL);
-        vec_each (const char *, id, change->names)
-            vec_push_copy(argv, id);
+        add_names(change, argv);
     } else if (change->verb == VERB_WALLTIME) {
         char *clock = clock_text(change->seconds);
         batch_add_words(argv, "qalter", "-l", NULL);

@@ -14,5 +14,6 @@ bool family_has_word(const char *list, const char *word);
 void family_judge_node(struct batch_node *node, bool has_jobs);
 /* Leaves out a job that holds no nodes. */
 void family_add_job(struct batch_report *report, const struct family_job *job);
-/* The command for any verb that is not about nodes. */
-void family_command(const struct batch_change *change, struct vec *argv);
+/* Their commands differ only in two options of pbsnodes. */
+void family_command(const struct batch_change *change, const char *undrain_option, const char *reason_option,
+                    struct vec *argv);

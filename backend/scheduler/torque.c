@@ -230,15 +230,7 @@ static bool parse_queues(char *text, UNUSED const char *mark, struct batch_repor
 /* -c, not -r: that would also mark the node down until it next reports. */
 static void command(const struct batch_change *change, struct vec *argv)
 {
-    if (change->verb != VERB_DRAIN && change->verb != VERB_UNDRAIN) {
-        family_command(change, argv);
-        return;
-    }
-    batch_add_words(argv, "pbsnodes", change->verb == VERB_DRAIN ? "-o" : "-c", NULL);
-    if (change->reason)
-        batch_add_words(argv, "-N", change->reason, NULL);
-    vec_each (const char *, name, change->names)
-        vec_push_copy(argv, name);
+    family_command(change, "-c", "-N", argv);
 }
 
 const struct scheduler_ops torque_ops = {
