@@ -74,6 +74,40 @@ static void raise_severity(struct check *check, enum severity severity)
         check->severity = severity;
 }
 
+bool check_runs_rule(const struct check *check, const char *rule)
+{
+    const struct config_section *section = config_section_find(check->config, "rule", rule);
+
+    return !section || !text_equal(config_section_get(section, "enabled"), "no");
+}
+
+/* A node with no link has no errors to miss. One whose link cannot be read may have any number. */
+static void gather_blind_links(struct check *check, const struct history *history)
+{
+    bool any_up = false, any_baseline = false;
+
+    if (!check_runs_rule(check, "symbol-errors"))
+        return;
+    model_each (port, check->model, KIND_PORT) {
+        if (row_is(port, PORT_STATE, LINK_DOWN) || row_is(port, PORT_ETHERNET, true))
+            continue;
+        any_up = true;
+        if (row_known(port, PORT_SYMBOL_ERRORS)) {
+            any_baseline |= !history_ledger(history, port);
+            continue;
+        }
+        char *why = mem_printf("the counter of %s cannot be read", row_string(port, PORT_NAME));
+        add_unchecked(check, "symbol-errors", why);
+        raise_severity(check, SEVERITY_WARNING);
+        free(why);
+    }
+    if (!any_up)
+        add_unchecked(check, "symbol-errors", "no InfiniBand link is up");
+    if (any_baseline)
+        vec_push_copy(&check->remarks,
+                      "this first reading of the link's counters is a baseline for the next run");
+}
+
 static void gather_unchecked(struct check *check)
 {
     const struct row *node = model_node(check->model, check->node);
@@ -82,9 +116,7 @@ static void gather_unchecked(struct check *check)
     list_runnable_rules(&runnable);
     row_each_child (row, node, KIND_UNCHECKED) {
         const char *rule = row_text(row, UNCHECKED_RULE);
-        const struct config_section *section = config_section_find(check->config, "rule", rule);
-        if (vec_has_text(&runnable, rule) &&
-            !(section && text_equal(config_section_get(section, "enabled"), "no")))
+        if (vec_has_text(&runnable, rule) && check_runs_rule(check, rule))
             add_unchecked(check, rule, row_string(row, UNCHECKED_REASON));
     }
     row_each_child (row, node, KIND_SITE_CHECK) {
@@ -116,6 +148,15 @@ static void save_history(struct check *check, struct history *history)
     raise_severity(check, SEVERITY_WARNING);
 }
 
+static void mark_repaired(struct check *check, struct history *history)
+{
+    model_each (port, check->model, KIND_PORT)
+        history_repair(history, port, model_time_ms(check->model));
+    update_clock(check->model, model_time_ms(check->model) + 1, 2);
+    history_observe(history, check->model);
+    vec_push_copy(&check->remarks, "the links are marked repaired: only errors from now on count");
+}
+
 static bool judge(struct check *check, struct rules *rules, struct error *error)
 {
     struct history *history = history_new(check->config);
@@ -128,7 +169,10 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
     bool collected = agent_collect_local(check->config, check->model, check->node, error);
     if (collected) {
         update_clock(check->model, live_wall_ms(), 1);
+        gather_blind_links(check, history);
         history_observe(history, check->model);
+        if (check->config->repaired)
+            mark_repaired(check, history);
         rules_run(rules, check->model, history);
         update_commit(check->model);
         findings_ranked(check->model, &check->findings);
@@ -148,8 +192,10 @@ struct check *check_new(const struct config *config, struct error *error)
 
     check->config = config;
     check->model = model_new();
-    bool judged = rules && agent_settings_validate(config, error) && read_drain_rules(check, error) &&
-                  name_node(check, error) && judge(check, rules, error);
+    bool allowed =
+        !config->repaired || !config->read_only || error_set(error, "--repaired is off: fabtop is read-only");
+    bool judged = allowed && rules && agent_settings_validate(config, error) &&
+                  read_drain_rules(check, error) && name_node(check, error) && judge(check, rules, error);
     rules_free(rules);
     if (judged)
         return check;

@@ -27,6 +27,8 @@ struct check {
 /* NULL for a wrong config, or if nothing could be checked. */
 struct check *check_new(const struct config *config, struct error *error);
 void check_free(struct check *check);
+/* False if the config turns the rule off. */
+bool check_runs_rule(const struct check *check, const char *rule);
 /* An acknowledged finding counts as a watch. */
 enum severity check_severity_of(const struct row *finding);
 

@@ -73,7 +73,8 @@ char *policy_drain_reason(const struct check *check, const struct batch_node *no
 
 static bool rule_is_clear(const struct check *check, const char *rule)
 {
-    if (!vec_has_text(&check->drain_rules, rule) || is_link_rule(rule) || map_get(&check->unchecked, rule))
+    if (!vec_has_text(&check->drain_rules, rule) || is_link_rule(rule) || !check_runs_rule(check, rule) ||
+        map_get(&check->unchecked, rule))
         return false;
     vec_each (const struct row *, finding, &check->findings)
         if (text_equal(row_text(finding, FINDING_RULE), rule))

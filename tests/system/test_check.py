@@ -12,7 +12,8 @@ SYMBOL_ERRORS = "sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error"
 AUTOMATIC = """check_drain_rules = symbol-errors, site-check
 check_resume = yes
 [check scratch]
-command = test ! -e {dir}/broken
+file = /etc/scratch
+equals = mounted
 severity = critical
 """
 
@@ -25,6 +26,9 @@ class Node:
         self.hardware = Hardware(runner.dir / "node01")
         self.hardware.add_hca(0x0002C90300000100)
         self.options = ["--name", "node01", "--sysroot", runner.dir / "%h"]
+
+    def scratch(self, state):
+        self.hardware.write("etc/scratch", state)
 
     def check(self, *arguments, errors=None):
         if errors is not None:
@@ -52,7 +56,8 @@ def slurm(cluster):
 @pytest.fixture
 def member(slurm, own):
     node = Node(own(Fabtop(slurm=slurm)))
-    node.runner.config.write_text(AUTOMATIC.format(dir=node.runner.dir))
+    node.runner.config.write_text(AUTOMATIC)
+    node.scratch("mounted")
     assert node.check("--drain").returncode == 0
     return node
 
@@ -75,6 +80,14 @@ def test_a_reboot_neither_adds_errors_nor_forgets_them(node):
     assert node.check(errors=0).returncode == 2
 
 
+def test_a_repair_starts_the_count_afresh(node):
+    assert "baseline" in node.check(errors=0).stdout
+    assert node.check(errors=500).returncode == 2
+    assert node.check("--repaired", errors=600).returncode == 0
+    assert node.check(errors=601).returncode == 0
+    assert node.check(errors=900).returncode == 2
+
+
 def test_a_damaged_state_file_is_survived(node):
     node.check(errors=0)
     for path in node.runner.state_dir.iterdir():
@@ -94,6 +107,10 @@ def test_runs_at_once_count_an_error_once(node):
 
 
 def test_what_could_not_run_does_not_pass(node):
+    unreadable = node.check(errors="N/A (no PMA)")
+    assert unreadable.returncode == 1 and "not checked: symbol-errors: the counter of" in unreadable.stdout
+
+    node.hardware.write(SYMBOL_ERRORS, 0)
     node.runner.config.write_text(f"state_dir = {node.runner.config}/below-a-file\n")
     blind = node.check()
     assert blind.returncode == 1 and "not checked: symbol-errors: the error history" in blind.stdout
@@ -109,7 +126,7 @@ def test_what_could_not_run_does_not_pass(node):
 
 def test_a_hang_ends_at_the_timeout(node):
     node.runner.config.write_text("[check stuck]\ncommand = sleep 30\ntimeout = 60\n")
-    hung = node.check("--timeout", "0.3")
+    hung = node.runner.run("check", "--timeout", "0.3", check=False)
     assert hung.returncode == 3 and hung.stdout.startswith("UNKNOWN: the check timed out")
 
 
@@ -122,17 +139,17 @@ def test_wrong_usage_is_3(node, config, arguments):
 
 
 def test_only_critical_findings_of_listed_rules_drain(slurm, member):
-    member.runner.config.write_text("[check no]\ncommand = false\nseverity = critical\n")
+    member.runner.config.write_text("[check no]\nfile = /etc/scratch\nequals = no\nseverity = critical\n")
     assert member.check("--drain", errors=60).returncode == 2
     assert "not drained: fabtop is read-only" in member.check("--drain", "--read-only", errors=900).stdout
     assert slurm.reason("node01") == ""
 
 
 def test_it_resumes_its_own_drain_only_if_asked(slurm, member):
-    broken = member.runner.space.write("broken", "")
+    member.scratch("missing")
     assert "drained node01" in member.check("--drain").stdout
     assert slurm.reason("node01") == "fabtop-check: check scratch failed (by site-check)"
-    broken.unlink()
+    member.scratch("mounted")
     config = member.runner.config.read_text()
     member.runner.config.write_text(config.replace("check_resume = yes", ""))
     member.check("--drain")
@@ -147,9 +164,9 @@ def test_it_resumes_its_own_drain_only_if_asked(slurm, member):
 @pytest.mark.parametrize("theirs", ["NHC: disk", "fabtop: new cable (by ann)", "fabtop-check: x (by symbol-errors)"])
 def test_it_never_resumes_another_drain_or_a_link_fault(slurm, member, theirs):
     slurm.drain("node01", theirs)
-    broken = member.runner.space.write("broken", "")
+    member.scratch("missing")
     member.check("--drain")
-    broken.unlink()
+    member.scratch("mounted")
     assert member.check("--drain").returncode == 0
     assert slurm.state("node01").startswith("drained")
     assert slurm.reason("node01") == f"{theirs}; fabtop-check: check scratch failed (by site-check)"
@@ -178,4 +195,4 @@ def test_a_real_slurmd_runs_it(own):
                script)
     sick.hardware.write(SYMBOL_ERRORS, 900)
     wait_for(lambda: slurm.state("node01") == "drained", timeout=90, interval=0.2)
-    assert slurm.reason("node01").startswith("fabtop-check: symbol errors") and slurm.state("node02") == "idle"
+    assert slurm.reason("node01").startswith("fabtop-check: 900 symbol errors") and slurm.state("node02") == "idle"
