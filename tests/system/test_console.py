@@ -120,7 +120,7 @@ def test_pasted_text_presses_no_key(lab, fabtop, bracketed):
     console = open_view(fabtop, "3")
     select(console, "node05")
     paste = console.paste if bracketed else console.type
-    paste("5 Dy\rq")
+    paste("bad 5 Dy\rq")
     assert "[3 Nodes]" in console.wait_for("Pasted text was ignored")
 
     def asks():

@@ -215,7 +215,7 @@ static void unknown_and_stale_never_look_like_readings(void **state UNUSED)
     update_state(node("node2"), NODE_MHZ, VALUE_STALE);
     next_sample();
 
-    char *text = drawn(44);
+    char *text = drawn(41);
     assert_string_equal(text, "  NODE▲  LEVEL REACH STATE     MHz LOAD\n"
                               "▶ login1       ?     idle        ?    ?\n"
                               "  node1        ?     busy     2400    ?\n"

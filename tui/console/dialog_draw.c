@@ -195,7 +195,7 @@ void dialog_draw(struct console *console, struct canvas *canvas, struct area are
     struct area footer = area_take_bottom(&area, 1);
     dialog->seen = area.width >= READABLE_WIDTH && area.height >= READABLE_HEIGHT;
     page_draw(dialog->seen ? buf_text(&page.text) : "Too small", canvas, area, &dialog->scroll);
-    if (footer.height && dialog->seen)
+    if (footer.height && dialog->seen && !console->prompt.ops)
         draw_footer(dialog, canvas, footer);
     buf_free(&page.text);
 }

@@ -32,7 +32,7 @@ bool keys_applies(struct console *console, const struct binding *binding, enum c
            (!binding->applies || binding->applies(console, binding->argument));
 }
 
-static bool has_key(const struct binding *binding, int key)
+bool keys_has(const struct binding *binding, int key)
 {
     for (size_t i = 0; i < COUNT_OF(binding->keys); i++)
         if (binding->keys[i] == key)
@@ -45,7 +45,7 @@ static const struct binding *find_binding(struct console *console, int key)
     enum context context = keys_context(console);
 
     for (const struct binding *binding = key_table; binding->keys[0]; binding++)
-        if (has_key(binding, key) &&
+        if (keys_has(binding, key) &&
             (binding->explains ? binding->contexts & context : keys_applies(console, binding, context)))
             return binding;
     return NULL;
@@ -54,23 +54,35 @@ static const struct binding *find_binding(struct console *console, int key)
 static const struct binding *find_harmless(int key, unsigned contexts)
 {
     for (const struct binding *binding = key_table; binding->keys[0]; binding++)
-        if (binding->harmless && (binding->contexts & contexts) && has_key(binding, key))
+        if (binding->harmless && (binding->contexts & contexts) && keys_has(binding, key))
             return binding;
     return NULL;
+}
+
+/* Whether the presses begin as a filter or a time that is being typed. */
+static bool opens_field(const struct press *presses, size_t count)
+{
+    const struct binding *binding = find_harmless(presses[0].key, IN_VIEW);
+    int next = count > 1 ? presses[1].key : '0';
+
+    if (binding && binding->run == timeline_ask)
+        return (next >= '0' && next <= '9') || next == '-' || next == '+';
+    return binding && binding->run == browse_filter;
 }
 
 /* Looks as far as the first key that opens a text field, which would take what follows. */
 static bool is_harmless(const struct console *console, const struct press *presses, size_t count)
 {
     enum context context = keys_context(console);
+    unsigned contexts = context & (IN_VIEW | IN_OUTCOME) ? IN_VIEW : context;
 
     for (size_t i = 0; i < count; i++) {
-        const struct binding *binding = find_harmless(presses[i].key, context & IN_VIEW ? IN_VIEW : context);
+        const struct binding *binding = find_harmless(presses[i].key, contexts);
 
         if (presses[i].pasted || (press_is_text(&presses[i]) && !binding))
             return false;
         if (binding && (binding->run == browse_filter || binding->run == timeline_ask))
-            return true;
+            return opens_field(presses + i, count - i);
     }
     return true;
 }
@@ -116,7 +128,8 @@ void keys_receive(struct console *console, const struct press *presses, size_t c
                            "Pasted text was ignored. Paste into a text field, such as /");
             break;
         } else {
-            checked = true;
+            /* If the field does not open here, what follows has not been looked at. */
+            checked = !opens_field(presses + i, count - i);
         }
         dispatch(console, &presses[i], in_burst);
     }

@@ -3,16 +3,11 @@
 
 #include <string.h>
 
-static bool same_keys(const struct binding *left, const struct binding *right)
-{
-    return memcmp(left->keys, right->keys, sizeof(left->keys)) == 0;
-}
-
 /* Not if an earlier binding takes its first key. */
 static bool in_effect(struct console *console, const struct binding *binding, enum context context)
 {
     for (const struct binding *earlier = key_table; earlier < binding; earlier++)
-        if (same_keys(earlier, binding) && keys_applies(console, earlier, context))
+        if (keys_has(earlier, binding->keys[0]) && keys_applies(console, earlier, context))
             return false;
     return keys_applies(console, binding, context);
 }

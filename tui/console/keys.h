@@ -44,6 +44,7 @@ struct binding {
 extern const struct binding key_table[];
 
 enum context keys_context(const struct console *console);
+bool keys_has(const struct binding *binding, int key);
 bool keys_applies(struct console *console, const struct binding *binding, enum context context);
 /* Takes one burst of presses. Pasted text goes into an open text field, and is otherwise refused. */
 void keys_receive(struct console *console, const struct press *presses, size_t count);

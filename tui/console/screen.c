@@ -75,11 +75,13 @@ static void draw_view(struct console *console, struct canvas *canvas, struct are
         view->draw_below(&scene, canvas, &area);
     }
     if (second && second->item_count) {
-        int wanted = (int)table_count(second) + 1 + (table_count(second) == 0);
-        int spare = area.height - (int)table_count(first) - 2;
+        /* The second starts right below a short first, and gets at most a third of the room from a long one.
+         */
+        int needed = int_max((int)table_count(second), 1) + 1,
+            first_needed = (table_count(first) ? (int)table_count(first) : 4) + 2;
+        int rows = int_max(area.height - first_needed, int_min(needed, int_max(area.height / 3, 2)));
 
-        draw_table(console, second, canvas,
-                   area_take_bottom(&area, int_min(wanted, int_max(int_max(area.height / 3, 2), spare - 3))));
+        draw_table(console, second, canvas, area_take_bottom(&area, rows));
         area_take_bottom(&area, area.height > 4);
     }
     draw_table(console, first, canvas, area);

@@ -22,6 +22,16 @@ void detail_write(struct page *page, const struct row *row)
         writers[row_kind(row)](page, row);
 }
 
+void detail_add_preview(struct page *page, const struct row *row)
+{
+    enum kind kind = row ? row_kind(row) : KIND_NONE;
+
+    if (kind == KIND_PORT)
+        preview_of_port(page, row);
+    else if (kind == KIND_NODE || kind == KIND_SESSION)
+        preview_of_node(page, kind == KIND_NODE ? row : row_parent(row));
+}
+
 static const struct row *find_by_text(const struct row *row, enum field field, enum kind kind)
 {
     const char *name = row_text(row, field);

@@ -11,10 +11,15 @@ const struct row *detail_next(const struct row *row);
 /* A finding with its evidence and next step. */
 void detail_add_finding(struct page *page, const struct row *finding);
 
+/* The gist of a link, node or login, for beside a finding. Nothing for NULL or another kind. */
+void detail_add_preview(struct page *page, const struct row *row);
+
 /* One for each kind. */
 typedef void detail_writer(struct page *page, const struct row *row);
 detail_writer detail_of_port, detail_of_device, detail_of_node, detail_of_socket, detail_of_session,
     detail_of_job, detail_of_queue, detail_of_finding, detail_of_event, detail_of_cluster;
+
+detail_writer preview_of_port, preview_of_node;
 
 /* What those share. */
 

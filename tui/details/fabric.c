@@ -15,6 +15,12 @@ struct aspect {
     void (*add)(struct buf *out, const struct row *port);
 };
 
+/* Exact below the limit. */
+static struct label count_label(uint64_t count, uint64_t limit)
+{
+    return count < limit ? units_count(count) : units_short((double)count);
+}
+
 static void add_pair(struct buf *out, const struct row *port, enum field first, const char *between,
                      enum field second)
 {
@@ -71,9 +77,12 @@ static void add_errors(struct buf *out, const struct row *port)
 
 static void add_windows(struct buf *out, const struct row *port)
 {
-    add_pair(out, port, PORT_SYMBOLS_HOUR, " / ", PORT_SYMBOLS_DAY);
-    ink_text(out, ROLE_DIM, " / ");
-    value_add(out, port, PORT_SYMBOLS_WEEK);
+    static const enum field windows[] = {PORT_SYMBOLS_HOUR, PORT_SYMBOLS_DAY, PORT_SYMBOLS_WEEK};
+
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        ink_text(out, ROLE_DIM, i ? " / " : "");
+        value_add_as(out, port, windows[i], ROLE_TEXT, count_label(row_uint(port, windows[i]), 1000000).text);
+    }
 }
 
 static void add_since_repair(struct buf *out, const struct row *port)
@@ -90,13 +99,18 @@ static void add_host(struct buf *out, const struct row *port)
         ink_text(out, ROLE_WATCH, " (unverified)");
 }
 
+/* The first few are the gist. */
+enum {
+    PREVIEW_ASPECTS = 6
+};
+
 static const struct aspect condition[] = {
     {"Link", PORT_NUMBER, add_state},
-    {"Sent", PORT_NUMBER, add_sent},
-    {"Received", PORT_NUMBER, add_received},
-    {"Traffic, 5 min", PORT_TRAFFIC_TREND, NULL},
     {"Errors, 5 min", PORT_NUMBER, add_errors},
     {"Symbols hour/day/week", PORT_SYMBOLS_WEEK, add_windows},
+    {"Traffic, 5 min", PORT_TRAFFIC_TREND, NULL},
+    {"Sent", PORT_NUMBER, add_sent},
+    {"Received", PORT_NUMBER, add_received},
     {"Bit error rate, about", PORT_BER, NULL},
     {"Link downs this hour", PORT_DOWNS_HOUR, NULL},
     {"Marked repaired", PORT_REPAIRED_AT, NULL},
@@ -124,12 +138,12 @@ static void add_end_names(struct buf *grid, const struct row *const ends[2], con
     buf_puts(grid, "\n");
 }
 
-static void add_condition(struct page *page, const struct row *const ends[2])
+static void add_condition(struct page *page, const struct row *const ends[2], size_t count)
 {
     struct buf grid = {0};
 
     add_end_names(&grid, ends, "\t");
-    for (const struct aspect *aspect = condition; aspect < condition + COUNT_OF(condition); aspect++) {
+    for (const struct aspect *aspect = condition; aspect < condition + count; aspect++) {
         if (!value_exists(ends[0], aspect->field) && !value_exists(ends[1], aspect->field))
             continue;
         ink_text(&grid, ROLE_DIM, aspect->label);
@@ -155,7 +169,7 @@ static void add_counter(struct buf *grid, const struct row *port, enum field cou
                  !total     ? ROLE_DIM
                  : is_error ? ROLE_WARNING
                             : ROLE_TEXT,
-                 total < 1000000000 ? units_count(total).text : units_short((double)total).text);
+                 count_label(total, 1000000000).text);
     buf_puts(grid, "\t");
     value_add_rate(grid, port, counter);
 }
@@ -186,6 +200,11 @@ static void add_counters(struct page *page, const struct row *const ends[2])
     page_grid(page, &grid, ends[1] ? "lrrrr" : "lrr");
 }
 
+void preview_of_port(struct page *page, const struct row *port)
+{
+    add_condition(page, (const struct row *const[]){port, port_peer(port)}, PREVIEW_ASPECTS);
+}
+
 void detail_of_port(struct page *page, const struct row *port)
 {
     const struct row *const ends[2] = {port, port_peer(port)};
@@ -200,7 +219,7 @@ void detail_of_port(struct page *page, const struct row *port)
 
     findings_on_link(port, &findings);
     detail_add_findings(page, &findings);
-    add_condition(page, ends);
+    add_condition(page, ends, COUNT_OF(condition));
     add_counters(page, ends);
     detail_add_jobs(page, model_node(row_model(port), port_link_host(port)));
 }

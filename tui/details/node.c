@@ -188,6 +188,16 @@ static void add_node_findings(struct page *page, const struct row *node)
     detail_add_findings(page, &findings);
 }
 
+void preview_of_node(struct page *page, const struct row *node)
+{
+    struct vec rows = {0};
+
+    vec_push(&rows, (void *)node);
+    detail_add_table(page, "Node", nodes_view.tables[0]->columns, &rows);
+    detail_add_children(page, "Sockets", socket_columns, node, KIND_SOCKET);
+    detail_add_children(page, "Logins", sessions_view.tables[0]->columns, node, KIND_SESSION);
+}
+
 void detail_of_node(struct page *page, const struct row *node)
 {
     page_heading(page, "Node %s%s", row_string(node, NODE_NAME),

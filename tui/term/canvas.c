@@ -97,18 +97,13 @@ void canvas_fade(struct canvas *canvas, struct area area)
     }
 }
 
-static void fill_border(struct canvas *canvas, int x, int y, int width, int height, const char *character)
+void canvas_rule(struct canvas *canvas, int x, int y, int width)
 {
     struct buf text = {0};
 
-    ink_text(&text, ROLE_BORDER, character);
-    canvas_fill(canvas, (struct area){x, y, width, height}, text.data);
+    ink_text(&text, ROLE_BORDER, "─");
+    canvas_fill(canvas, (struct area){x, y, width, 1}, text.data);
     buf_free(&text);
-}
-
-void canvas_rule(struct canvas *canvas, int x, int y, int width)
-{
-    fill_border(canvas, x, y, width, 1, "─");
 }
 
 struct area canvas_box(struct canvas *canvas, struct area area, const char *title)
@@ -117,14 +112,14 @@ struct area canvas_box(struct canvas *canvas, struct area area, const char *titl
     struct buf text = {0};
 
     canvas_fill(canvas, (struct area){area.x - 1, area.y, area.width + 2, area.height}, " ");
-    canvas_rule(canvas, area.x, area.y, area.width);
-    canvas_rule(canvas, area.x, bottom, area.width);
-    fill_border(canvas, area.x, area.y, 1, area.height, "│");
-    fill_border(canvas, right, area.y, 1, area.height, "│");
-    fill_border(canvas, area.x, area.y, 1, 1, "┌");
-    fill_border(canvas, right, area.y, 1, 1, "┐");
-    fill_border(canvas, area.x, bottom, 1, 1, "└");
-    fill_border(canvas, right, bottom, 1, 1, "┘");
+    canvas_fill(canvas, (struct area){area.x, area.y, area.width, 1}, "─");
+    canvas_fill(canvas, (struct area){area.x, bottom, area.width, 1}, "─");
+    canvas_fill(canvas, (struct area){area.x, area.y, 1, area.height}, "│");
+    canvas_fill(canvas, (struct area){right, area.y, 1, area.height}, "│");
+    canvas_text(canvas, area.x, area.y, 1, "┌");
+    canvas_text(canvas, right, area.y, 1, "┐");
+    canvas_text(canvas, area.x, bottom, 1, "└");
+    canvas_text(canvas, right, bottom, 1, "┘");
     ink_printf(&text, ROLE_TITLE, " %s ", title);
     canvas_text(canvas, area.x + 1, area.y, area.width - 2, text.data);
     buf_free(&text);

@@ -136,7 +136,7 @@ size_t ink_decode(const char *bytes, size_t length, uint32_t *code)
 static uint32_t nearest_ascii(uint32_t code)
 {
     static const wchar_t fancy[] = L"▁▂▃▄▅▆▇█■▲▼▶▸▾●·…─│┌┐└┘├↔→←↑↓µ×–—≥≤";
-    static const char plain[] = "_.-:=+*##^v>+-*.~-|++++|-><^vux--><";
+    static const char plain[] = "_.-:=+*##^v>+-*.>-|++++|-><^vux--><";
     const wchar_t *found = wcschr(fancy, (wchar_t)code);
 
     return found ? (uint32_t)plain[found - fancy] : '?';

@@ -170,7 +170,8 @@ static void add_legend(struct buf *out, enum heat heat, const struct map_layout 
     for (int health = 0; health < HEALTH_COUNT; health++) {
         if (!present[health])
             continue;
-        ink_printf(out, healths[health].role, " %s", healths[health].mark);
+        buf_puts(out, " ");
+        ink_text(out, healths[health].role, healths[health].mark);
         ink_printf(out, ROLE_DIM, " %s ", healths[health].word);
     }
 }

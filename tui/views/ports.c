@@ -112,7 +112,8 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec ports = {"ports", "port", KIND_PORT, columns, .list = list_ports};
+static const struct table_spec ports = {"ports",        "port", KIND_PORT, columns, .list = list_ports,
+                                        .sort = "level"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

@@ -30,8 +30,8 @@ static bool since_seconds(const struct item *item, double *seconds)
 static const struct column columns[] = {
     {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
      .descending = true},
-    {"where", "WHERE", .field = FINDING_WHERE, .min_width = 20, .optional = true},
-    {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 34},
+    {"where", "WHERE", .field = FINDING_WHERE, .min_width = 15, .optional = true},
+    {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 40},
     {"since", "SINCE", "How long ago it began", .number = since_seconds, .unit = UNIT_SECONDS, .priority = 1},
     {"jobs", "JOBS", .field = FINDING_JOBS, .min_width = 10, .priority = 2, .optional = true},
     {"rule", "RULE", .field = FINDING_RULE, .priority = 9},
@@ -45,18 +45,21 @@ static const struct table_spec findings = {"problems", "problem", KIND_FINDING, 
 static void draw_evidence(const struct scene *scene, struct canvas *canvas, struct area *area)
 {
     struct page page = {.width = area->width - 2};
+    /* It takes what the list leaves, but a long list does not squeeze it out. */
+    int spare = area->height - (int)scene->row_count - 3, least = int_min(area->height * 2 / 5, 9);
+    struct area pane = area_take_bottom(area, 1 + int_max(spare, least));
 
-    if (scene->selected)
+    if (scene->selected) {
         detail_add_finding(&page, scene->selected);
-    else
+        size_t evidence_length = page.text.length;
+
+        detail_add_preview(&page, detail_next(scene->selected));
+        if (page_height(page.text.data, page.width) >= pane.height)
+            buf_truncate(&page.text, evidence_length);
+    } else {
         ink_text(&page.text, ROLE_DIM,
                  "The selected problem has closed; Events (8) keeps it. Move to select another.");
-
-    /* It takes what the list leaves, but a long list does not squeeze it out. */
-    int spare = area->height - (int)scene->row_count - 2, least = int_min(area->height * 2 / 5, 9);
-    struct area pane = area_take_bottom(
-        area, 1 + int_min(int_max(spare, least), int_max(least, page_height(page.text.data, page.width))));
-
+    }
     canvas_rule(canvas, pane.x, area_take_top(&pane, 1).y, pane.width);
     page_draw(page.text.data, canvas, (struct area){pane.x + 1, pane.y, page.width, pane.height}, NULL);
     buf_free(&page.text);

@@ -6,6 +6,7 @@
 enum {
     GAP = 2,
     COLUMN_GAP = 4,
+    NARROWEST_WRAP = 18,
     FACT_VALUE_WIDTH = 19
 };
 
@@ -26,7 +27,8 @@ void page_labelled(struct page *page, const char *label, const char *text)
 {
     if (!*text)
         return;
-    ink_printf(&page->text, ROLE_DIM, "%-*s ", PAGE_LABEL_WIDTH, label);
+    ink_printf(&page->text, ROLE_DIM, "%-*s%s", PAGE_LABEL_WIDTH, label,
+               strlen(label) > PAGE_LABEL_WIDTH ? ": " : " ");
     buf_printf(&page->text, INK_HANG "%s\n", text);
 }
 
@@ -128,7 +130,7 @@ static int hanging_indent(const char *line, int width)
     int indent = ink_width(head);
 
     free(head);
-    return indent <= width * 2 / 3 ? indent : 0;
+    return indent <= int_max(width * 2 / 3, width - NARROWEST_WRAP) ? indent : 0;
 }
 
 static void wrap_line(const char *line, int width, struct vec *lines)
@@ -178,6 +180,17 @@ int page_column_width(int width, int columns)
     return (width - COLUMN_GAP * (columns - 1)) / columns;
 }
 
+/* Where the first column ends: after a whole section, if the rest then still fits in the second. */
+static int first_column_lines(const struct vec *lines, int height)
+{
+    int total = (int)lines->count;
+
+    for (int end = height; end < total && end > height / 2 && total - end <= height; end--)
+        if (ink_width(lines->items[end - 1]) == 0)
+            return end;
+    return height;
+}
+
 void page_draw_columns(const char *text, struct canvas *canvas, struct area area, int columns,
                        struct scroll *scroll)
 {
@@ -190,12 +203,13 @@ void page_draw_columns(const char *text, struct canvas *canvas, struct area area
         top = int_clamp(scroll->top, 0, total - room);
         *scroll = (struct scroll){top, room, total};
     }
+    int first = columns == 2 ? first_column_lines(&lines, area.height) : area.height;
     for (int i = 0; i < room && top + i < total; i++) {
         bool cut = !scroll && i == room - 1 && total > room;
         char *line = mem_printf("%s%s", (char *)lines.items[top + i], cut ? " …" : "");
 
-        canvas_text(canvas, area.x + i / area.height * (width + COLUMN_GAP), area.y + i % area.height, width,
-                    line);
+        canvas_text(canvas, area.x + (i < first ? 0 : width + COLUMN_GAP),
+                    area.y + (i < first ? i : i - first), width, line);
         free(line);
     }
     vec_free_all(&lines);

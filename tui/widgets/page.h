@@ -36,6 +36,7 @@ void page_wrap(const char *text, int width, struct vec *lines);
 int page_height(const char *text, int width);
 /* Without a scroll, what does not fit is cut, and an ellipsis says so. */
 void page_draw(const char *text, struct canvas *canvas, struct area area, struct scroll *scroll);
+/* In one column or two. */
 void page_draw_columns(const char *text, struct canvas *canvas, struct area area, int columns,
                        struct scroll *scroll);
 int page_column_width(int width, int columns);

@@ -58,6 +58,7 @@ struct table *table_new(const struct table_spec *spec)
     table->own_count = table->column_count;
     if (spec->kind)
         add_field_columns(table);
+    table->sort = spec->sort ? table_find_column(table, spec->sort) : 0;
     table->states = mem_new(table->column_count, sizeof(*table->states));
     return table;
 }

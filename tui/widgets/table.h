@@ -18,10 +18,12 @@ struct table_spec {
     const char *noun;
     /* Every field of this kind can be a column too. KIND_NONE for rows of mixed kinds. */
     enum kind kind;
-    /* Ended by one with no name. The first sort is by the first. */
+    /* Ended by one with no name. */
     const struct column *columns;
     /* Optional: calls table_add for each row. The default lists every row of the kind. */
     void (*list)(struct table *table, const struct model *model);
+    /* The name of the column that it starts sorted by. The default is the first. */
+    const char *sort;
     /* It is listed anew for each filter, and cannot be sorted. */
     bool tree;
     /* New rows come in at the top, and a selection there stays there. */
