@@ -71,18 +71,29 @@ static void on_sample(void *context)
     uv_queue_work(self->live->loop, &self->work, write_text, on_written);
 }
 
+/* The path with its folder resolved, for the caller to free. The file need not exist. */
+static char *resolve_folder(const char *path)
+{
+    char *copy = mem_strdup(path), *folder = realpath(dirname(copy), NULL);
+    const char *slash = strrchr(path, '/');
+    char *resolved = folder ? mem_printf("%s/%s", folder, slash ? slash + 1 : path) : mem_strdup(path);
+
+    free(folder);
+    free(copy);
+    return resolved;
+}
+
 static bool check_target(const char *path, const char *recording, struct error *error)
 {
-    struct stat target, recorded;
+    char *target = resolve_folder(path), *recorded = resolve_folder(recording);
+    bool same = strcmp(target, recorded) == 0;
+    struct stat status;
 
-    if (stat(path, &target) != 0)
-        return true;
-    if (!S_ISREG(target.st_mode))
+    free(target);
+    free(recorded);
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return error_set(error, "--textfile %s: not a regular file; name one that ends in .prom", path);
-    if (recording && stat(recording, &recorded) == 0 && recorded.st_dev == target.st_dev &&
-        recorded.st_ino == target.st_ino)
-        return error_set(error, "--textfile %s: that is the recording", path);
-    return true;
+    return !same || error_set(error, "--textfile %s: that is the recording", path);
 }
 
 static bool check_folder(const char *path, struct error *error)

@@ -7,7 +7,7 @@
 
 struct textfile;
 
-/* `recording` is the file being recorded, or NULL. A path that would replace it is refused. */
+/* `recording` is where the run will record. A path that would replace it is refused. */
 struct textfile *textfile_new(struct live *live, const char *path, const char *recording,
                               struct error *error);
 /* Call it after live_stop and before live_free. Waits for the last write; false if that failed. NULL is fine.
