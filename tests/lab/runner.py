@@ -32,6 +32,8 @@ class Fabtop(Closing):
                                          for kind in ("config", "state", "cache", "data")}}
         if slurm:
             self.env.update(PATH=f"{slurm.bin}:{self.env['PATH']}", SLURM_CONF=str(slurm.conf))
+        # With no nodes behind it, a name that a test gives with -w must not be looked up or dialled.
+        self._nowhere = self.space.write("nowhere", f"HostName 127.0.0.1\nPort {self.space.reserve_port()}\n")
         self._terminals = []
         self._numbers = itertools.count()
 
@@ -46,6 +48,7 @@ class Fabtop(Closing):
         yield ("--scheduler",), ["--scheduler", "slurm" if self.slurm else "none"]
         if not self.nodes:
             yield ("-w", "--nodes", "--no-nodes", "--sysroot"), ["--no-nodes"]
+            yield ("-F", "--ssh-config"), ["-F", self._nowhere]
             return
         # Naming the nodes leaves out this host, whose real logins must never be offered to K.
         yield ("-w", "--nodes"), ["-w", ",".join(self.nodes.names)]
