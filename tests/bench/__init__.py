@@ -1,0 +1,1 @@
+"""The benchmarks of `./dev bench`. docs/development.md gives their methods."""

@@ -1,0 +1,53 @@
+"""The benchmarks that need no lab: the C programs beside this file, on generated clusters."""
+
+import json
+import math
+import subprocess
+
+from lab import Fabtop, Workspace, usage
+from lab.runner import bin_dir
+
+from .common import Row, duration
+from .console import FABTOP_KEYS
+from .screen import Screen
+
+
+def built(name):
+    build = bin_dir().parent
+    subprocess.run(["cmake", "--build", build, "--target", name], check=True, stdout=subprocess.DEVNULL)
+    return build / "tests" / name
+
+
+def recording(sizes):
+    """the size of a recording, and the time to open it and seek"""
+    with Workspace("bench") as space:
+        done = space.run([built("bench_record"), *(["--small"] if sizes.small else [])], timeout=3600)
+    for line in done.stdout.splitlines():
+        yield Row("A generated recording", line.removeprefix("recording: "))
+
+
+def cost_at(nodes):
+    with Fabtop() as fabtop:
+        cost = json.loads(fabtop.space.run([built("bench_scale"), nodes, "run.ftr"], timeout=3600).stdout)
+        with Screen(fabtop.space, fabtop.argv("replay", "run.ftr", "--at", "-10s"), fabtop.env) as screen:
+            screen.wait_until_drawn()
+            keys = [*FABTOP_KEYS, *"4781"]
+            before = usage.own_cpu_seconds(screen.process.pid)
+            cost["slowest key"] = max(map(screen.press, keys))
+            cost["screen"] = (usage.own_cpu_seconds(screen.process.pid) - before) / len(keys)
+    return cost
+
+
+def scale(sizes):
+    """model, rules and screen at ten times the size, from a generated recording"""
+    small, large = cost_at(sizes.hosts), cost_at(10 * sizes.hosts)
+    for stage, unit in ("model", "sample"), ("rules", "sample"), ("recording", "sample"), ("screen", "key"):
+        growth = large[stage] / small[stage]
+        allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage == "screen" else 1)  # it sorts
+        yield Row(f"CPU of the {stage} at {10 * sizes.hosts:,} nodes", f"{duration(large[stage])} a {unit}",
+                  f"at {sizes.hosts:,}: {duration(small[stage])}", f"linear; is {growth:.1f} times", growth <= allowed)
+    yield Row("The slowest key, with sorting", duration(large["slowest key"]),
+              f"at {sizes.hosts:,}: {duration(small['slowest key'])}")
+    yield Row(f"Memory for them, with {large['findings']} findings", f"{large['mb']:.0f} MB",
+              f"at {sizes.hosts:,}: {small['mb']:.0f} MB", f"linear; is {large['mb'] / small['mb']:.1f} times",
+              large["mb"] <= 10 * small["mb"])

@@ -1,0 +1,58 @@
+"""A bare pseudo-terminal. With no tmux in between, it times a program's own output."""
+
+import contextlib
+import fcntl
+import os
+import pty
+import select
+import struct
+import termios
+import time
+
+from lab import LabError
+from lab.workspace import Closing
+
+QUIET_SECONDS = 0.03  # output that follows within this time belongs to the same repaint
+
+
+class Screen(Closing):
+    def __init__(self, space, argv, env, columns=200, rows=50):
+        self._fd, inner = pty.openpty()
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+        self.process = space.spawn(argv, "screen", {**env, "TERM": "xterm-256color"}, stdin=inner, stdout=inner)
+        os.close(inner)
+
+    def close(self):
+        self.process.terminate()
+        with contextlib.suppress(OSError):
+            while self.process.poll() is None:
+                self._read(0.1)
+        self.process.wait()
+        os.close(self._fd)
+
+    def _read(self, timeout):
+        return os.read(self._fd, 1 << 16) if select.select([self._fd], [], [], timeout)[0] else b""
+
+    def watch(self, seconds):
+        """Reads for this long, and returns the number of bytes."""
+        end, count = time.monotonic() + seconds, 0
+        while (left := end - time.monotonic()) > 0:
+            count += len(self._read(left))
+        return count
+
+    def wait_until_drawn(self):
+        while b"Problems" not in (output := self._read(600)):
+            if not output:
+                raise LabError("nothing was drawn")
+        self.watch(1)
+
+    def press(self, keys):
+        """The time from a key press to the last byte of the repaint."""
+        began = time.monotonic()
+        os.write(self._fd, keys.encode())
+        if not self._read(10):
+            raise LabError(f"no repaint after {keys!r}")
+        ended = time.monotonic()
+        while self._read(QUIET_SECONDS):
+            ended = time.monotonic()
+        return ended - began

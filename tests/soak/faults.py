@@ -1,0 +1,263 @@
+"""The faults of a soak. Each is a generator that yields (what, condition) wherever fabtop must show something.
+
+A condition is a function of one sample's Metrics.
+"""
+
+import contextlib
+import os
+import resource
+import signal
+import time
+
+from lab import servers, usage
+
+
+def lasting(seconds):
+    end = time.time() + seconds
+    return "time to pass", lambda sample: sample.value("sample_timestamp_seconds") > end
+
+
+def signal_all(pids, number):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def fabric_is_whole(rig):
+    ports = len(rig.fabric.topology.ends())
+    return "every port to be active and fresh", lambda sample: (
+        sample.value("source_up", source="fabric") == 1 and sum(sample.values("port_up")) == ports
+        and len(sample.values("port_errors_total", counter="SymbolErrorCounter")) == ports
+        and not any(sample.series("finding_open", rule=rule) for rule in ("link-down", "port-silent")))
+
+
+def fabric_is_out_of_date():
+    return "the switches' counters to be out of date", lambda sample: (
+        sample.value("source_up", source="fabric") == 0 and not sample.series("port_errors_total", device="leaf01"))
+
+
+def helpers_are_replaced(rig, old):
+    return "new helpers", lambda _: len(set(rig.helpers()) - set(old)) == len(rig.pids)
+
+
+def kill_the_helpers(rig):
+    yield fabric_is_whole(rig)
+    old = rig.helpers()
+    signal_all(old, signal.SIGKILL)
+    yield helpers_are_replaced(rig, old)
+    yield fabric_is_whole(rig)
+
+
+def stop_the_helpers(rig):
+    yield fabric_is_whole(rig)
+    old = rig.helpers()
+    signal_all(old, signal.SIGSTOP)
+    yield fabric_is_out_of_date()
+    yield helpers_are_replaced(rig, old)
+    yield "the stopped helpers to be ended", lambda _: not any(map(usage.program, old))
+    yield fabric_is_whole(rig)
+
+
+def stop_ibsim(rig):
+    yield fabric_is_whole(rig)
+    rig.fabric.ibsim.send_signal(signal.SIGSTOP)
+    yield fabric_is_out_of_date()
+    rig.fabric.ibsim.send_signal(signal.SIGCONT)
+    yield fabric_is_whole(rig)
+
+
+def kill_ibsim(rig):
+    yield fabric_is_whole(rig)
+    rig.fabric.stop_opensm()
+    rig.fabric.ibsim.kill()
+    yield fabric_is_out_of_date()
+    rig.fabric.start_simulator()
+    rig.mark_ports()
+    rig.fabric.opensm = rig.fabric.start_opensm()
+    yield fabric_is_whole(rig)
+
+
+def manager_is_missed(missed):
+    return (f"the subnet manager's finding to {'open' if missed else 'close'}",
+            lambda sample: missed == any(labels["severity"] == "critical" or labels["severity"] == "warning"
+                                         for labels, _ in sample.series("finding_open", rule="subnet-manager")))
+
+
+def kill_opensm(rig):
+    yield fabric_is_whole(rig)
+    rig.fabric.stop_opensm()
+    yield manager_is_missed(True)
+    rig.fabric.opensm = rig.fabric.start_opensm()
+    yield manager_is_missed(False)
+
+
+def stop_opensm(rig):
+    rig.fabric.opensm.send_signal(signal.SIGSTOP)
+    yield lasting(3)
+    rig.fabric.opensm.send_signal(signal.SIGCONT)
+    yield fabric_is_whole(rig)
+
+
+def drop_a_tenth_of_the_mads(rig):
+    rig.damaged.add(rig.fabric.device("leaf02").guid_text)
+    rig.fabric.drop_mads("leaf02", 10)
+    yield lasting(2)
+    rig.fabric.drop_mads("leaf02", 0)
+    rig.fabric.opensm.send_signal(signal.SIGHUP)
+    yield fabric_is_whole(rig)
+
+
+def flap_a_link(rig):
+    leaf, port = rig.fabric.peer(rig.nodes.names[-1])
+    yield fabric_is_whole(rig)
+    rig.fabric.unlink(leaf, port)
+    yield "the link to be down", lambda sample: sample.value("port_up", device=leaf, port=port) == 0
+    rig.fabric.relink(leaf, port)
+    yield fabric_is_whole(rig)
+
+
+def swap_two_lids(rig):
+    """A new subnet manager keeps the LIDs that it finds, and routes to them."""
+    yield fabric_is_whole(rig)
+    one, other = rig.nodes.names[1], rig.nodes.names[-2]
+    lids = rig.fabric.lid(one), rig.fabric.lid(other)
+    rig.fabric.stop_opensm()
+    rig.fabric.set_lid(one, lids[1])
+    rig.fabric.set_lid(other, lids[0])
+    rig.fabric.opensm = rig.fabric.start_opensm()
+    yield lasting(1)
+    yield fabric_is_whole(rig)
+
+
+def node_is_up(node):
+    return f"{node.name} to report", lambda sample: (
+        sample.value("node_up", node=node.name) == 1 and sample.series("socket_cpus", node=node.name))
+
+
+def node_is_out_of_date(node):
+    return f"{node.name} to be out of date", lambda sample: (
+        sample.value("node_up", node=node.name) == 0 and not sample.series("socket_load_ratio", node=node.name))
+
+
+def agents_are_replaced(rig, node, old):
+    return "new agents", lambda _: len(set(node.agents()) - set(old)) >= len(rig.pids)
+
+
+def kill_the_agents(rig):
+    node = rig.nodes[rig.nodes.names[0]]
+    yield node_is_up(node)
+    old = node.agents()
+    signal_all(old, signal.SIGKILL)
+    yield agents_are_replaced(rig, node, old)
+    yield node_is_up(node)
+
+
+def stop_the_agents(rig):
+    node = rig.nodes[rig.nodes.names[1]]
+    yield node_is_up(node)
+    old = node.agents()
+    signal_all(old, signal.SIGSTOP)
+    yield node_is_out_of_date(node)
+    signal_all(old, signal.SIGCONT)
+    yield node_is_up(node)
+
+
+def stop_sshd(rig):
+    node = rig.nodes[rig.nodes.names[2]]
+    yield node_is_up(node)
+    node.signal(signal.SIGSTOP, "sshd")
+    yield node_is_out_of_date(node)
+    node.signal(signal.SIGCONT, "sshd")
+    yield node_is_up(node)
+
+
+def kill_sshd(rig):
+    node = rig.nodes[rig.nodes.names[3]]
+    yield node_is_up(node)
+    node.stop()
+    yield node_is_out_of_date(node)
+    node.start()
+    yield node_is_up(node)
+
+
+def partition_a_node(rig):
+    if not rig.isolated:
+        rig.say("skipped: it needs a network namespace")
+        return
+    node = rig.nodes[rig.nodes.names[4]]
+    nft = [servers.program("nft", "peers"), "-f", "-"]
+    yield node_is_up(node)
+    rules = ["table ip partition {", "chain input {", "type filter hook input priority 0",
+             f"ip saddr {node.address} drop", f"ip daddr {node.address} drop", "}", "}", ""]
+    done = rig.space.run(nft, servers.env("peers"), check=False, input="\n".join(rules))
+    if done.returncode != 0:
+        rig.say(f"skipped: nftables does not work here: {done.stderr.splitlines()[0]}")
+        return
+    yield node_is_out_of_date(node)
+    rig.space.run(nft, servers.env("peers"), input="delete table ip partition\n")
+    yield node_is_up(node)
+
+
+def scheduler_is_known(rig, known):
+    return f"the scheduler's states to be {'fresh' if known else 'out of date'}", lambda sample: (
+        sample.value("source_up", source="scheduler") == known
+        and len(sample.series("node_scheduler_state")) == known * len(rig.nodes.names))
+
+
+def stop_slurmctld(rig):
+    yield scheduler_is_known(rig, True)
+    rig.slurm.pause_controller()
+    yield scheduler_is_known(rig, False)
+    rig.slurm.continue_controller()
+    yield scheduler_is_known(rig, True)
+
+
+def kill_slurmctld(rig):
+    yield scheduler_is_known(rig, True)
+    rig.slurm.slurmctld.kill()
+    yield scheduler_is_known(rig, False)
+    rig.slurm.start_controller()
+    yield scheduler_is_known(rig, True)
+
+
+def exhaust_descriptors(rig):
+    """Neither program can open anything while its helper and one node's agents need replacing."""
+    node, limits = rig.nodes[rig.nodes.names[0]], {}
+    for pid in rig.pids.values():
+        limits[pid] = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[pid][1]))
+    signal_all(rig.helpers() + node.agents(), signal.SIGKILL)
+    yield fabric_is_out_of_date()
+    yield node_is_out_of_date(node)
+    yield lasting(1)
+    for pid, limit in limits.items():
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limit)
+    yield fabric_is_whole(rig)
+    yield node_is_up(node)
+    yield scheduler_is_known(rig, True)
+
+
+def fill_the_disk(rig):
+    """It holds the console's recording, which stops for good, and both programs' state."""
+    if not rig.isolated:
+        rig.say("skipped: it needs a mount namespace")
+        return
+    rig.stop_reading_console_recording()
+    room = os.statvfs(rig.disk)
+    with open(rig.disk / "ballast", "wb") as ballast, contextlib.suppress(OSError):
+        os.posix_fallocate(ballast.fileno(), 0, room.f_bavail * room.f_frsize)
+    yield "the console to say so", lambda _: "No space left" in rig.console.screen()
+    rig.console.keys("3")
+    yield "the console to go on", lambda _: rig.nodes.names[-1] in rig.console.screen()
+    (rig.disk / "ballast").unlink()
+    yield fabric_is_whole(rig)
+
+
+# Faults in one track never overlap; the tracks run at the same time.
+TRACKS = [
+    [kill_the_helpers, stop_the_helpers, stop_ibsim, kill_ibsim, kill_opensm, stop_opensm, drop_a_tenth_of_the_mads,
+     flap_a_link, swap_two_lids],
+    [kill_the_agents, stop_the_agents], [stop_sshd], [kill_sshd], [partition_a_node],
+    [stop_slurmctld, kill_slurmctld],
+]
+SLOW = {stop_the_helpers, kill_ibsim, kill_opensm, stop_opensm, flap_a_link, kill_slurmctld}
