@@ -175,8 +175,10 @@ unsigned helper_step(struct helper *helper)
         return next_us > start_us ? (unsigned)((next_us - start_us + 999) / 1000) : 0;
     if (helper->out.length)
         return 0;
-    for (int i = 0; i < BATCH && !pipeline_idle(pipeline) && pipeline->now_us < start_us + 1000; i++)
-        pipeline_run(pipeline, RECEIVE_WAIT_MS);
+    /* Only the first waits: a reply may have ended a sweep or a visit while a silent device is being asked.
+     */
+    for (int i = 0; i < BATCH && pipeline_run(pipeline, i ? 0 : RECEIVE_WAIT_MS); i++)
+        continue;
     if (pipeline->broken)
         helper_fail(&helper->failure, "Check the HCA and its driver with ibstat and dmesg.",
                     "the local HCA has stopped taking management packets");

@@ -259,13 +259,13 @@ bool pipeline_idle(const struct pipeline *pipeline)
            !pipeline->urgent_smps.first;
 }
 
-void pipeline_run(struct pipeline *pipeline, unsigned wait_ms)
+bool pipeline_run(struct pipeline *pipeline, unsigned wait_ms)
 {
     uint8_t mad[MAD_BYTES];
 
     fill(pipeline);
     if (!pipeline->in_flight || pipeline->broken)
-        return;
+        return false;
 
     enum arrival arrival = pipeline->transport->receive(pipeline->transport, mad, wait_ms);
 
@@ -286,6 +286,7 @@ void pipeline_run(struct pipeline *pipeline, unsigned wait_ms)
     /* After the process was stopped for a while, the replies that wait are read before anything expires. */
     if (arrival == ARRIVED_NOTHING)
         expire(pipeline);
+    return arrival != ARRIVED_NOTHING;
 }
 
 void pipeline_give_up(struct pipeline *pipeline, struct endpoint *endpoint)

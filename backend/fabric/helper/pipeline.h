@@ -100,7 +100,7 @@ void pipeline_give_up(struct pipeline *pipeline, struct endpoint *endpoint);
 void endpoint_aim(struct endpoint *endpoint, uint16_t lid);
 
 bool pipeline_idle(const struct pipeline *pipeline);
-/* Sends what may be sent, and handles one arrival, waiting at most this long for it. */
-void pipeline_run(struct pipeline *pipeline, unsigned wait_ms);
+/* Sends what may be sent, and handles one arrival, waiting at most this long. False if there was none. */
+bool pipeline_run(struct pipeline *pipeline, unsigned wait_ms);
 /* Waits for what is in flight, and frees every query without its callback. */
 void pipeline_drain(struct pipeline *pipeline);

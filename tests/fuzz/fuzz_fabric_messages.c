@@ -1,0 +1,71 @@
+/* Both directions of the helper's protocol, and the rules on whatever the console makes of it. */
+#include "support/fuzz.h"
+
+#include "base/frame.h"
+#include "fabric/helper/helper.h"
+#include "fabric/hosts.h"
+#include "fabric/replica.h"
+#include "fabric/totals.h"
+#include "history/history.h"
+#include "model/update.h"
+#include "rules/rules.h"
+
+struct console {
+    struct replica replica;
+    struct history *history;
+    struct rules *rules;
+};
+
+static bool on_message(void *context, uint8_t type, struct cursor *payload, struct error *error)
+{
+    struct console *console = context;
+    struct model *model = console->replica.model;
+    int64_t now_ms = model_time_ms(model) + 2000;
+
+    if (type == FABRIC_TOPOLOGY)
+        return replica_take_topology(&console->replica, payload, now_ms, error);
+    if (type != FABRIC_SWEEP)
+        return true;
+    if (!replica_take_sweep(&console->replica, payload, now_ms, error))
+        return false;
+    update_clock(model, now_ms, now_ms);
+    hosts_join(model);
+    totals_update(model);
+    history_observe(console->history, model);
+    rules_run(console->rules, model, console->history);
+    update_commit(model);
+    return true;
+}
+
+static void feed(const uint8_t *data, size_t size, frame_handler *handle, void *context)
+{
+    struct buf pending = {0};
+    struct error error;
+
+    frame_feed(&pending, data, size, FABRIC_MESSAGE_LIMIT, handle, context, &error);
+    buf_free(&pending);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct config *config;
+    struct helper helper = {0};
+    struct error error;
+
+    if (!config)
+        config = config_new();
+
+    struct console console = {
+        {.model = model_new(), .expects_whole = true}, history_new(config), rules_new(config, 0, &error)};
+
+    feed(data, size, on_message, &console);
+    rules_free(console.rules);
+    history_free(console.history);
+    model_free(console.replica.model);
+    replica_free(&console.replica);
+
+    feed(data, size, helper_receive, &helper);
+    topology_route(&helper.topology);
+    helper_free(&helper);
+    return 0;
+}

@@ -1,0 +1,271 @@
+#include "support/unit.h"
+
+#include "fabric/helper/local.h"
+#include "fabric/hosts.h"
+#include "support/scripted_fabric.h"
+
+#include <stdlib.h>
+
+static int set_up(void **state)
+{
+    *state = script_new();
+    script_system_read_only = false;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    script_free(*state);
+    return 0;
+}
+
+static uint64_t gain(const struct row *port, enum field counter)
+{
+    uint64_t delta = 0;
+
+    assert_true(row_delta(port, counter, &delta));
+    return delta;
+}
+
+static void test_wide_counters_and_fec(void **state)
+{
+    struct script *script = *state;
+
+    for (unsigned i = 0; i <= SCRIPT_PORTS; i++)
+        script->agents[i].wide_errors = true;
+    script->agents[3].fec = true;
+    script->agents[3].ports[1] =
+        (struct script_port){.symbols = 1ULL << 40, .narrow_symbols = 65535, .uncorrectable = 5};
+    script_sweep(script);
+    script->agents[3].ports[1].symbols += 70000;
+    script->agents[3].ports[1].uncorrectable += 2;
+    script_sweep(script);
+    assert_int_equal(row_counter_state(script_hca_row(script, 3), PORT_SYMBOL_ERRORS), COUNTER_COUNTING);
+    assert_int_equal(gain(script_hca_row(script, 3), PORT_SYMBOL_ERRORS), 70000);
+    assert_int_equal(gain(script_hca_row(script, 3), PORT_FEC_UNCORRECTED), 2);
+    assert_false(row_known(script_hca_row(script, 4), PORT_FEC_UNCORRECTED));
+    /* One attribute for each port, the FEC counters, and the check of whose errors they were. */
+    assert_int_equal(row_int(model_cluster(script->model), CLUSTER_SWEEP_MADS), 2 * SCRIPT_PORTS + 2);
+}
+
+static void test_counter_states(void **state)
+{
+    static const struct {
+        uint16_t value;
+        enum counter_state state;
+    } steps[] = {
+        {900, COUNTER_BASELINE}, {901, COUNTER_COUNTING}, {65535, COUNTER_SATURATED}, {3, COUNTER_RESET}};
+    struct script *script = *state;
+
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        script->agents[0].ports[5].narrow_symbols = steps[i].value;
+        script_sweep(script);
+        assert_int_equal(row_counter_state(script_switch_row(script, 5), PORT_SYMBOL_ERRORS), steps[i].state);
+    }
+    for (unsigned i = 0; i <= SCRIPT_PORTS; i++)
+        assert_int_equal(script->agents[i].sets, 0);
+}
+
+static void test_rates_up_to_xdr(void **state)
+{
+    struct script *script = *state;
+
+    script->links[2] = (struct script_link){.width = 16, .widths_enabled = 0x13, .extended_speed = 8};
+    script->links[3] =
+        (struct script_link){.width = 2, .widths_enabled = 2, .extended_speed = 8, .extended_speed_2 = 1};
+    script->links[4] = (struct script_link){.width = 1, .widths_enabled = 1};
+    script_sweep(script);
+    assert_string_equal(row_text(script_hca_row(script, 2), PORT_WIDTH), "2x");
+    assert_string_equal(row_text(script_hca_row(script, 2), PORT_WIDTH_ENABLED), "4x");
+    assert_string_equal(row_text(script_switch_row(script, 2), PORT_SPEED), "NDR");
+    assert_string_equal(row_text(script_switch_row(script, 3), PORT_SPEED), "XDR");
+    assert_string_equal(row_text(script_switch_row(script, 3), PORT_SPEED_ENABLED), "XDR");
+    assert_string_equal(row_text(script_switch_row(script, 4), PORT_SPEED), "QDR");
+    assert_int_equal(port_data_gbps(script_hca_row(script, 3)), 800);
+}
+
+static void test_redirects_late_and_repeated_replies(void **state)
+{
+    struct script *script = *state;
+
+    script->agents[0].redirects = true;
+    script->agents[0].ports[7].narrow_symbols = 11;
+    script_sweep(script);
+    script->agents[2].late_once = script->agents[0].late_once = true;
+    script->agents[3].repeats = script->agents[0].repeats = true;
+    script_sweep(script);
+    model_each (port, script->model, KIND_PORT) {
+        assert_true(row_is(port, PORT_ANSWERED, true));
+        assert_int_equal(row_uint(port, PORT_SYMBOL_ERRORS), port == script_switch_row(script, 7) ? 11 : 0);
+    }
+    assert_int_equal(model_count(script->model, KIND_PORT), 2 * SCRIPT_PORTS);
+}
+
+static void test_limits_in_flight(void **state)
+{
+    struct script *script = *state;
+
+    script->helper.settings.in_flight = 8;
+    script_sweep(script);
+    script_sweep(script);
+    assert_int_equal(script->most_in_flight, 8);
+    assert_int_equal(script->most_smps, 2);
+    assert_int_equal(script->agents[0].most_in_flight, 2);
+}
+
+static void test_the_silent_delay_nothing_and_are_spared(void **state)
+{
+    struct script *script = *state;
+
+    script_sweep(script);
+
+    double healthy = script_sweep(script);
+
+    script->agents[4].dead = script->agents[5].dead = true;
+    assert_true(script_sweep(script) < 1);
+    assert_int_equal(row_counter_state(script_hca_row(script, 4), PORT_SYMBOL_ERRORS), COUNTER_UNANSWERED);
+    script->agents[4].queries = 0;
+    for (int i = 0; i < 20; i++)
+        assert_true(script_sweep(script) <= 1.2 * healthy);
+    assert_in_range(script->agents[4].queries, 5, 14);
+    script->agents[4].dead = false;
+    for (int i = 0; i < 3; i++)
+        script_sweep(script);
+    assert_true(row_is(script_hca_row(script, 4), PORT_ANSWERED, true));
+    assert_true(row_is(script_hca_row(script, 4), PORT_STATE, LINK_ACTIVE));
+}
+
+static void test_swapped_lids_credit_nothing(void **state)
+{
+    struct script *script = *state;
+
+    /* The patrol is slow here, so the sweep must notice for itself. */
+    script->helper.settings.delay_ms = 600000;
+    script->agents[2].ports[1].narrow_symbols = 500;
+    script->agents[6].ports[1].data = 1ULL << 40;
+    script_sweep(script);
+    script->agents[2].lid = 4;
+    script->agents[3].lid = 3;
+    script->agents[6].lid = 8;
+    script->agents[7].lid = 7;
+    for (int i = 0; i < 2; i++) {
+        script_sweep(script);
+        assert_int_equal(row_uint(script_hca_row(script, 3), PORT_SYMBOL_ERRORS), 0);
+        assert_int_equal(row_uint(script_hca_row(script, 7), PORT_XMIT_DATA), 0);
+    }
+    assert_int_equal(row_uint(script_hca_row(script, 2), PORT_LID), 4);
+    assert_int_equal(gain(script_hca_row(script, 2), PORT_SYMBOL_ERRORS), 0);
+}
+
+static void test_m_key(void **state)
+{
+    struct script *script = *state;
+
+    script->m_key = script->helper.settings.m_key = 0xfeed;
+    script_sweep(script);
+    assert_int_equal(model_count(script->model, KIND_PORT), 2 * SCRIPT_PORTS);
+    script->m_key++;
+    script_sweep(script);
+    script_sweep(script);
+    assert_contains(script->helper.failure.fix, "m_key");
+}
+
+static void test_commands(void **state)
+{
+    struct script *script = *state;
+
+    script->agents[0].wide_errors = true;
+    script->agents[0].ports[4] = (struct script_port){.symbols = 9, .narrow_symbols = 9};
+    script_sweep(script);
+    assert_true(script_command(script, OPERATION_CLEAR, 4));
+    assert_int_equal(script->agents[0].ports[4].symbols + script->agents[0].ports[4].narrow_symbols, 0);
+
+    assert_false(script_command(script, OPERATION_FORGET, 4));
+    assert_true(script_command(script, OPERATION_DISABLE, 4));
+    script_sweep(script);
+    assert_true(row_is(script_switch_row(script, 4), PORT_PHYSICAL, PHYSICAL_DISABLED));
+    assert_true(row_is(script_hca_row(script, 4), PORT_STATE, LINK_DOWN));
+    assert_true(script_command(script, OPERATION_ENABLE, 4));
+    assert_true(script_command(script, OPERATION_RESET, 5));
+    assert_true(script_command(script, OPERATION_DISABLE, 6));
+    assert_true(script_command(script, OPERATION_FORGET, 6));
+    script_sweep(script);
+    assert_true(row_is(script_hca_row(script, 4), PORT_STATE, LINK_ACTIVE));
+    assert_true(row_is(script_hca_row(script, 5), PORT_STATE, LINK_ACTIVE));
+    assert_null(script_hca_row(script, 6));
+    assert_null(script_switch_row(script, 6));
+}
+
+static void test_the_helper_refuses_for_itself(void **state)
+{
+    struct script *script = *state;
+
+    script_sweep(script);
+    assert_false(script_command(script, OPERATION_RESET, 1));
+    assert_contains(script->result, "fabtop itself");
+    script_system_read_only = true;
+    for (enum port_operation operation = OPERATION_CLEAR; operation <= OPERATION_FORGET; operation++) {
+        assert_false(script_command(script, operation, 4));
+        assert_contains(script->result, "read-only");
+    }
+    assert_int_equal(script->agents[0].sets, 0);
+}
+
+static void test_choice_of_local_port(void **state UNUSED)
+{
+    const struct local_port ports[] = {
+        {"mlx5_0", 1, 1, .link_up = true, .active = true},
+        {"mlx5_1", 2, 1, .infiniband = true},
+        {"mlx5_2", 3, 1, .infiniband = true, .link_up = true},
+        {"mlx5_2", 3, 2, .infiniband = true, .link_up = true, .active = true},
+    };
+    struct failure failure;
+
+    assert_ptr_equal(local_choose(ports, 4, &(struct fabric_settings){0}, &failure), &ports[3]);
+    assert_ptr_equal(local_choose(ports, 4, &(struct fabric_settings){.port = 1}, &failure), &ports[2]);
+    assert_null(local_choose(ports, 4, &(struct fabric_settings){.ca = "mlx5_0"}, &failure));
+    assert_contains(failure.problem.text, "Ethernet");
+    assert_null(local_choose(ports, 2, &(struct fabric_settings){0}, &failure));
+    assert_contains(failure.problem.text, "mlx5_1 port 1, is down");
+    assert_null(local_choose(ports, 0, &(struct fabric_settings){0}, &failure));
+    assert_contains(failure.problem.text, "no HCA");
+}
+
+static void test_hosts_from_descriptions(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {"node07 mlx5_0", "node07"},     {"a08-p1.example HCA-1", "a08-p1.example"},
+        {"storage", "storage"},          {"MT4129 ConnectX7   Mellanox Technologies", ""},
+        {"localhost HCA-1", ""},         {"Mellanox Technologies", ""},
+        {"-oProxyCommand=x mlx5_0", ""}, {"", ""},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *host = hosts_from_description(cases[i][0]);
+
+        assert_string_equal(host ? host : "", cases[i][1]);
+        free(host);
+    }
+}
+
+#define SCRIPTED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRIPTED(test_wide_counters_and_fec),
+        SCRIPTED(test_counter_states),
+        SCRIPTED(test_rates_up_to_xdr),
+        SCRIPTED(test_redirects_late_and_repeated_replies),
+        SCRIPTED(test_limits_in_flight),
+        SCRIPTED(test_the_silent_delay_nothing_and_are_spared),
+        SCRIPTED(test_swapped_lids_credit_nothing),
+        SCRIPTED(test_m_key),
+        SCRIPTED(test_commands),
+        SCRIPTED(test_the_helper_refuses_for_itself),
+        cmocka_unit_test(test_choice_of_local_port),
+        cmocka_unit_test(test_hosts_from_descriptions),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
