@@ -1,7 +1,11 @@
 #include "fabric/sysfs.h"
 
 #include "base/text.h"
+#include "history/state_file.h"
 #include "model/update.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 bool sysfs_counters_wanted(const struct model *model)
 {
@@ -9,6 +13,18 @@ bool sysfs_counters_wanted(const struct model *model)
 
     return !source || row_is(source, SOURCE_STATUS, STATUS_FAILED) ||
            row_is(source, SOURCE_STATUS, STATUS_OFF);
+}
+
+uint64_t sysfs_device_guid(const struct row *hca)
+{
+    if (row_uint(hca, HCA_GUID))
+        return row_uint(hca, HCA_GUID);
+
+    char *name = mem_printf("%s %s", row_string(hca, HCA_NODE), row_string(hca, HCA_NAME));
+    uint64_t hash = state_checksum(name, strlen(name));
+
+    free(name);
+    return UINT64_C(0x02) << 56 | hash >> 8;
 }
 
 static void copy_field(struct row *to, enum field to_field, const struct row *from, enum field from_field)
@@ -23,7 +39,7 @@ static void copy_field(struct row *to, enum field to_field, const struct row *fr
 static struct row *claim_device(struct model *model, const struct row *hca)
 {
     const char *node = row_string(hca, HCA_NODE), *name = row_string(hca, HCA_NAME);
-    struct row *device = update_row(model, KIND_DEVICE, KEY(.number = {row_uint(hca, HCA_GUID)}));
+    struct row *device = update_row(model, KIND_DEVICE, KEY(.number = {sysfs_device_guid(hca)}));
 
     if (row_known(device, DEVICE_HCA))
         return text_equal(row_text(device, DEVICE_NODE), node) &&
@@ -72,11 +88,11 @@ void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t
                        const struct reading *reading)
 {
     const struct row *hca = row_parent(hca_port);
-    uint64_t guid = row_uint(hca, HCA_GUID), number = row_uint(hca_port, HCA_PORT_NUMBER);
+    uint64_t guid = sysfs_device_guid(hca), number = row_uint(hca_port, HCA_PORT_NUMBER);
     bool ethernet = text_equal(row_text(hca_port, HCA_PORT_LINK_LAYER), "Ethernet");
     bool up = row_known(hca_port, HCA_PORT_STATE) && !row_is(hca_port, HCA_PORT_STATE, LINK_DOWN);
 
-    if (!guid || (!ethernet && !sysfs_counters_wanted(model)) || (!up && !model_port(model, guid, number)) ||
+    if ((!ethernet && !sysfs_counters_wanted(model)) || (!up && !model_port(model, guid, number)) ||
         !claim_device(model, hca))
         return;
 

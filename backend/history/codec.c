@@ -1,4 +1,4 @@
-/* The payload of the history file; docs/fabric.md describes it. */
+/* The payload of the history file: the ledgers, then the acknowledgements, each list after its count. */
 #include "history/history.h"
 
 #include <stdlib.h>

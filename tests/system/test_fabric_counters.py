@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from lab import Fabric, Fabtop
+from lab import Fabric, Fabtop, Lab
 from lab.topology import Topology
 
 LIMITS = {"SymbolErrorCounter": 65535, "LinkErrorRecoveryCounter": 255, "LinkDownedCounter": 255,
@@ -142,3 +142,15 @@ def test_ports_come_from_sysfs_without_a_sweep(offline, real_data):
     counter.write_text(f"{int(counter.read_text()) + 500}\n")
     assert [(f["severity"], f["node"]) for f in snapshot()["findings"] if f["rule"] == "symbol-errors"] == [
         ("critical", state["nodes"][0]["name"])]
+
+
+def test_agents_read_counters_only_without_a_sweep(own):
+    lab = own(Lab(hosts=3, slurm=False))
+    fabtop = own(lab.fabtop())
+    swept = fabtop.snapshot()
+    assert {port["origin"] for port in swept["ports"]} == {"sweep"}
+    assert [device["node"] for device in swept["devices"] if device["verified"]] == lab.names
+
+    fallback = fabtop.snapshot("--fabric-via", "false")
+    assert [(port["node"], port["origin"]) for port in fallback["ports"]] == [(name, "sysfs") for name in lab.names]
+    assert all(port["tx_bytes_per_second"] is not None for port in fallback["ports"])

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/mem.h"
+#include "fabric/sysfs.h"
 
 enum {
     ACTIVE_LIMIT = 255
@@ -41,7 +42,7 @@ static void *tally(struct twins *twins, uint64_t hash, unsigned number, size_t s
 
 struct row *twins_fabric_port(const struct row *hca_port)
 {
-    struct row *port = model_port(row_model(hca_port), row_uint(row_parent(hca_port), HCA_GUID),
+    struct row *port = model_port(row_model(hca_port), sysfs_device_guid(row_parent(hca_port)),
                                   row_uint(hca_port, HCA_PORT_NUMBER));
 
     return port && twins_hca_port(port) == hca_port ? port : NULL;
