@@ -21,6 +21,9 @@ class Screen(Closing):
         fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         self.process = space.spawn(argv, "screen", {**env, "TERM": "xterm-256color"}, stdin=inner, stdout=inner)
         os.close(inner)
+        # Not select: a large lab holds more than 1,024 descriptors.
+        self._poll = select.poll()
+        self._poll.register(self._fd, select.POLLIN)
 
     def close(self):
         self.process.terminate()
@@ -31,7 +34,7 @@ class Screen(Closing):
         os.close(self._fd)
 
     def _read(self, timeout):
-        return os.read(self._fd, 1 << 16) if select.select([self._fd], [], [], timeout)[0] else b""
+        return os.read(self._fd, 1 << 16) if self._poll.poll(1000 * timeout) else b""
 
     def watch(self, seconds):
         """Reads for this long, and returns the number of bytes."""

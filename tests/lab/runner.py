@@ -78,15 +78,16 @@ class Fabtop(Closing):
         quick = [] if {"-d", "--delay", "--from"} & set(words(arguments)) else ["-d", "0.2"]
         return json.loads(self.run("snapshot", "--json", *quick, *arguments, **options).stdout)
 
-    def start(self, *arguments, bare=False, env=None, **popen):
-        """Starts it in the background. The Popen's output() gives what it has printed so far."""
+    def start(self, *arguments, bare=False, env=None, under=(), **popen):
+        """Starts it in the background, after the words `under`. The Popen's output() gives what it has printed."""
         log = f"fabtop{next(self._numbers)}"
-        process = self.space.spawn(self.argv(*arguments, bare=bare), log, {**self.env, **(env or {})}, **popen)
+        argv = [*under, *self.argv(*arguments, bare=bare)]
+        process = self.space.spawn(argv, log, {**self.env, **(env or {})}, **popen)
         process.output = lambda: self.space.log(log)
         return process
 
-    def console(self, *arguments, columns=120, rows=40, bare=False, env=None):
+    def console(self, *arguments, columns=120, rows=40, bare=False, env=None, under=()):
         """Opens it in a Terminal."""
-        self._terminals.append(Terminal(self.argv(*arguments, bare=bare), {**self.env, **(env or {})},
+        self._terminals.append(Terminal([*under, *self.argv(*arguments, bare=bare)], {**self.env, **(env or {})},
                                         columns, rows, self.dir))
         return self._terminals[-1]

@@ -5,7 +5,6 @@ A condition is a function of one sample's Metrics.
 
 import contextlib
 import os
-import resource
 import signal
 import time
 
@@ -222,16 +221,15 @@ def kill_slurmctld(rig):
 
 def exhaust_descriptors(rig):
     """Neither program can open anything while its helper and one node's agents need replacing."""
-    node, limits = rig.nodes[rig.nodes.names[0]], {}
-    for pid in rig.pids.values():
-        limits[pid] = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[pid][1]))
+    node = rig.nodes[rig.nodes.names[0]]
+    rig.hog.touch()
+    yield "the descriptors to run out", lambda _: all(
+        usage.descriptors(pid) == rig.descriptor_limit for pid in rig.pids.values())
     signal_all(rig.helpers() + node.agents(), signal.SIGKILL)
     yield fabric_is_out_of_date()
     yield node_is_out_of_date(node)
-    yield lasting(1)
-    for pid, limit in limits.items():
-        resource.prlimit(pid, resource.RLIMIT_NOFILE, limit)
+    yield scheduler_is_known(rig, False)
+    rig.hog.unlink()
     yield fabric_is_whole(rig)
     yield node_is_up(node)
     yield scheduler_is_known(rig, True)

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from lab import Lab, LabError, Workspace, usage, wait_for
+from lab import Lab, LabError, Workspace, servers, usage, wait_for
 from lab.metrics import Metrics
 from lab.workspace import Closing, descendants
 
@@ -22,6 +22,8 @@ helper_timeout = 3
 
 class Rig(Closing):
     """`isolated` means that this process has network and mount namespaces of its own."""
+
+    descriptor_limit = 512
 
     def __init__(self, isolated, hosts):
         self.isolated = isolated
@@ -53,12 +55,20 @@ class Rig(Closing):
         self._marks = {hca.guid_text: 200 * number for number, hca in enumerate(self.fabric.topology.hcas())}
         for guid, total in self._marks.items():
             self.fabric.set_counter(guid, 1, "SymbolErrorCounter", total)
+            # While there is no sweep, the agents read the same counter.
+            hardware = self.nodes[self.fabric.device(guid).host].hardware
+            hardware.write("sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error", total)
 
     def _start_fabtop(self):
         self.fabtop = self.lab.fabtop(f"{CONFIG}state_dir = {self.disk}/state\n")
         self.recordings = [self.fabtop.dir / "recorder.ftr", self.disk / "console.ftr"]
-        self.recorder = self.fabtop.start("record", self.recordings[0], "-d", DELAY_SECONDS)
-        self.console = self.fabtop.console("--record", self.recordings[1], "-d", DELAY_SECONDS, columns=200)
+        self.hog = self.space.dir / "hog"
+        # The preload stays with the first program that has it, so it must be set last.
+        under = ["prlimit", f"--nofile={self.descriptor_limit}", "env", f"FABTOP_LAB_HOG={self.hog}",
+                 f"LD_PRELOAD={servers.preload('hog')}"]
+        self.recorder = self.fabtop.start("record", self.recordings[0], "-d", DELAY_SECONDS, under=under)
+        self.console = self.fabtop.console("--record", self.recordings[1], "-d", DELAY_SECONDS, columns=200,
+                                           under=under)
         self.pids = {"recorder": self.recorder.pid, "console": self.console.pid}
 
     def say(self, text):
