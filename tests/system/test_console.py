@@ -152,7 +152,7 @@ def test_a_paused_screen_takes_no_action_and_sampling_goes_on(lab, fabtop):
 def test_read_only(fabtop):
     console = open_view(fabtop, "3", "--read-only")
     select(console, "node01")
-    assert "D Down" not in console.screen()
+    assert "D Down" not in console.wait_for("q Quit")
     act(console, "D", "fabtop is read-only")
 
 

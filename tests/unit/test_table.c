@@ -1,6 +1,7 @@
 #include "support/unit.h"
 
 #include "model/update.h"
+#include "support/screen.h"
 #include "views/view.h"
 
 #include <locale.h>
@@ -152,7 +153,7 @@ static void filters_know_durations_and_look_inside_hostlists(void **state UNUSED
 static void a_wrong_filter_says_why_and_changes_nothing(void **state UNUSED)
 {
     assert_filter("node2", "node2");
-    assert_refused("mzh<2000", "no column 'mzh' in this view; the nearest is 'mhz'");
+    assert_refused("mzh<2000", "no column 'mzh'; this view has node, level, reach, state, mhz");
     assert_refused("mhz<fast", "mhz takes a number, not 'fast'");
     assert_refused("mhz<", "put a value after mhz<");
     assert_refused("<3", "put a column's name before <");

@@ -1,5 +1,6 @@
 #include "support/unit.h"
 
+#include "support/screen.h"
 #include "term/input.h"
 #include "widgets/field.h"
 #include "widgets/page.h"

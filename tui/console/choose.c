@@ -96,10 +96,12 @@ void browse_sort_beside(struct console *console, const struct press *press UNUSE
 {
     const struct table *table = console_table(console);
     size_t column = table->sort, step = direction > 0 ? 1 : table->column_count - 1;
+    bool drawn = table->area.height > 0;
 
     do
         column = (column + step) % table->column_count;
-    while (column != table->sort && !table->states[column].width);
+    while (column != table->sort &&
+           !(drawn ? table->states[column].width : table_column_wanted(table, column)));
     set_sort(console, column, false);
 }
 

@@ -13,7 +13,19 @@ enum {
     READABLE_HEIGHT = 2,
     /* More labels than this go below the notes, so that they cannot push a warning out of view. */
     FEW_TARGETS = 4,
+    /* The dialog is written anew for each frame, so a list stops here. */
+    LIST_LIMIT = 500,
 };
+
+/* Says so, and returns true, once a list has reached its limit. */
+static bool cut_list(struct page *page, size_t listed, size_t total)
+{
+    if (listed == LIST_LIMIT) {
+        ink_printf(&page->text, ROLE_DIM, "and %zu more", total - listed);
+        buf_puts(&page->text, "\n");
+    }
+    return listed >= LIST_LIMIT;
+}
 
 /* Returns whether the hosts say all that the labels would. */
 static bool add_hosts(const struct plan *plan, struct page *page)
@@ -52,6 +64,8 @@ static void add_labels(const struct plan *plan, struct page *page)
     vec_each (const struct plan_target *, target, &plan->targets) {
         struct buf text = {0};
 
+        if (cut_list(page, target_at, plan->targets.count))
+            break;
         ink_text(&text, ROLE_TITLE, target->label);
         page_labelled(page, target_at ? "" : heading ? heading : "Target", text.data);
         buf_free(&text);
@@ -88,7 +102,8 @@ static void add_question(const struct plan *plan, struct page *page)
     if (!labelled && plan->targets.count > FEW_TARGETS)
         add_labels(plan, page);
     vec_each (const char *, command, &plan->commands)
-        page_labelled(page, command_at ? "" : "Will run", command);
+        if (!cut_list(page, command_at, plan->commands.count))
+            page_labelled(page, command_at ? "" : "Will run", command);
 }
 
 /* Failures first. */
@@ -102,9 +117,11 @@ static void add_outcomes(const struct plan *plan, struct page *page)
                   {OUTCOME_PENDING, ROLE_DIM, "running"},
                   {OUTCOME_DONE, ROLE_OK, "done"}};
 
+    size_t listed = 0;
+
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         vec_each (const struct plan_target *, target, &plan->targets) {
-            if (target->outcome != groups[i].outcome)
+            if (target->outcome != groups[i].outcome || cut_list(page, listed++, plan->targets.count))
                 continue;
             ink_printf(&page->text, groups[i].role, "%-8s" INK_HANG, groups[i].word);
             ink_text(&page->text, ROLE_TITLE, target->label);

@@ -22,6 +22,17 @@ static const struct column manager_columns[] = {
     {0},
 };
 
+static const struct fact run_facts[] = {
+    {"Host", CLUSTER_HOST},
+    {"Scheduler", CLUSTER_SCHEDULER},
+    {"Sample", CLUSTER_SAMPLE},
+    {"Taken", CLUSTER_TIME},
+    {"Jobs listed", CLUSTER_JOBS_TIME},
+    {"MADs a sweep", CLUSTER_SWEEP_MADS},
+    {"Sweeps from", CLUSTER_LOCAL_GUID},
+    {0},
+};
+
 static void add_sources(struct page *page, const struct model *model)
 {
     page_heading(page, "Sources");
@@ -82,13 +93,7 @@ void detail_of_cluster(struct page *page, const struct row *cluster)
         vec_push(&managers, manager);
     detail_add_table(page, "Subnet managers", manager_columns, &managers);
     page_heading(page, "This run");
-    detail_fact(&facts, "Host", cluster, CLUSTER_HOST);
-    detail_fact(&facts, "Scheduler", cluster, CLUSTER_SCHEDULER);
-    detail_fact(&facts, "Sample", cluster, CLUSTER_SAMPLE);
-    detail_fact(&facts, "Taken", cluster, CLUSTER_TIME);
-    detail_fact(&facts, "Jobs listed", cluster, CLUSTER_JOBS_TIME);
-    detail_fact(&facts, "MADs a sweep", cluster, CLUSTER_SWEEP_MADS);
-    detail_fact(&facts, "Sweeps from", cluster, CLUSTER_LOCAL_GUID);
+    detail_listed_facts(&facts, cluster, run_facts);
     page_facts(page, &facts);
 }
 

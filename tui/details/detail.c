@@ -159,18 +159,27 @@ void detail_fact(struct buf *facts, const char *label, const struct row *row, en
     buf_puts(facts, "\n");
 }
 
+void detail_listed_facts(struct buf *facts, const struct row *row, const struct fact *list)
+{
+    for (; list->label; list++)
+        if (value_exists(row, list->field))
+            detail_fact(facts, list->label, row, list->field);
+}
+
 /* "hardware_version" reads "Hardware version"; a unit goes, since the value carries it. */
-static char *label_of(const char *name)
+static char *label_of(enum field field, const char *prefix)
 {
     static const char *const units[] = {"_bytes_per_second", "_seconds", "_bytes"};
     static const char *const capitals[] = {"ASPM", "BIOS", "CPU",     "CPUs", "Gbps", "GUID", "HCA",
                                            "ID",   "LID",  "LMC",     "MHz",  "MTU",  "NUMA", "OS",
                                            "PID",  "RDMA", "SELinux", "SM",   "SMT",  "TTY",  "USB"};
-    char *label = mem_strdup(name), *rest = label;
+    char *label = mem_strdup(field_table[field].name + strlen(prefix)), *rest = label;
 
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (strstr(label, units[i]))
             *strstr(label, units[i]) = '\0';
+    if (field_table[field].type == TYPE_PERCENT && strstr(label, "_percent"))
+        *strstr(label, "_percent") = '\0';
     while (*rest) {
         size_t length = strcspn(rest, "_.");
 
@@ -193,7 +202,7 @@ void detail_facts(struct buf *facts, const struct row *row, const char *prefix)
         if (spec->hidden || spec->key || spec->type == TYPE_DELTA || !text_starts_with(spec->name, prefix) ||
             strchr(spec->name + strlen(prefix), '.') || !value_exists(row, *field))
             continue;
-        char *label = label_of(spec->name + strlen(prefix));
+        char *label = label_of(*field, prefix);
         detail_fact(facts, label, row, *field);
         free(label);
     }
@@ -204,10 +213,13 @@ static bool is_shown(const struct column *column, int priority_limit)
     return !column->off && column->priority <= priority_limit;
 }
 
-/* Returns the width that it needs; the last column can wrap. */
+/* Returns the width that it needs; a last column of high priority can wrap. */
 static int write_grid(const struct column *columns, const struct vec *rows, int priority_limit,
                       struct buf *grid, struct buf *alignment)
 {
+    enum {
+        WRAPPED_WIDTH = 24
+    };
     int widths[PAGE_GRID_COLUMNS] = {0}, total = 0;
 
     for (size_t line = 0; line <= rows->count; line++) {
@@ -223,8 +235,8 @@ static int write_grid(const struct column *columns, const struct vec *rows, int 
                 column_draw(&columns[i], &(struct item){.row = rows->items[line - 1]}, grid);
             }
             int width = ink_width(grid->data + start) + 2;
-            if (!columns[i + 1].name && columns[i].min_width)
-                width = int_min(width, columns[i].min_width + 10);
+            if (!columns[i + 1].name && columns[i].priority <= 1)
+                width = int_min(width, WRAPPED_WIDTH);
             total += int_max(width - widths[i], 0);
             widths[i] = int_max(widths[i], width);
             buf_puts(grid, "\t");

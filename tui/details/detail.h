@@ -30,6 +30,13 @@ void detail_find_findings(const struct model *model, enum field field, const cha
                           struct vec *findings);
 /* Appends a line of a label and a value for page_facts. */
 void detail_fact(struct buf *facts, const char *label, const struct row *row, enum field field);
+struct fact {
+    const char *label;
+    enum field field;
+};
+
+/* The same for each of these that has a value. The list ends with a NULL label. */
+void detail_listed_facts(struct buf *facts, const struct row *row, const struct fact *list);
 /* The same for every field that has a value and whose name starts with the prefix, so that a new metric shows
  * with no more work. With a prefix of "" that is each field whose name has no dot. */
 void detail_facts(struct buf *facts, const struct row *row, const char *prefix);

@@ -226,13 +226,22 @@ void detail_of_port(struct page *page, const struct row *port)
 
 void detail_of_device(struct page *page, const struct row *device)
 {
+    static const struct fact list[] = {
+        {"GUID", DEVICE_GUID},
+        {"Description", DEVICE_DESCRIPTION},
+        {"Host", DEVICE_NODE},
+        {"Ports", DEVICE_PORTS},
+        {"Level", DEVICE_LEVEL},
+        {"Device ID", DEVICE_MODEL},
+        {"Missed sweeps", DEVICE_MISSED},
+        {0},
+    };
     struct vec findings = {0};
     struct buf facts = {0};
 
     page_heading(page, "%s %s", row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) ? "Switch" : "Device",
                  row_string(device, DEVICE_NAME));
-    detail_fact(&facts, "GUID", device, DEVICE_GUID);
-    detail_facts(&facts, device, "");
+    detail_listed_facts(&facts, device, list);
     page_facts(page, &facts);
     model_each (finding, row_model(device), KIND_FINDING)
         if (row_is(finding, FINDING_GUID, row_int(device, DEVICE_GUID)))

@@ -50,6 +50,23 @@ static const struct column unchecked_columns[] = {
     {0},
 };
 
+static const struct fact login_facts[] = {
+    {"Activity", SESSION_ACTIVITY},
+    {"Idle", SESSION_IDLE},
+    {"CPU", SESSION_CPU},
+    {"Terminal", SESSION_TTY},
+    {"Leader's pid", SESSION_PID},
+    {"From", SESSION_ORIGIN},
+    {"Logged in", SESSION_LOGIN_TIME},
+    {"Last input", SESSION_INPUT_TIME},
+    {"Quiet since", SESSION_WORK_TIME},
+    {"Inside job", SESSION_JOB},
+    {"Command", SESSION_COMMAND},
+    {"Would end", SESSION_PROCESSES},
+    {"Would survive", SESSION_SURVIVORS},
+    {0},
+};
+
 static void add_section(struct page *page, const char *heading, const struct row *row, const char *prefix)
 {
     struct buf facts = {0};
@@ -77,21 +94,23 @@ static void add_scheduler_state(struct buf *facts, const struct row *node)
 
 static void add_overview(struct page *page, const struct row *node)
 {
-    static const struct {
-        const char *label;
-        enum field field;
-    } lines[] = {
-        {"Reason", NODE_BATCH_REASON},     {"Reach", NODE_REACH},         {"Reach since", NODE_REACH_SINCE},
-        {"Cause", NODE_REACH_DETAIL},      {"Transport", NODE_TRANSPORT}, {"Why", NODE_TRANSPORT_NOTE},
-        {"Agent lacks", NODE_AGENT_LACKS}, {"Memory", NODE_MEMORY_TOTAL}, {"Memory used", NODE_MEMORY_USED},
+    static const struct fact list[] = {
+        {"Reason", NODE_BATCH_REASON},
+        {"Reach", NODE_REACH},
+        {"Reach since", NODE_REACH_SINCE},
+        {"Cause", NODE_REACH_DETAIL},
+        {"Transport", NODE_TRANSPORT},
+        {"Why", NODE_TRANSPORT_NOTE},
+        {"Agent lacks", NODE_AGENT_LACKS},
+        {"Memory", NODE_MEMORY_TOTAL},
+        {"Memory used", NODE_MEMORY_USED},
         {"Booted", NODE_BOOT_TIME},
+        {0},
     };
     struct buf facts = {0};
 
     add_scheduler_state(&facts, node);
-    for (size_t i = 0; i < COUNT_OF(lines); i++)
-        if (value_exists(node, lines[i].field))
-            detail_fact(&facts, lines[i].label, node, lines[i].field);
+    detail_listed_facts(&facts, node, list);
     page_facts(page, &facts);
 }
 
@@ -241,9 +260,12 @@ void detail_of_session(struct page *page, const struct row *session)
     struct buf facts = {0};
 
     page_heading(page, "Login of %s on %s", row_string(session, SESSION_USER), row_string(node, NODE_NAME));
-    detail_fact(&facts, "PID", session, SESSION_PID);
-    detail_facts(&facts, session, "");
+    detail_listed_facts(&facts, session, login_facts);
     page_facts(page, &facts);
+    if (row_is(session, SESSION_OWN, 1))
+        page_labelled(page, "Note", "This fabtop runs in it.");
+    if (row_is(session, SESSION_HOLDS_JOB, 1))
+        page_labelled(page, "Note", "It runs salloc, srun, qsub or mpirun, whose job would end with it.");
     model_each (finding, row_model(node), KIND_FINDING)
         if (row_is(finding, FINDING_PID, row_int(session, SESSION_PID)) &&
             text_equal(row_text(finding, FINDING_NODE), row_text(node, NODE_NAME)))

@@ -126,24 +126,6 @@ struct area canvas_box(struct canvas *canvas, struct area area, const char *titl
     return (struct area){area.x + 2, area.y + 1, int_max(0, area.width - 4), int_max(0, area.height - 2)};
 }
 
-void canvas_add_plain(const struct canvas *canvas, struct buf *out)
-{
-    for (int y = 0; y < canvas->height; y++) {
-        const struct cell *row = &canvas->cells[y * canvas->width];
-        int end = canvas->width;
-
-        while (end > 0 && row[end - 1].code == ' ')
-            end--;
-        for (int x = 0; x < end; x++) {
-            if (row[x].code)
-                ink_add_code(out, row[x].code);
-            if (row[x].accent)
-                ink_add_code(out, row[x].accent);
-        }
-        buf_puts(out, "\n");
-    }
-}
-
 struct area area_take_top(struct area *area, int rows)
 {
     struct area taken = *area;

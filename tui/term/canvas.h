@@ -37,8 +37,6 @@ void canvas_fade(struct canvas *canvas, struct area area);
 void canvas_rule(struct canvas *canvas, int x, int y, int width);
 /* Clears the area and a margin beside it, frames it, and returns what is inside. */
 struct area canvas_box(struct canvas *canvas, struct area area, const char *title);
-/* Appends the frame as plain lines of text. */
-void canvas_add_plain(const struct canvas *canvas, struct buf *out);
 
 /* Each cuts rows off the area, as many as it has at most, and returns them. */
 struct area area_take_top(struct area *area, int rows);

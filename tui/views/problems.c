@@ -31,7 +31,7 @@ static const struct column columns[] = {
     {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
      .descending = true},
     {"where", "WHERE", .field = FINDING_WHERE, .min_width = 15, .optional = true},
-    {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 40},
+    {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 36},
     {"since", "SINCE", "How long ago it began", .number = since_seconds, .unit = UNIT_SECONDS, .priority = 1},
     {"jobs", "JOBS", .field = FINDING_JOBS, .min_width = 10, .priority = 2, .optional = true},
     {"rule", "RULE", .field = FINDING_RULE, .priority = 9},

@@ -74,7 +74,7 @@ static char *read_word(struct parser *parser, bool is_name)
 
 static const struct column *find_column(const struct parser *parser, const char *name)
 {
-    struct vec names = {0};
+    struct buf names = {0};
 
     for (size_t i = 0; i < parser->count; i++)
         if (strcasecmp(parser->columns[i].name, name) == 0)
@@ -82,11 +82,12 @@ static const struct column *find_column(const struct parser *parser, const char 
     for (size_t i = 0; i < parser->count; i++)
         if (strcasecmp(parser->columns[i].title, name) == 0)
             return &parser->columns[i];
-    for (size_t i = 0; i < parser->count; i++)
-        vec_push(&names, (void *)parser->columns[i].name);
-    error_set(parser->error, "no column '%s' in this view; the nearest is '%s'", name,
-              text_nearest(name, &names));
-    vec_free(&names);
+    for (size_t i = 0; i < parser->searched; i++) {
+        buf_separate(&names, ", ");
+        buf_puts(&names, parser->columns[i].name);
+    }
+    error_set(parser->error, "no column '%s'; this view has %s", name, buf_text(&names));
+    buf_free(&names);
     return NULL;
 }
 

@@ -1,0 +1,51 @@
+"""Records the lab's scenario, with one drain, as scenario.ftr. Run it as root from tests/:
+
+    python3 -m screens.make_recording [SCREENSHOT.png]
+
+Then renew the expected screens, as test_screens.py says.
+"""
+
+import pathlib
+import re
+import shutil
+import sys
+
+from lab import wait_for
+from lab.scenario import Scenario
+
+HERE = pathlib.Path(__file__).resolve().parent
+
+
+def press(console, key, expected):
+    console.keys(key)
+    console.wait_for(expected, timeout=120)
+
+
+def main(screenshot=None):
+    with Scenario() as lab, lab.fabtop() as fabtop:
+        console = fabtop.console("-d", "4", "--record", "scenario.ftr", rows=70)
+        console.wait_for("node07 socket 1", timeout=120)
+        console.wait_for(re.compile(r"WARN +node27"), timeout=120)
+        press(console, "3", "[3 Nodes]")
+        console.type("/node22\r")
+        press(console, "D", "Do it?")
+        press(console, "y", "1 of 1 succeeded")
+        # The recording holds each core only of a node whose detail is open.
+        console.type("/\x15node07\r")
+        press(console, "Enter", "Each CPU's MHz and load")
+        clock = console.screen().splitlines()[0]
+        wait_for(lambda: console.screen().splitlines()[0] != clock, "one more sample")
+        console.keys("q")
+        console.wait_for_exit()
+        shutil.copyfile(fabtop.dir / "scenario.ftr", HERE / "scenario.ftr")
+        if screenshot:
+            console = fabtop.console("--record", "incident.ftr", columns=120, rows=34)
+            # Five minutes fill the sparklines.
+            console.wait_for(re.compile(r"Traffic [▁-█]{16}"), timeout=400)
+            console.type("/node22\r")
+            press(console, "Escape", re.compile(r"^ \d+ problems *$", re.M))
+            console.picture(screenshot)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
