@@ -47,7 +47,9 @@ def test_latency_and_full_timeouts_are_added(own):
     assert "node04" in fabric.run("smpquery", "nodedesc", lid)
     answered = time.monotonic()
     fabric.drop_mads("leaf02", 100)
-    assert "node04" not in fabric.run("smpquery", "-t", 200, "nodedesc", lid, check=False)
+    # ibnetdiscover has no timer of its own: it waits to be told that a MAD was lost.
+    fabric.latency_us = 0
+    assert "node04" not in fabric.run("ibnetdiscover", "-t", 200, check=False)
     assert answered - began >= 0.1 and time.monotonic() - answered >= 0.2
 
 

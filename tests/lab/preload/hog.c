@@ -1,5 +1,6 @@
-/* Takes every free descriptor of its process for as long as the file FABTOP_LAB_HOG exists. Lowering the limit
- * from outside would not do: fabtop raises a soft limit again, and only root can give a hard one back. */
+/* Takes every free descriptor of its process for as long as the file FABTOP_LAB_HOG exists. Lowering the
+ * limit from outside would not do: fabtop raises a soft limit again, and only root can give a hard one back.
+ */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -7,7 +8,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HELD_LIMIT = 4096 };
+enum {
+    HELD_LIMIT = 4096
+};
 
 static void *hog(void *trigger)
 {
