@@ -25,6 +25,7 @@ struct child {
     struct child_options options;
     char *name;
     struct buf collected, error_tail;
+    size_t error_bytes;
     int spawn_error, status, signal;
     int open_handles, open_streams;
     bool exited, timed_out, overflowed, input_ended, finished;
@@ -82,7 +83,7 @@ static char *describe_failure(const struct child *child)
     if (child->timed_out)
         return mem_printf("%s: no answer in %g seconds", child->name, child->options.timeout_seconds);
     if (child->overflowed)
-        return mem_printf("%s: more than %d MiB of output", child->name, OUTPUT_LIMIT >> 20);
+        return mem_printf("%s: stopped for writing too much", child->name);
     if (child->signal)
         return mem_printf("%s: ended by signal %d (%s)", child->name, child->signal,
                           strsignal(child->signal));
@@ -113,6 +114,7 @@ static void report(struct child *child)
     on_exit(child->options.context, &(struct child_exit){.status = killed ? -1 : child->status,
                                                          .started = !child->spawn_error,
                                                          .timed_out = child->timed_out,
+                                                         .overflowed = child->overflowed,
                                                          .output = buf_text(&child->collected),
                                                          .output_length = child->collected.length,
                                                          .errors = buf_text(&child->error_tail),
@@ -181,15 +183,32 @@ static void on_allocate(uv_handle_t *handle UNUSED, size_t suggested UNUSED, uv_
     *buffer = uv_buf_init(shared, sizeof(shared));
 }
 
+static void overflow(struct child *child)
+{
+    if (child->overflowed || !child->options.on_exit)
+        return;
+    child->overflowed = true;
+    on_kill_timer(&child->timer);
+}
+
+static void take_errors(struct child *child, const char *bytes, size_t length)
+{
+    buf_add(&child->error_tail, bytes, length);
+    if (child->error_tail.length > ERRORS_KEPT)
+        buf_consume(&child->error_tail, child->error_tail.length - ERRORS_KEPT);
+    child->error_bytes += length;
+    if (child->options.errors_limit_bytes && child->error_bytes > child->options.errors_limit_bytes)
+        overflow(child);
+}
+
 static void take_output(struct child *child, const char *bytes, size_t length)
 {
     if (child->options.on_output) {
         child->options.on_output(child->options.context, bytes, length);
     } else if (child->options.on_exit && child->collected.length + length <= OUTPUT_LIMIT) {
         buf_add(&child->collected, bytes, length);
-    } else if (child->options.on_exit && !child->overflowed) {
-        child->overflowed = true;
-        on_kill_timer(&child->timer);
+    } else {
+        overflow(child);
     }
 }
 
@@ -204,9 +223,7 @@ static void on_read(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer)
     } else if (length > 0 && stream == (uv_stream_t *)&child->output) {
         take_output(child, buffer->base, (size_t)length);
     } else if (length > 0) {
-        buf_add(&child->error_tail, buffer->base, (size_t)length);
-        if (child->error_tail.length > ERRORS_KEPT)
-            buf_consume(&child->error_tail, child->error_tail.length - ERRORS_KEPT);
+        take_errors(child, buffer->base, (size_t)length);
     }
 }
 

@@ -12,7 +12,7 @@ struct child;
 struct child_exit {
     /* -1 if it did not start or was killed. */
     int status;
-    bool started, timed_out;
+    bool started, timed_out, overflowed;
     /* All of stdout, unless on_output took it. */
     const char *output;
     size_t output_length;
@@ -29,6 +29,8 @@ struct child_options {
     const char *const *environment;
     /* Zero for none. */
     double timeout_seconds;
+    /* It is killed once it has written more than this to stderr. Zero for no limit. */
+    size_t errors_limit_bytes;
     /* Without it stdin is /dev/null. */
     bool writable;
     /* Optional: takes stdout as it comes. Otherwise up to 256 MiB is collected. */

@@ -1,14 +1,7 @@
 #include "rules/rollup.h"
 
 #include "model/findings.h"
-#include "model/phrase.h"
 #include "model/update.h"
-
-#include <string.h>
-
-enum {
-    JOBS_NAMED = 12
-};
 
 static void raise_severity(struct row *row, enum field field, int64_t severity)
 {
@@ -48,42 +41,6 @@ static bool apply_acknowledgement(const struct model *model, struct row *finding
     return holds;
 }
 
-static void add_job_ids(const char *list, struct vec *ids)
-{
-    for (; *list; list += *list == ',') {
-        size_t length = strcspn(list, ",");
-
-        vec_push(ids, mem_strndup(list, length));
-        list += length;
-    }
-}
-
-static void name_jobs(const struct model *model, struct row *finding, const struct vec *hosts)
-{
-    struct vec ids = {0};
-    struct buf text = {0};
-
-    add_job_ids(row_string(finding, FINDING_JOB), &ids);
-    vec_each (const char *, host, hosts) {
-        if (!row_known(finding, FINDING_JOB))
-            add_job_ids(row_string(model_node(model, host), NODE_JOBS), &ids);
-    }
-    vec_sort_unique(&ids);
-    for (size_t i = 0; i < ids.count && i < JOBS_NAMED; i++) {
-        const char *user = row_text(model_find(model, KIND_JOB, KEY(.text = {ids.items[i]})), JOB_USER);
-
-        buf_separate(&text, ", ");
-        buf_puts(&text, ids.items[i]);
-        if (user)
-            buf_printf(&text, " " P_USER, user);
-    }
-    if (ids.count > JOBS_NAMED)
-        buf_printf(&text, " and %zu more", ids.count - JOBS_NAMED);
-    update_text(finding, FINDING_JOBS, text.data);
-    buf_free(&text);
-    vec_free_all(&ids);
-}
-
 void rollup_findings(struct model *model)
 {
     model_each (node, model, KIND_NODE)
@@ -96,7 +53,6 @@ void rollup_findings(struct model *model)
         struct vec hosts = {0};
 
         finding_hosts(finding, &hosts);
-        name_jobs(model, finding, &hosts);
         vec_each (const char *, host, &hosts)
             raise_severity(model_node(model, host), NODE_SEVERITY, severity);
         if (row_known(finding, FINDING_GUID))

@@ -1,5 +1,4 @@
-/* Spreads the open findings over the rest of the model: the severity of nodes and ports, and each finding's
- * jobs and acknowledgement. */
+/* Applies acknowledgements to the open findings, and gives each node and port the severity of its worst. */
 #pragma once
 
 #include "model/model.h"

@@ -106,23 +106,12 @@ static void an_acknowledgement_holds_until_it_ends_and_not_for_a_worse_finding(v
     bench_free(&bench);
 }
 
-static void a_finding_names_the_jobs_on_its_host(void **state UNUSED)
-{
-    struct bench bench = bench_new("");
-
-    update_text(model_node(bench.model, "login1"), NODE_JOBS, "10,9");
-    update_text(update_row(bench.model, KIND_JOB, KEY(.text = {"9"})), JOB_USER, "bob");
-    assert_string_equal(row_text(judge_after(&bench, 2), FINDING_JOBS), "9 bob, 10");
-    bench_free(&bench);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_finding_opens_once_and_leaves_two_events),
         cmocka_unit_test(a_rule_can_be_turned_off_limited_or_given_a_severity),
         cmocka_unit_test(an_acknowledgement_holds_until_it_ends_and_not_for_a_worse_finding),
-        cmocka_unit_test(a_finding_names_the_jobs_on_its_host),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
