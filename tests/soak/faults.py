@@ -241,10 +241,15 @@ def fill_the_disk(rig):
         rig.say("skipped: it needs a mount namespace")
         return
     rig.stop_reading_console_recording()
-    room = os.statvfs(rig.disk)
-    with open(rig.disk / "ballast", "wb") as ballast, contextlib.suppress(OSError):
-        os.posix_fallocate(ballast.fileno(), 0, room.f_bavail * room.f_frsize)
-    yield "the console to say so", lambda _: "No space left" in rig.console.screen()
+
+    def is_reported(_):
+        # Again at each look, since saving the state frees the old copy's room.
+        with contextlib.suppress(OSError), open(rig.disk / "ballast", "ab", buffering=0) as ballast:
+            while ballast.write(bytes(1 << 20)):
+                continue
+        return "No space left" in rig.console.screen()
+
+    yield "the console to say so", is_reported
     rig.console.keys("3")
     yield "the console to go on", lambda _: rig.nodes.names[-1] in rig.console.screen()
     (rig.disk / "ballast").unlink()
