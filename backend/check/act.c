@@ -32,7 +32,7 @@ static void on_detected(void *context, const struct scheduler_ops *ops)
 static bool find_scheduler(struct act *act, struct error *error)
 {
     if (!query_choose(act->check->config, &act->ops))
-        return error_set(error, "no scheduler: neither sinfo nor pbsnodes is on PATH");
+        return error_set(error, QUERY_NO_SCHEDULER);
     if (!act->ops)
         query_detect(&act->loop, act->check->config, on_detected, act);
     uv_run(&act->loop, UV_RUN_DEFAULT);

@@ -4,6 +4,7 @@
 #include "agent/settings.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "fabric/sysfs.h"
 #include "history/history.h"
 #include "live/live.h"
 #include "model/findings.h"
@@ -88,15 +89,22 @@ static void gather_blind_links(struct check *check, const struct history *histor
 
     if (!check_runs_rule(check, "symbol-errors"))
         return;
-    model_each (port, check->model, KIND_PORT) {
-        if (row_is(port, PORT_STATE, LINK_DOWN) || row_is(port, PORT_ETHERNET, true))
+    /* The HCAs' own ports, since one that cannot be read may be missing from the links. */
+    model_each (hca_port, check->model, KIND_HCA_PORT) {
+        if (row_is(hca_port, HCA_PORT_STATE, LINK_DOWN) ||
+            text_equal(row_text(hca_port, HCA_PORT_LINK_LAYER), "Ethernet"))
             continue;
+        const struct row *hca = row_parent(hca_port);
+        unsigned number = (unsigned)row_uint(hca_port, HCA_PORT_NUMBER);
+        const struct row *port = model_port(check->model, sysfs_device_guid(hca), number);
         any_up = true;
         if (row_known(port, PORT_SYMBOL_ERRORS)) {
             any_baseline |= !history_ledger(history, port);
             continue;
         }
-        char *why = mem_printf("the counter of %s cannot be read", row_string(port, PORT_NAME));
+        char *why = mem_printf("the %s of %s/%u cannot be read",
+                               row_known(hca_port, HCA_PORT_STATE) ? "counter" : "state",
+                               row_string(hca, HCA_NAME), number);
         add_unchecked(check, "symbol-errors", why);
         raise_severity(check, SEVERITY_WARNING);
         free(why);
@@ -128,6 +136,19 @@ static void gather_unchecked(struct check *check)
             raise_severity(check, SEVERITY_WARNING);
     }
     vec_free(&runnable);
+}
+
+/* driver-mismatch is left out: with no HCA in sight it passes without a look at anything. */
+static bool judged_anything(const struct check *check, struct error *error)
+{
+    static const char *const without_link[] = {"governor", "limits", "usb-network"};
+
+    if (check->severity || model_count(check->model, KIND_PORT) || model_count(check->model, KIND_SITE_CHECK))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(without_link); i++)
+        if (!map_get(&check->unchecked, without_link[i]))
+            return true;
+    return error_set(error, "no link is up, and the governor, limits and network interfaces cannot be read");
 }
 
 enum severity check_severity_of(const struct row *finding)
@@ -182,7 +203,7 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
         save_history(check, history);
     }
     history_free(history);
-    return collected || error_prefix(error, "nothing could be checked");
+    return (collected && judged_anything(check, error)) || error_prefix(error, "nothing could be checked");
 }
 
 struct check *check_new(const struct config *config, struct error *error)

@@ -102,7 +102,9 @@ bool policy_may_resume(const struct check *check, const struct batch_node *node)
     struct vec signers = {0};
 
     reason_authors(node->reason, REASON_CHECK, &signers);
-    bool may = node->drained && !node->down && !*others && signers.count && is_fit(check);
+    /* `scontrol reboot ASAP` is a drain too, and leaves the reason as it was. */
+    bool may =
+        node->drained && !node->down && !node->reboot_pending && !*others && signers.count && is_fit(check);
     vec_each (const char *, rule, &signers)
         may = may && rule_is_clear(check, rule);
     vec_free_all(&signers);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/findings.h"
 #include "model/phrase.h"
+#include "rules/scheduler/walltime.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -203,6 +204,15 @@ static void count_jobs_on(const struct mirror *mirror, struct vec *hosts, const 
     vec_free_all(hosts);
 }
 
+static void count_own_jobs(const struct mirror *mirror, const struct row *finding, struct vec *jobs)
+{
+    count_job(map_get(&mirror->jobs, row_string(finding, FINDING_JOB)), finding, jobs);
+    if (walltime_is_folded(finding))
+        model_each (job, mirror->live->model, KIND_JOB)
+            if (walltime_is_near(mirror->live->config, job))
+                count_job(map_get(&mirror->jobs, row_text(job, JOB_ID)), finding, jobs);
+}
+
 static void put_finding_jobs(struct row *finding, const struct vec *jobs)
 {
     struct buf text = {0};
@@ -225,7 +235,7 @@ static void join_finding(struct mirror *mirror, struct row *finding, struct map 
     struct vec hosts = {0}, jobs = {0};
     struct error error;
 
-    count_job(map_get(&mirror->jobs, row_string(finding, FINDING_JOB)), finding, &jobs);
+    count_own_jobs(mirror, finding, &jobs);
     finding_hosts(finding, &hosts);
     count_jobs_on(mirror, &hosts, finding, &jobs);
     if (!row_known(finding, FINDING_ACKED_UNTIL))
@@ -244,6 +254,8 @@ static void put_worst_finding(struct row *job, const struct row *finding)
     update_int(job, JOB_SEVERITY, row_int(finding, FINDING_SEVERITY));
     if (!finding)
         update_text(job, JOB_FINDING, NULL);
+    else if (walltime_is_folded(finding))
+        update_text(job, JOB_FINDING, "near the end of its walltime");
     else if (row_known(finding, FINDING_JOB))
         update_text(job, JOB_FINDING, row_phrase(finding, FINDING_MESSAGE));
     else

@@ -9,8 +9,7 @@
 
 /* A host, gathered from its vnodes. */
 struct host {
-    struct vec states;
-    const char *comment;
+    struct vec states, comments;
     bool has_jobs, has_online_vnode;
 };
 
@@ -143,16 +142,18 @@ static void gather_vnode(struct map *hosts, const char *vnode_name, json_t *vnod
     free(name);
     if (!vec_has_text(&host->states, state))
         vec_push(&host->states, (void *)state);
-    if (!host->comment)
-        host->comment = text_of(vnode, "comment");
+    const char *comment = text_of(vnode, "comment");
+    if (comment && *comment && !vec_has_text(&host->comments, comment))
+        vec_push(&host->comments, (void *)comment);
     host->has_jobs |= json_array_size(json_object_get(vnode, "jobs")) > 0;
     host->has_online_vnode |= !family_has_word(state, "offline");
 }
 
-/* A host is offline only when all of its vnodes are. */
+/* A host is offline only when all of its vnodes are. A comment on it replaces those of them all, so its
+ * reason must hold each. */
 static void add_host(struct batch_report *report, const char *name, const struct host *host)
 {
-    struct buf states = {0};
+    struct buf states = {0}, reason = {0};
 
     vec_each (const char *, state, &host->states) {
         if (host->has_online_vnode && family_has_word(state, "offline"))
@@ -160,11 +161,15 @@ static void add_host(struct batch_report *report, const char *name, const struct
         buf_separate(&states, ",");
         buf_puts(&states, state);
     }
-    struct batch_node *node =
-        batch_add_node(report, name, buf_text(&states), host->comment ? host->comment : "");
+    vec_each (const char *, comment, &host->comments) {
+        buf_separate(&reason, "; ");
+        buf_puts(&reason, comment);
+    }
+    struct batch_node *node = batch_add_node(report, name, buf_text(&states), buf_text(&reason));
     if (node)
         family_judge_node(node, host->has_jobs);
     buf_free(&states);
+    buf_free(&reason);
 }
 
 static void take_nodes(json_t *vnodes, struct batch_report *report)
@@ -184,6 +189,7 @@ static void take_nodes(json_t *vnodes, struct batch_report *report)
         struct host *host = entry->value;
         add_host(report, entry->key, host);
         vec_free(&host->states);
+        vec_free(&host->comments);
     }
     map_free(&hosts, free);
 }

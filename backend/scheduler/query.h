@@ -7,6 +7,8 @@
 
 #include <uv.h>
 
+#define QUERY_NO_SCHEDULER "no scheduler: neither sinfo nor pbsnodes is on PATH"
+
 struct query;
 
 /* With a report or else a failure, which is one clean line. To keep the report, copy and then zero it. */

@@ -133,17 +133,24 @@ static void each_record(char *text, const char *mark, size_t field_count, struct
     report->skipped += *text_trim(text) != '\0';
 }
 
+/* Takes the format over. An admin's own defaults for sinfo would hide nodes, or add another cluster's. */
+static void request_sinfo(struct batch_request *request, const char *option, char *format)
+{
+    batch_add_words(&request->argv, "sinfo", "--all", "--noheader", option, NULL);
+    vec_push(&request->argv, format);
+    batch_add_words(&request->environment, "SINFO_FORMAT", "SINFO_PARTITION", "SINFO_SORT",
+                    "SINFO_FEDERATION", NULL);
+}
+
 /* Nodes come grouped by state and reason, which costs sinfo far less than a line for each. StateComplete is
  * empty before Slurm 21.08. */
 static void request_nodes(struct batch_request *request)
 {
     const char *mark = request->mark;
 
-    batch_add_words(&request->argv, "sinfo", "--all", "--noheader", "--Format", NULL);
-    vec_push(&request->argv, mem_printf("NodeList:0%sF,StateLong:0%sF,StateComplete:0%sF,Reason:0%sR", mark,
-                                        mark, mark, mark));
-    batch_add_words(&request->environment, "SINFO_FORMAT", "SINFO_PARTITION", "SINFO_SORT",
-                    "SINFO_FEDERATION", NULL);
+    request_sinfo(
+        request, "--Format",
+        mem_printf("NodeList:0%sF,StateLong:0%sF,StateComplete:0%sF,Reason:0%sR", mark, mark, mark, mark));
 }
 
 static void take_nodes(char **fields, struct batch_report *report)
@@ -212,10 +219,7 @@ static bool parse_jobs(char *text, const char *mark, struct batch_report *report
 
 static void request_queues(struct batch_request *request)
 {
-    batch_add_words(&request->argv, "sinfo", "--all", "--noheader", "--format", NULL);
-    vec_push(&request->argv, mem_printf("%%R%sF%%l%sR", request->mark, request->mark));
-    batch_add_words(&request->environment, "SINFO_FORMAT", "SINFO_PARTITION", "SINFO_SORT",
-                    "SINFO_FEDERATION", NULL);
+    request_sinfo(request, "--format", mem_printf("%%R%sF%%l%sR", request->mark, request->mark));
 }
 
 static void take_queue(char **fields, struct batch_report *report)

@@ -164,9 +164,9 @@ static bool start(struct live *live, void **self, UNUSED struct error *error)
         update_source(live->model, SOURCE_ID, STATUS_OFF, NULL, NULL);
         return true;
     }
+    /* A cluster may well have none, so this is no failure. */
     if (!query_choose(live->config, &ops)) {
-        update_source(live->model, SOURCE_ID, STATUS_FAILED,
-                      "no scheduler: neither sinfo nor pbsnodes is on PATH",
+        update_source(live->model, SOURCE_ID, STATUS_OFF, QUERY_NO_SCHEDULER,
                       "Add its commands to PATH, or name the nodes with -w and pass --scheduler none");
         return true;
     }

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import tarfile
 
 import pytest
 
@@ -43,7 +44,7 @@ def node(offline):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Slurm(2) as slurm:
+    with Slurm(2, lines=["RebootProgram=/bin/true"]) as slurm:
         yield slurm
 
 
@@ -124,6 +125,32 @@ def test_what_could_not_run_does_not_pass(node):
     assert missing.returncode == 1 and "not checked: gone" in missing.stdout
 
 
+def test_sparse_trees(offline):
+    def check(files):
+        for path, text in files.items():
+            offline.space.write(f"tree/{path}", text)
+        return offline.run("check", "--sysroot", "tree", check=False)
+
+    assert check({"proc/meminfo": "MemTotal: 1024 kB\n"}).returncode == 3
+    port = SYMBOL_ERRORS.removesuffix("counters/symbol_error")
+    stateless = check({port + "link_layer": "InfiniBand"})
+    assert stateless.returncode == 1 and "of mlx5_0/1 cannot be read" in stateless.stdout
+    assert check({port + "state": "4: ACTIVE", SYMBOL_ERRORS: "0"}).returncode == 0
+    assert check({SYMBOL_ERRORS: "500"}).returncode == 2
+
+
+def test_a_production_node_is_judged_link_by_link(offline, real_data):
+    """The capture has no GUIDs, and some of its counters are stuck."""
+    hcas = offline.dir / "tree/sys/class/infiniband"
+    with tarfile.open(real_data / "nodes/h100-sys-class-infiniband.tar.gz") as capture:
+        capture.extractall(hcas)
+    first = offline.run("check", "--sysroot", "tree", check=False)
+    assert first.returncode == 1 and "symbol-errors" not in first.stdout
+    (hcas / "mlx5_7/ports/1/counters/symbol_error").write_text("500")
+    [line] = offline.run("check", "--sysroot", "tree", "--format", "torque", check=False).stdout.splitlines()
+    assert line.startswith("ERROR") and line.count("mlx5_") == line.count("mlx5_7") == 1
+
+
 def test_a_hang_ends_at_the_timeout(node):
     node.runner.config.write_text("[check stuck]\ncommand = sleep 30\ntimeout = 60\n")
     hung = node.runner.run("check", "--timeout", "0.3", check=False)
@@ -170,6 +197,18 @@ def test_it_never_resumes_another_drain_or_a_link_fault(slurm, member, theirs):
     assert member.check("--drain").returncode == 0
     assert slurm.state("node01").startswith("drained")
     assert slurm.reason("node01") == f"{theirs}; fabtop-check: check scratch failed (by site-check)"
+
+
+def test_it_leaves_the_drain_of_a_reboot(slurm, member):
+    job = slurm.start_job("node01")
+    member.scratch("missing")
+    member.check("--drain")
+    slurm.run("scontrol", "reboot", "ASAP", "node01")
+    member.scratch("mounted")
+    said, state = member.check("--drain").stdout, slurm.state("node01")
+    slurm.run("scontrol", "cancel_reboot", "node01")
+    slurm.run("scancel", job)
+    assert "stays drained" in said and state.startswith("draining")
 
 
 def test_the_verdict_stands_when_the_controller_hangs(slurm, member):

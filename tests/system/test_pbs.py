@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dialogs import by_name, choose, confirm, edit, enter, open_nodes, select, show, tag
-from lab import Terminal
+from lab import Terminal, wait_for
 from standins import PbsStandIn
 
 both = pytest.mark.parametrize("flavour", ["torque", "pbs"])
@@ -107,6 +107,62 @@ def test_walltime_limits_and_hard_down(offline, flavour):
         ["qmgr", "-c", "set queue work resources_max.walltime = 720:00:00"],
         ["qmgr", "-c", "set queue work resources_min.walltime = 00:01:00"], ["qdel", "12.head"]]
     assert "offline" in standin.state()["nodes"]["n1.test"]["state"]
+
+
+def test_a_hard_down_that_cannot_work_kills_nothing_and_says_so(offline):
+    standin = cluster(offline, "pbs")
+    standin.change(refused=["n1.test"])
+    console = open_console(offline)
+    choose(console, "Hard down")
+    assert "1 failed" in confirm(console, 1) and "12.head" in standin.state()["jobs"]
+
+    select(console, "n3")
+    choose(console, "Hard down")
+    standin.change(nodes={**standin.state()["nodes"], "n3.test": {"state": "free", "jobs": ["14.head"]}})
+    screen = confirm(console, 1)
+    assert "1 failed" in screen and "it has jobs that" in screen
+
+
+def test_many_jobs_near_their_limit_are_one_finding(offline):
+    jobs = {f"{number}.head": {"job_state": "R", "Job_Owner": "alice@login", "exec_host": "n1/0",
+                               "resources_used": {"walltime": "04:50:00" if number else "00:01:00"},
+                               "Resource_List": {"walltime": "05:00:00"}} for number in range(41)}
+    PbsStandIn(offline, "pbs", {"n1": {"state": "job-busy"}}, jobs)
+    state = offline.snapshot("--scheduler", "pbs", "--no-nodes")
+    [finding] = state["findings"]
+    assert (finding["rule"], finding["severity"], finding["where"]) == ("walltime", "watch", "40 jobs")
+    assert [job["id"] for job in state["jobs"] if job["severity"] != "watch"] == ["0"]
+
+
+def test_anonymizing_leaves_no_name_in_the_events_of_actions(offline):
+    standin = cluster(offline, "torque")
+    standin.change(refused=["n2.test"], queues={"hushq": {"queue_type": "Execution"}})
+    offline.config.write_text("[action zap]\ncommand = echo {node} bmcpass\n")
+    console = open_nodes(offline, "--scheduler", "torque", "-w", "n[1-4]", "--no-nodes", "--record", "run.ftr",
+                         wait_for="12 alice")
+    tag(console, 2)
+    console.keys("D")
+    confirm(console)
+    choose(console, "zap")
+    confirm(console)
+    show(console, 6)
+    for keys, title in ((), "Change the job's walltime"), (["Right"], "Set the queue's walltime limits"):
+        console.keys("Home", *keys)
+        choose(console, title)
+        enter(console, "9h")
+        if keys:
+            console.wait_for("Minimum walltime:")
+            enter(console, "1m")
+        confirm(console)
+    wait_for(lambda: "its maximum: 9 hours" in offline.run("snapshot", "--json", "--from", "run.ftr").stdout)
+    console.keys("q")
+    console.wait_for_exit()
+    offline.run("cut", "run.ftr", "anon.ftr", "--anonymize")
+    dump = offline.program.parent.parent / "tests/tool_dump"
+    plain, hidden = (offline.space.run([dump, offline.dir / name]).stdout for name in ("run.ftr", "anon.ftr"))
+    assert "now draining" in hidden and "its walltime is 9 hours" in hidden
+    for secret in "n1", "n2", "ann", "alice", "ticket", "hushq", "zap", "bmcpass", "head":
+        assert re.search(rf"\b{secret}\b", plain) and not re.search(rf"\b{secret}\b", hidden), secret
 
 
 @pytest.mark.parametrize("others", ["", "job_array"])

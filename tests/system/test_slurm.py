@@ -48,6 +48,22 @@ def test_a_job_near_its_limit_is_a_watch(slurm, runner):
     assert state["jobs"][0]["severity"] == "watch"
 
 
+def test_the_states_of_a_production_slurm(offline, real_data):
+    """The capture is of `sinfo -o %all`; a stand-in prints its values in the format that it is asked for."""
+    rows = [[field.strip() for field in line.split("|")]
+            for line in (real_data / "schedulers/gcm-sinfo.txt").read_text().splitlines()]
+    records = [dict(zip(rows[0], row)) for row in rows[1:]]
+    lines = "".join(f"{row['NODELIST']}${{m}}F{row['STATE']}${{m}}F${{m}}F{row['REASON']}${{m}}R\n" for row in records)
+    sinfo = f'#!/bin/sh\n[ "$3" = --Format ] || exit 0\nm=${{4##*:0}}; m=${{m%R}}\nprintf %s "{lines}"\n'
+    path = offline.space.write("bin/sinfo", sinfo, 0o755).parent
+    seen = by_name(offline.snapshot("--scheduler", "auto", "--no-nodes", env={"PATH": str(path)})["nodes"])
+    meanings = {"drained*": "drained", "allocated": "busy"}
+    assert {row["STATE"] for row in records} == set(meanings)
+    for row in records:
+        node = seen[row["NODELIST"]]["scheduler"]
+        assert (node["state"], node["reason"] or "none") == (meanings[row["STATE"]], row["REASON"])
+
+
 def test_full_names_match_short_ones(runner):
     [node] = runner.snapshot("-w", "node01.cluster.test", "--no-nodes")["nodes"]
     assert node["scheduler"]["state"] == "busy" and node["scheduler"]["jobs"]
@@ -55,7 +71,7 @@ def test_full_names_match_short_ones(runner):
 
 def test_with_no_scheduler_it_says_how_to_go_on(offline):
     source = by_name(offline.snapshot("--scheduler", "auto", env={"PATH": "/nowhere"})["sources"])["scheduler"]
-    assert "PATH" in source["problem"] and "--scheduler none" in source["fix"]
+    assert source["status"] == "off" and "PATH" in source["problem"] and "--scheduler none" in source["fix"]
 
 
 def test_a_stopped_controller_stalls_nothing(own):
@@ -100,6 +116,17 @@ def test_faults_name_their_jobs_and_planned_absence_is_none(troubled, own):
     assert state["jobs"][0]["severity"] == finding["severity"]
     sent = nodes["node01"]["tx_bytes_per_second"] + nodes["node02"]["tx_bytes_per_second"]
     assert state["jobs"][0]["bytes_per_second"] == pytest.approx(sent, rel=0.01) and sent > 1e8
+
+
+def test_the_link_of_a_node_in_maintenance_raises_nothing(troubled, own):
+    runner = own(troubled.fabtop())
+    runner.snapshot("--no-nodes")
+    for name in ("node01", "node03"):
+        troubled.fabric.set_counter(name, 1, "SymbolErrorCounter", 900)
+    findings = runner.snapshot("--no-nodes")["findings"]
+    for name in ("node01", "node03"):
+        troubled.fabric.set_counter(name, 1, "SymbolErrorCounter", 0)
+    assert [(finding["rule"], finding["node"]) for finding in findings] == [("symbol-errors", "node01")]
 
 
 def test_the_reason_is_the_evidence_and_resume_warns_while_it_lasts(troubled, own):

@@ -69,6 +69,20 @@ def test_a_reason_set_while_the_dialog_is_open_is_not_lost(slurm, runner):
     assert slurm.reason("node01") == "on fire"
 
 
+def test_an_earlier_reason_in_the_same_name_is_not_replaced_unseen(slurm, runner):
+    earlier = "fabtop: DIMM ordered (by ann)"
+    console = open_console(runner)
+    console.keys("D")
+    console.wait_for("Will run")
+    slurm.drain("node01", earlier)
+    assert "look again" in confirm(console) and slurm.reason("node01") == earlier
+    console.wait_for("DIMM ordered")
+    console.keys("D")
+    console.wait_for(f"replaces the earlier reason in your name on node01: {earlier}")
+    assert "1 of 1 succeeded" in confirm(console)
+    assert any(earlier in warning for record in audit_records(runner) for warning in record.get("warnings", []))
+
+
 def test_resume_leaves_a_pending_reboot(slurm, runner):
     slurm.start_job("node02")
     slurm.run("scontrol", "reboot", "ASAP", "node02")
@@ -127,6 +141,18 @@ def test_walltime_and_queue_limits_are_echoed_in_words(slurm, runner):
     assert "will not outlive a restart" in console.wait_for("becomes 30 days")
     confirm(console)
     assert slurm.run("sinfo", "-h", "-o", "%l").strip() == "30-00:00:00"
+
+
+def test_more_time_never_shortens_what_someone_just_gave(slurm, runner):
+    job = slurm.start_job("node05", minutes=60)
+    console = open_console(runner)
+    show(console, 6)
+    select(console, job)
+    choose(console, "Change the job's walltime")
+    enter(console, "+1h")
+    slurm.run("scontrol", "update", f"JobId={job}", "TimeLimit=600")
+    assert "has meanwhile become 10 hours" in confirm(console)
+    assert slurm.run("squeue", "-h", "-j", job, "-o", "%l").strip() == "10:00:00"
 
 
 def test_a_confirmed_drain_survives_quitting(slurm, runner):

@@ -141,6 +141,15 @@ static void pbs_vnodes_make_one_host(UNUSED void **state)
     assert_string_equal(node("b")->reason, "4711");
 }
 
+static void pbs_keeps_the_comment_of_each_vnode(UNUSED void **state)
+{
+    assert_true(parse(&pbs_ops, SUBJECT_NODES,
+                      "{\"nodes\":{\"a\":{\"state\":\"free\",\"comment\":\"loan\"},"
+                      "\"a[0]\":{\"state\":\"offline\",\"comment\":\"bad GPU\"},"
+                      "\"a[1]\":{\"state\":\"free\",\"comment\":\"loan\"}}}"));
+    assert_string_equal(node("a")->reason, "loan; bad GPU");
+}
+
 static void pbs_json_that_one_job_spoils(UNUSED void **state)
 {
     assert_true(
@@ -218,6 +227,7 @@ int main(void)
         cmocka_unit_test(torque_xml_that_is_not_well_formed),
         cmocka_unit_test(torque_jobs_and_queues),
         cmocka_unit_test(pbs_vnodes_make_one_host),
+        cmocka_unit_test(pbs_keeps_the_comment_of_each_vnode),
         cmocka_unit_test(pbs_json_that_one_job_spoils),
         cmocka_unit_test(nonsense_is_never_an_empty_cluster),
         cmocka_unit_test(commands),

@@ -15,6 +15,8 @@ struct errand {
     struct plan_target *target;
     struct wish wish;
     char *failure;
+    /* Its node could not be taken offline, so new jobs would only take the place of deleted ones. */
+    bool spares_jobs;
 };
 
 /* One command, for all the errands that need the same. */
@@ -208,13 +210,16 @@ static void judge_errand(struct change *change, const struct errand *errand,
                !(errand->failure && errand->wish.jobs.count);
     else
         buf_printf(&result, "%s no longer lists it", change->ops->title);
+    if (errand->wish.jobs.count && !errand->failure)
+        buf_printf(&result, "; %zu job%s given to qdel", errand->wish.jobs.count,
+                   errand->wish.jobs.count == 1 ? "" : "s");
     if (took)
         plan_finish(change->plan, errand->target, OUTCOME_DONE, "%s", buf_text(&result));
     else if (errand->failure)
         plan_finish(change->plan, errand->target, OUTCOME_FAILED, P_PRIVATE "; %s", errand->failure,
                     buf_text(&result));
     else
-        plan_finish(change->plan, errand->target, OUTCOME_FAILED, "the command had no effect; %s",
+        plan_finish(change->plan, errand->target, OUTCOME_FAILED, "it did not take effect; %s",
                     buf_text(&result));
     buf_free(&result);
 }
@@ -234,9 +239,21 @@ static void on_read_back(void *context, struct batch_report *report, const char 
 
 static void fail_step(const struct step *step, const char *failure)
 {
-    vec_each (struct errand *, errand, &step->errands)
+    vec_each (struct errand *, errand, &step->errands) {
+        errand->spares_jobs |= step->change.verb == VERB_DRAIN;
         if (!errand->failure)
             errand->failure = mem_strdup(failure);
+    }
+}
+
+static bool is_called_off(const struct change *change, const struct step *step)
+{
+    if (change->timed_out)
+        return true;
+    vec_each (const struct errand *, errand, &step->errands)
+        if (!errand->spares_jobs)
+            return false;
+    return true;
 }
 
 static void run_next_step(struct change *change);
@@ -256,8 +273,11 @@ static void run_next_step(struct change *change)
 {
     const struct live *live = change->plan->live;
 
-    for (; change->timed_out && change->next_step < change->steps.count; change->next_step++)
+    for (; change->next_step < change->steps.count; change->next_step++) {
+        if (!is_called_off(change, change->steps.items[change->next_step]))
+            break;
         fail_step(change->steps.items[change->next_step], "not run, since an earlier command got no answer");
+    }
     if (change->next_step == change->steps.count) {
         scheduler_refresh(live);
         query_list(live->loop, live->config, change->ops, change->kind->subject, on_read_back, change);

@@ -141,6 +141,10 @@ static bool wish_walltime(const struct sighting *before, struct wish *wish, stru
 
     if (!new_walltime(before->plan, before->ops, before->target, &seconds, error))
         return false;
+    /* Else what was meant as more time could take away what someone has just given. */
+    if (job->limit_seconds != before->target->frozen[FROZEN_LIMIT])
+        return error_set(error, "its walltime has meanwhile become %s; look again",
+                         limit_words(job->limit_seconds).text);
     if (seconds <= job->elapsed_seconds)
         return error_set(error, "%s would end the job at once: it has run for %s", limit_words(seconds).text,
                          limit_words(job->elapsed_seconds).text);

@@ -75,26 +75,56 @@ static void add_clean_private(struct buf *out, const char *text)
     buf_free(&clean);
 }
 
-/* Notes the first few targets whose reason holds more than this operator's own words. */
-static void note_foreign_reasons(struct plan *plan, enum severity severity, const char *what,
-                                 bool even_if_none)
+static bool is_signed(const char *reason)
+{
+    struct vec authors = {0};
+
+    reason_authors(reason, REASON_OPERATOR, &authors);
+    bool found = vec_has_text(&authors, action_operator());
+    vec_free_all(&authors);
+    return found;
+}
+
+/* Each gives a part of a reason, for the caller to free; NULL if there is nothing to note. */
+typedef char *reason_part(const char *reason);
+
+static char *foreign_part(const char *reason)
+{
+    char *foreign = reason_without(reason, REASON_OPERATOR, action_operator());
+
+    if (!*foreign)
+        mem_replace(&foreign, NULL);
+    return foreign;
+}
+
+static char *foreign_drain(const char *reason)
+{
+    return *reason ? foreign_part(reason) : mem_strdup("no reason given");
+}
+
+/* Several people may share one name, as root. The warning puts the old words into the audit log. */
+static char *reason_if_signed(const char *reason)
+{
+    return is_signed(reason) ? mem_strdup(reason) : NULL;
+}
+
+/* Quotes that part for the first few targets that have one, and names the rest. */
+static void note_reasons(struct plan *plan, enum severity severity, const char *what, reason_part *part_of)
 {
     struct vec more = {0};
     size_t noted = 0;
 
     vec_each (const struct plan_target *, target, &plan->targets) {
-        const char *reason = node_of(plan, target)->reason;
-        char *foreign = reason_without(reason, REASON_OPERATOR, action_operator());
-        bool is_foreign = *foreign || (even_if_none && !*reason);
+        char *part = part_of(node_of(plan, target)->reason);
         struct buf text = {0};
-        add_clean_private(&text, foreign);
-        if (is_foreign && noted++ < MOST_NOTES_OF_A_KIND)
-            plan_add_note(plan, severity, "%s " P_HOST ": %s", what, target->node,
-                          *foreign ? text.data : "no reason given");
-        else if (is_foreign)
+        if (part && noted++ < MOST_NOTES_OF_A_KIND) {
+            add_clean_private(&text, part);
+            plan_add_note(plan, severity, "%s " P_HOST ": %s", what, target->node, text.data);
+        } else if (part) {
             vec_push(&more, target->node);
+        }
         buf_free(&text);
-        free(foreign);
+        free(part);
     }
     targets_note(plan, severity, what, &more);
     vec_free(&more);
@@ -122,7 +152,9 @@ static bool plan_drain(struct plan *plan, const struct vec *rows, struct error *
     if (!add_targets(plan, rows, NULL, error))
         return false;
     freeze_evidence(plan);
-    note_foreign_reasons(plan, SEVERITY_WATCH, "Someone else's reason is kept on", false);
+    note_reasons(plan, SEVERITY_WATCH, "Someone else's reason is kept on", foreign_part);
+    note_reasons(plan, SEVERITY_WARNING, "This replaces the earlier reason in your name on",
+                 reason_if_signed);
     return true;
 }
 
@@ -174,8 +206,19 @@ static char *merged_reason(const struct sighting *before)
     return reason;
 }
 
-static bool wish_drain(const struct sighting *before, struct wish *wish, UNUSED struct error *error)
+static bool reason_has_changed(const struct sighting *sighting)
 {
+    const struct batch_node *node = sighting->item;
+
+    return (int64_t)map_hash_text(0, node->reason) != sighting->target->frozen[FROZEN_REASON_HASH];
+}
+
+static bool wish_drain(const struct sighting *before, struct wish *wish, struct error *error)
+{
+    const struct batch_node *node = before->item;
+
+    if (reason_has_changed(before) && is_signed(node->reason))
+        return error_set(error, "a reason in your name was set since the dialog opened; look again");
     wish->reason = merged_reason(before);
     wish->steps[wish->step_count++].verb = VERB_DRAIN;
     return true;
@@ -185,7 +228,8 @@ static bool wish_down(const struct sighting *before, struct wish *wish, struct e
 {
     const struct vec *frozen = &before->target->frozen_list;
 
-    wish_drain(before, wish, error);
+    if (!wish_drain(before, wish, error))
+        return false;
     if (batch_can(before->ops, VERB_DOWN))
         wish->steps[0].verb = VERB_DOWN;
     for (size_t i = 1; i < frozen->count; i++)
@@ -206,41 +250,37 @@ static void say_state(const struct batch_node *node, struct buf *result)
     }
 }
 
-static bool reason_has_changed(const struct sighting *sighting)
-{
-    const struct batch_node *node = sighting->item;
-
-    return (int64_t)map_hash_text(0, node->reason) != sighting->target->frozen[FROZEN_REASON_HASH];
-}
-
 /* A node that was drained before shows the change only in its reason. */
 static bool has_new_reason(const struct sighting *after, const struct wish *wish)
 {
     const struct batch_node *node = after->item;
-    struct vec authors = {0};
 
     if (!wish->reason || text_equal(node->reason, wish->reason))
         return true;
-    if (!reason_has_changed(after))
-        return false;
     /* The scheduler may have altered a character. */
-    reason_authors(node->reason, REASON_OPERATOR, &authors);
-    bool found = vec_has_text(&authors, action_operator());
-    vec_free_all(&authors);
-    return found;
+    return reason_has_changed(after) && is_signed(node->reason);
 }
 
 static bool took_drain(const struct sighting *after, const struct wish *wish, struct buf *result)
 {
     const struct batch_node *node = after->item;
 
-    if (wish->jobs.count)
-        buf_printf(result, "%zu job%s given to qdel; ", wish->jobs.count, wish->jobs.count == 1 ? "" : "s");
     say_state(node, result);
     if (!wish->reason)
         buf_puts(result, " (no room to add our reason)");
     bool out = wish->steps[0].verb == VERB_DOWN ? node->down : node->drained;
     return out && has_new_reason(after, wish);
+}
+
+static bool took_down(const struct sighting *after, const struct wish *wish, struct buf *result)
+{
+    const struct batch_node *node = after->item;
+
+    if (node->state != BATCH_DRAINING || wish->jobs.count || wish->steps[0].verb == VERB_DOWN)
+        return took_drain(after, wish, result);
+    say_state(node, result);
+    buf_puts(result, " (it has jobs that the dialog did not list: repeat the action)");
+    return false;
 }
 
 static bool describe_drain(struct plan *plan, struct error *error)
@@ -296,7 +336,7 @@ static bool plan_resume(struct plan *plan, const struct vec *rows, struct error 
     if (!add_targets(plan, rows, can_resume, error))
         return false;
     note_remaining_faults(plan);
-    note_foreign_reasons(plan, SEVERITY_WARNING, "Someone else drained", true);
+    note_reasons(plan, SEVERITY_WARNING, "Someone else drained", foreign_drain);
     vec_each (const struct plan_target *, target, &plan->targets)
         if (node_of(plan, target)->reboot_pending)
             vec_push(&rebooting, target->node);
@@ -319,7 +359,9 @@ static bool wish_resume(const struct sighting *before, struct wish *wish, struct
     wish->steps[wish->step_count++].verb = clears_down ? VERB_RESUME : VERB_UNDRAIN;
 
     char *others = reason_without(node->reason, NULL, NULL);
-    if (before->ops->reason_lingers && !text_equal(others, node->reason))
+    /* The command would cut what is too long, so such a reason is left whole. */
+    if (before->ops->reason_lingers && !text_equal(others, node->reason) &&
+        strlen(others) <= before->ops->reason_limit)
         wish->reason = others;
     else
         free(others);
@@ -365,7 +407,7 @@ const struct action down_action = {
     .describe = describe_drain,
     .run = change_run,
     .drastic = true,
-    .data = &(const struct change_kind){SUBJECT_NODES, wish_down, took_drain},
+    .data = &(const struct change_kind){SUBJECT_NODES, wish_down, took_down},
 };
 
 const struct action resume_action = {

@@ -3,20 +3,33 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "rules/scheduler/walltime.h"
 
-static void judge_job(const struct judge *judge, const struct row *job)
+#define MANY_JOBS "many"
+
+enum {
+    MOST_JOBS_APART = 10,
+};
+
+bool walltime_is_near(const struct config *config, const struct row *job)
 {
-    const char *id = row_text(job, JOB_ID);
     double elapsed, limit;
 
-    if (row_state(job, JOB_ELAPSED) == VALUE_STALE) {
-        judge_keep(judge, id);
-        return;
-    }
-    if (!text_equal(row_text(job, JOB_STATE), "running") || !row_real(job, JOB_ELAPSED, &elapsed) ||
-        !row_real(job, JOB_LIMIT, &limit) || limit <= 0 ||
-        elapsed * 100 < limit * judge->config->walltime_percent)
-        return;
+    return text_equal(row_text(job, JOB_STATE), "running") && row_real(job, JOB_ELAPSED, &elapsed) &&
+           row_real(job, JOB_LIMIT, &limit) && limit > 0 && elapsed * 100 >= limit * config->walltime_percent;
+}
+
+bool walltime_is_folded(const struct row *finding)
+{
+    return text_equal(row_text(finding, FINDING_RULE), "walltime") &&
+           text_equal(row_text(finding, FINDING_SUBJECT), MANY_JOBS);
+}
+
+static void report_job(const struct judge *judge, const struct row *job)
+{
+    const char *id = row_text(job, JOB_ID);
+    double elapsed = (double)row_int(job, JOB_ELAPSED), limit = (double)row_int(job, JOB_LIMIT);
+
     judge_report(
         judge,
         &(struct finding){
@@ -33,10 +46,39 @@ static void judge_job(const struct judge *judge, const struct row *job)
         });
 }
 
+static void report_many_jobs(const struct judge *judge, size_t count)
+{
+    judge_report(judge, &(struct finding){
+                            .subject = MANY_JOBS,
+                            .severity = SEVERITY_WATCH,
+                            .where = judge_printf(judge, "%zu jobs", count),
+                            .message = "near the end of their walltime",
+                            .seen = judge_printf(judge, "%g%% or more used", judge->config->walltime_percent),
+                            .expected = "time to finish",
+                            .next_step = "The scheduler ends each at its limit. The Jobs view marks them.",
+                        });
+}
+
 static void judge_jobs(const struct judge *judge)
 {
-    model_each (job, judge->model, KIND_JOB)
-        judge_job(judge, job);
+    struct vec near = {0};
+    /* A count that hovers at the limit must not open and close findings in every sample. */
+    size_t most_apart = judge_previous(judge, MANY_JOBS) ? MOST_JOBS_APART / 2 : MOST_JOBS_APART;
+
+    model_each (job, judge->model, KIND_JOB) {
+        if (row_state(job, JOB_ELAPSED) == VALUE_STALE) {
+            judge_keep(judge, row_text(job, JOB_ID));
+            judge_keep(judge, MANY_JOBS);
+        } else if (walltime_is_near(judge->config, job)) {
+            vec_push(&near, job);
+        }
+    }
+    if (near.count > most_apart)
+        report_many_jobs(judge, near.count);
+    else
+        vec_each (const struct row *, job, &near)
+            report_job(judge, job);
+    vec_free(&near);
 }
 
 static void judge_queue(const struct judge *judge, const struct row *queue)
