@@ -1,10 +1,11 @@
 """Ending logins and setting governors, from the keys of the console."""
 
 import re
+import shlex
 
 import pytest
 
-from lab import DAY, Fabtop, Nodes, wait_for
+from lab import DAY, Fabtop, Nodes, Terminal, wait_for
 
 pytestmark = pytest.mark.namespaces
 
@@ -13,9 +14,9 @@ def wait_for_activity(console, login, activity):
     console.wait_for(re.compile(f"{login.tty} .* {activity} "))
 
 
-def open_dialog(console, login):
+def open_dialog(console, login, activity="stale"):
     console.keys("5")
-    wait_for_activity(console, login, "stale")
+    wait_for_activity(console, login, activity)
     console.type(f"/{login.tty}")
     console.wait_until_gone("K Kill")
     console.keys("Enter")
@@ -47,6 +48,27 @@ def test_k_ends_the_stale_login_unless_its_user_returns(own):
     console.wait_for("1 of 1 succeeded")
     wait_for(lambda: not old.alive(), "the login to close")
     assert live.answers()
+
+
+def test_the_dialog_warns_of_work_and_of_the_operators_own_login(own):
+    nodes = own(Nodes([], login_nodes=["login1"]))
+    login = nodes["login1"].login().age(3 * DAY, output_seconds=10)
+    console = own(Fabtop(nodes=nodes)).console("-d", "0.2")
+    open_dialog(console, login, "working")
+    assert f"{login.tty} is working: -bash" in console.screen()
+    assert f"{login.tty} is one of your own logins" in console.screen()
+
+
+def test_the_dialog_warns_of_the_login_that_fabtop_runs_in(own):
+    nodes = own(Nodes([], login_nodes=["login1"]))
+    runner = own(Fabtop())
+    command = shlex.join(runner.argv("-w", "login1", "-d", "0.2"))
+    console = own(Terminal([*nodes["login1"].ssh_argv("-t"), f"XDG_STATE_HOME={runner.dir} {command}; :"]))
+    console.wait_for("Sessions")
+    console.keys("5")
+    console.wait_for("pts/0")
+    console.keys("K")
+    console.wait_for("pts/0 is your own login: this fabtop runs in it")
 
 
 def test_the_governor_action_mends_a_finding(own):

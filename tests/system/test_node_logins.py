@@ -1,5 +1,8 @@
 """Real SSH logins of every kind: how each is judged, and how it is ended."""
 
+import shutil
+import time
+
 import pytest
 
 from agent_client import Agent
@@ -77,15 +80,25 @@ def test_only_the_chosen_login_ends(nodes, node, agent):
     tmux = f"tmux -S {node.home(chosen.user)}/tmux"
     chosen.type("nohup sleep 601 >/dev/null 2>&1 & echo job=$!.")
     job = chosen.wait_for(r"job=(\d+)\.")[1]
+    chosen.type("tail -f /dev/null & disown; echo disowned=$!.")
+    disowned = chosen.wait_for(r"disowned=(\d+)\.")[1]
     start(chosen, f"{tmux} new -d 'sleep 602'; sleep 603")
     wait_for(lambda: node.processes("sleep 603"), "the foreground job")
     chosen.age(2 * DAY)
-    wait_for(lambda: agent.row("session", pid=chosen.pid).get("processes") == "bash, sleep", agent.output)
+    ending = "bash, tail (unless disowned), sleep"
+    wait_for(lambda: agent.row("session", pid=chosen.pid).get("processes") == ending, agent.output)
     assert agent.row("session", pid=chosen.pid)["survivors"] == "sleep"
     assert agent.ask("end-login", **identity(agent, chosen)) == (True, "ended by HUP")
     wait_for(lambda: not chosen.alive() and not node.processes("sleep 603"), "the login to close")
     assert sibling.answers()
-    assert node.run(f"kill {job} && {tmux} kill-session", chosen.user, check=False).returncode == 0
+    assert node.run(f"kill {job} && kill {disowned} && {tmux} kill-session", chosen.user, check=False).returncode == 0
+
+
+def test_what_runs_under_an_attached_server_is_listed_as_surviving(node, agent):
+    # As screen's does, this server leaves the session and stays the login's child.
+    login = start(node.login("carol"), "setsid -w script -c 'exec sleep 607' /dev/null </dev/null")
+    wait_for(lambda: "sleep 607" in node.processes().values(), "the command")
+    wait_for(lambda: agent.row("session", pid=login.pid).get("survivors") == "script, sleep", agent.output)
 
 
 def test_the_agent_rechecks(node, agent):
@@ -96,6 +109,25 @@ def test_the_agent_rechecks(node, agent):
     assert agent.ask("end-login", **frozen) == (
         False, "the user has typed since the dialog opened, so it was left alone")
     assert login.answers()
+
+
+def test_input_within_one_step_of_the_terminals_clock_is_seen(node, agent):
+    # With its time set ahead, the terminal's time tells nothing, as when input falls in the same step.
+    login = node.login("carol", idle_seconds=-60)
+    frozen = identity(agent, login)
+    frozen["input_bytes"] = agent.row("session", pid=login.pid)["input_bytes"]
+    assert login.answers()
+    assert int(frozen["input_mark"]) > time.time()
+    assert "typed in the last moments" in agent.ask("end-login", **frozen)[1]
+    assert login.answers()
+
+
+@pytest.mark.namespaces
+def test_sshd_session_is_a_parent_of_logins(nodes, node, agent):
+    # A stand-in for the process of OpenSSH 9.8, which Debian 12 does not have.
+    server = shutil.copy("/bin/sh", nodes.space.dir / "sshd-session")
+    node.launch(server, "-c", "setsid sleep 606; :")
+    wait_for(lambda: agent.row("session", command="sleep 606"), agent.output)
 
 
 def test_kill_follows_an_ignored_hangup(node, agent):

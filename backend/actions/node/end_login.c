@@ -10,7 +10,8 @@ enum {
     FROZEN_PID,
     FROZEN_START_TICKS,
     FROZEN_INPUT_MARK,
-    FROZEN_HAS_TERMINAL,
+    FROZEN_INPUT_BYTES,
+    FROZEN_COUNT,
 };
 
 static bool is_stale_finding(const struct row *row)
@@ -76,7 +77,9 @@ static void add_target(struct plan *plan, const struct row *session)
     target->frozen[FROZEN_PID] = row_int(session, SESSION_PID);
     target->frozen[FROZEN_START_TICKS] = row_int(session, SESSION_START_TICKS);
     target->frozen[FROZEN_INPUT_MARK] = row_int(session, SESSION_INPUT_MARK);
-    target->frozen[FROZEN_HAS_TERMINAL] = tty != NULL;
+    target->frozen[FROZEN_INPUT_BYTES] =
+        row_known(session, SESSION_INPUT_BYTES) ? row_int(session, SESSION_INPUT_BYTES) : -1;
+    target->frozen_text = mem_strdup(tty);
     add_warnings(plan, session, who);
     add_fate(plan, session, who);
     free(who);
@@ -112,19 +115,20 @@ static bool describe(struct plan *plan, UNUSED struct error *error)
     vec_each (const struct plan_target *, target, &plan->targets)
         plan_add_command(plan, P_HOST ": %skill -HUP %lld%s, then -KILL if it stays", target->node,
                          ask_sudo_words(plan, target->node), (long long)target->frozen[FROZEN_PID],
-                         target->frozen[FROZEN_HAS_TERMINAL] ? "" : " and its session");
+                         target->frozen_text ? "" : " and its session");
     return true;
 }
 
 static void run(struct plan *plan)
 {
     vec_each (struct plan_target *, target, &plan->targets) {
-        char numbers[FROZEN_HAS_TERMINAL][24];
+        char numbers[FROZEN_COUNT][24];
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             snprintf(numbers[i], sizeof(numbers[i]), "%lld", (long long)target->frozen[i]);
         ask_agent(plan, target,
                   (const char *[]){"pid", numbers[FROZEN_PID], "start_ticks", numbers[FROZEN_START_TICKS],
-                                   "input_mark", numbers[FROZEN_INPUT_MARK], NULL});
+                                   "input_mark", numbers[FROZEN_INPUT_MARK], "input_bytes",
+                                   numbers[FROZEN_INPUT_BYTES], NULL});
     }
 }
 

@@ -122,13 +122,13 @@ static const struct task {
     void (*run)(struct collector *collector);
     /* How many intervals it wishes to leave between runs. */
     double intervals;
-    /* Of a CPU. With none it never backs off. */
+    /* Of a CPU. */
     double share;
 } TASKS[TASK_COUNT] = {
     [TASK_CPUS] = {run_cpus, 1, 0.0002},          [TASK_POLICY] = {run_policy, 15, 0.00004},
     [TASK_HCAS] = {run_hcas, 15, 0.00003},        [TASK_PORTS] = {run_ports, 1, 0.00003},
     [TASK_COUNTERS] = {run_counters, 1, 0.00008}, [TASK_SYSTEM] = {run_system, 60, 0.00002},
-    [TASK_SCAN] = {run_scan, 15, 0.00005},        [TASK_TERMINALS] = {run_terminals, 1, 0},
+    [TASK_SCAN] = {run_scan, 15, 0.00005},        [TASK_TERMINALS] = {run_terminals, 1, 0.00015},
     [TASK_LOGINS] = {run_logins, 10, 0.00005},    [TASK_INPUT] = {run_input, 1, 0.00005},
 };
 
@@ -262,7 +262,9 @@ static bool is_due(const struct collector *collector, enum task_id id)
         return false;
     if (!collector->settled)
         return TASKS[id].intervals == 1;
-    return settings->snapshot || collector->credit_seconds > 0 || TASKS[id].share == 0 ||
+    /* Admins wait for a new login to show, so only terminals that keep coming and going are put off. */
+    double overdraft_seconds = id == TASK_TERMINALS ? DEBT_LIMIT_SECONDS / 4 : 0;
+    return settings->snapshot || collector->credit_seconds + overdraft_seconds > 0 ||
            waited * TASKS[id].share * haste(collector) >= state->cost_seconds;
 }
 

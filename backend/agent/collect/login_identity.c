@@ -12,15 +12,10 @@ enum {
     PTS_LAST_MAJOR = 143,
 };
 
-static bool is_sshd(const struct process *process)
-{
-    return process && (text_equal(process->name, "sshd") || text_equal(process->name, "sshd-session"));
-}
-
 bool login_is_candidate(const struct processes *table, const struct process *process)
 {
     return process->pid == process->session && !process->zombie &&
-           is_sshd(processes_find(table, process->parent));
+           process_is_sshd(processes_find(table, process->parent));
 }
 
 /* The N of pts/N, or -1. */
@@ -46,6 +41,19 @@ bool login_stat_terminal(struct tree *tree, const struct process *leader, struct
             return false;
     }
     return tree_stat(tree, status, "dev/pts/%d", number);
+}
+
+static int64_t bytes_read_by(struct tree *tree, int pid)
+{
+    return label_number(tree_value(tree, "proc/%d/task/%d/io", pid, pid), "rchar");
+}
+
+int64_t login_input_bytes(struct tree *tree, const struct process *leader)
+{
+    int64_t shell = bytes_read_by(tree, leader->pid), command = bytes_read_by(tree, leader->foreground);
+    if (shell < 0)
+        return 0;
+    return 1 + shell % INT32_MAX + (command > 0 ? command % INT32_MAX : 0);
 }
 
 /* From "sshd: carol@pts/3". It is right for users from LDAP too, whose names may hold an '@'. */
@@ -92,7 +100,10 @@ char *login_job_in_cgroup(const char *cgroups)
         if (job)
             return job;
     }
-    return NULL;
+    /* Slurm may name a job's cgroup by an id that is not its number. */
+    const char *scope = cgroups ? strstr(cgroups, "slurmstepd.scope/") : NULL;
+    const char *id = scope ? strchr(scope, '/') + 1 : NULL;
+    return id && strstr(id, "/step_") ? mem_strndup(id, strcspn(id, "/\n")) : NULL;
 }
 
 static char *read_job(struct tree *tree, int pid)
@@ -107,21 +118,27 @@ static char *read_job(struct tree *tree, int pid)
     return job;
 }
 
+static bool serves_no_session(const char *title)
+{
+    return title && (strstr(title, "[listener]") || strstr(title, "[priv]") || strstr(title, "[postauth]"));
+}
+
 static bool is_fabtop(const char *text)
 {
     return text && (strstr(text, "fabtop-agent") || strstr(text, "fabtop-fabric"));
 }
 
-/* sshd makes a session for each connection too, and in a container adopts orphans such as tmux. */
+/* sshd makes a session for each connection too, PAM makes one for each of its scripts, and in a container
+ * sshd adopts orphans such as tmux. */
 bool login_identify(struct tree *tree, const struct process *leader, struct login_identity *identity)
 {
     const char *command = process_command(tree, leader->pid);
-    if (is_sshd(leader) && !(command && strstr(command, "@internal-sftp")))
+    if (process_is_sshd(leader) && !(command && strstr(command, "@internal-sftp")))
         return false;
     if (!leader->terminal && (is_fabtop(leader->name) || is_fabtop(command)))
         return false;
     const char *title = process_command(tree, leader->parent);
-    if (leader->parent == 1 || (title && strstr(title, "[listener]")))
+    if (leader->parent == 1 || serves_no_session(title))
         return false;
     *identity = (struct login_identity){.user = user_in_title(title)};
     if (!identity->user)

@@ -15,5 +15,7 @@ bool login_identify(struct tree *tree, const struct process *leader, struct logi
 void login_identity_free(struct login_identity *identity);
 /* The status of its terminal, whose times tell of the last input and output. */
 bool login_stat_terminal(struct tree *tree, const struct process *leader, struct stat *status);
+/* A number that moves whenever its shell or its foreground command reads anything; 0 if that is hidden. */
+int64_t login_input_bytes(struct tree *tree, const struct process *leader);
 /* The job that a /proc/PID/cgroup names, for the caller to free, or NULL. */
 char *login_job_in_cgroup(const char *cgroups);

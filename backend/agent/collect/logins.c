@@ -9,8 +9,9 @@
 #include <unistd.h>
 
 enum {
-    /* The kernel moves a terminal's times in steps of 8 seconds. */
-    RECENT_SECONDS = 16,
+    /* The kernel moves a terminal's times only when they enter another such step. */
+    TIME_STEP_SECONDS = 8,
+    RECENT_SECONDS = 2 * TIME_STEP_SECONDS,
     ANCESTRY_LIMIT = 64,
     NAMES_LIMIT = 200,
     /* One tick may be an accident of rounding. */
@@ -34,6 +35,8 @@ struct login {
     /* Seconds since 1970, or -1. */
     int64_t input_time, output_time, work_time, watched_since;
     int64_t cpu_percent;
+    /* From login_input_bytes while more input might not move input_time, else -1. */
+    int64_t input_bytes;
     struct usage usage;
     uint64_t baseline_ticks, baseline_io_bytes;
     /* Zero with no baseline. */
@@ -98,6 +101,8 @@ static void read_terminal(struct login *login, struct tree *tree)
     int64_t latest = login->input_time > login->output_time ? login->input_time : login->output_time;
     if (!login->command || time(NULL) - latest < RECENT_SECONDS)
         read_command(login, tree);
+    bool same_step = known && (time(NULL) - 1) / TIME_STEP_SECONDS <= login->input_time / TIME_STEP_SECONDS;
+    login->input_bytes = same_step ? login_input_bytes(tree, &login->leader) : -1;
 }
 
 static void add_login(struct logins *logins, struct tree *tree, const struct process *leader)
@@ -117,8 +122,12 @@ static void add_login(struct logins *logins, struct tree *tree, const struct pro
     vec_push(&logins->list, login);
 }
 
-static void find_logins(struct logins *logins, struct processes *table, struct scene *scene)
+/* Every connection is a candidate with no terminal, and ruling each out takes a read. True if a login has
+ * come or gone. */
+static bool find_logins(struct logins *logins, struct processes *table, struct scene *scene,
+                        bool only_terminals)
 {
+    size_t before = logins->list.count;
     processes_discover(table, scene);
     vec_each (struct login *, login, &logins->list)
         login->present = false;
@@ -127,14 +136,16 @@ static void find_logins(struct logins *logins, struct processes *table, struct s
         if (!login_is_candidate(table, process))
             continue;
         struct login *login = find_login(logins, process->pid);
-        if (!login)
-            add_login(logins, &scene->tree, process);
-        else
+        if (login)
             login->present = login->leader.start_ticks == process->start_ticks;
+        else if (process->terminal || !only_terminals)
+            add_login(logins, &scene->tree, process);
     }
-    for (size_t i = logins->list.count; i-- > 0;)
+    size_t most = logins->list.count;
+    for (size_t i = most; i-- > 0;)
         if (!((struct login *)logins->list.items[i])->present)
             login_free(vec_remove_at(&logins->list, i));
+    return most != before || most != logins->list.count;
 }
 
 static void report_times(struct report *report, const struct login *login, const struct scene *scene)
@@ -151,6 +162,7 @@ static void report_times(struct report *report, const struct login *login, const
     }
     report_int(report, "worked", login->work_time >= 0);
     report_int(report, "input_mark", login->input_time);
+    report_int(report, "input_bytes", login->input_bytes);
 }
 
 static void report_logins(struct logins *logins, struct scene *scene)
@@ -201,8 +213,8 @@ void logins_watch_terminals(struct logins *logins, struct processes *table, stru
     if (logins->search_until > 0) {
         if (scene->now >= logins->search_until)
             logins->search_until = 0;
-        find_logins(logins, table, scene);
-        report_logins(logins, scene);
+        if (find_logins(logins, table, scene, true))
+            report_logins(logins, scene);
     }
 }
 
@@ -228,11 +240,11 @@ static struct login *owner_of(const struct logins *logins, const struct processe
     return NULL;
 }
 
-static void add_name(struct buf *names, const char *name)
+static void add_name(struct buf *names, const char *name, const char *remark)
 {
     if (names->length < NAMES_LIMIT) {
         buf_separate(names, ", ");
-        buf_puts(names, name);
+        buf_printf(names, "%s%s", name, remark);
     } else if (names->data[names->length - 1] != '.') {
         buf_puts(names, ", ...");
     }
@@ -247,6 +259,31 @@ static bool holds_job(const char *name)
     return false;
 }
 
+/* It is, or descends from, a daemon that the login started, such as screen's server. */
+static bool is_detached(const struct processes *table, const struct process *process, int session)
+{
+    for (int depth = 0; process && process->session != session && depth < ANCESTRY_LIMIT; depth++) {
+        if (!process->terminal)
+            return true;
+        process = processes_find(table, process->parent);
+    }
+    return false;
+}
+
+/* Only the shell knows which of its background jobs it would pass the hangup to. */
+static void add_fate(struct login *login, const struct processes *table, const struct process *process)
+{
+    struct usage *usage = &login->usage;
+    const struct process *leader = &login->leader;
+    bool background = process->session == leader->pid && leader->terminal &&
+                      process->group != leader->group && process->group != process->foreground &&
+                      process->state != 'T';
+    if (process->pid != leader->pid && (process->ignores_hangup || is_detached(table, process, leader->pid)))
+        add_name(&usage->surviving, process->name, "");
+    else
+        add_name(&usage->ending, process->name, background ? " (unless disowned)" : "");
+}
+
 static void add_usage(struct login *login, struct tree *tree, const struct process *process)
 {
     struct usage *usage = &login->usage;
@@ -256,9 +293,6 @@ static void add_usage(struct login *login, struct tree *tree, const struct proce
     usage->running |= process->state == 'R' && process->pid != getpid();
     usage->holds_job |= holds_job(process->name);
     usage->own |= !tree->is_copy && process->pid == getpid();
-    bool detached = process->session != login->leader.pid && !process->terminal;
-    bool survives = process->pid != login->leader.pid && (process->ignores_hangup || detached);
-    add_name(survives ? &usage->surviving : &usage->ending, process->name);
     if (!login->identity.tty) {
         const char *io = tree_value(tree, "proc/%d/io", process->pid);
         usage->io_bytes += (uint64_t)label_number(io, "rchar") + (uint64_t)label_number(io, "wchar");
@@ -285,14 +319,17 @@ static void judge_work(struct login *login, double now)
 
 void logins_measure(struct logins *logins, struct processes *table, struct scene *scene)
 {
-    find_logins(logins, table, scene);
+    find_logins(logins, table, scene, false);
     vec_each (struct login *, login, &logins->list)
         usage_clear(&login->usage);
     for (size_t i = 0; logins->list.count && i < table->count; i++) {
         struct process *process = &table->list[i];
         struct login *login = owner_of(logins, table, process);
-        if (login && process_refresh(&scene->tree, process))
-            add_usage(login, &scene->tree, process);
+        if (!login || !process_refresh(&scene->tree, process))
+            continue;
+        add_usage(login, &scene->tree, process);
+        if (!process->zombie)
+            add_fate(login, table, process);
     }
     vec_each (struct login *, login, &logins->list) {
         read_terminal(login, &scene->tree);

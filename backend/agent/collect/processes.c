@@ -79,6 +79,15 @@ bool process_refresh(struct tree *tree, struct process *process)
     return true;
 }
 
+bool process_is_sshd(const struct process *process)
+{
+    static const char *const names[] = {"sshd", "sshd-session", "hpnsshd", "hpnsshd-session", "gsisshd"};
+    for (size_t i = 0; process && i < COUNT_OF(names); i++)
+        if (text_equal(process->name, names[i]))
+            return true;
+    return false;
+}
+
 static int compare_pids(const void *left, const void *right)
 {
     return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
@@ -97,7 +106,7 @@ static bool take_process(const struct processes *old, struct scene *scene, struc
     const struct process *known = processes_find(old, process->pid);
     if (known) {
         struct process kept = *known;
-        bool changing = text_starts_with(kept.name, "sshd") && scene->now - kept.found_at < YOUNG_SECONDS;
+        bool changing = process_is_sshd(&kept) && scene->now - kept.found_at < YOUNG_SECONDS;
         if ((kept.inode == process->inode && !changing) || process_refresh(&scene->tree, &kept)) {
             kept.inode = process->inode;
             *process = kept;

@@ -43,6 +43,8 @@ struct process *processes_find(const struct processes *table, int pid);
 bool process_parse(const char *stat, struct process *process);
 /* False if it has gone, or its pid now belongs to another. Starts as {.pid = PID} for a first reading. */
 bool process_refresh(struct tree *tree, struct process *process);
+/* OpenSSH's server, or one of the builds that HPC sites run. The process may be NULL. */
+bool process_is_sshd(const struct process *process);
 /* The start of its command line, or NULL. It lasts until the tree's next read. */
 const char *process_command(struct tree *tree, int pid);
 /* A variable of its environment, for the caller to free, or NULL. */

@@ -1,4 +1,4 @@
-/* request name=end-login pid=N start_ticks=N input_mark=SECONDS */
+/* request name=end-login pid=N start_ticks=N input_mark=SECONDS [input_bytes=N] */
 #include "agent/collect/login_identity.h"
 #include "agent/collect/run.h"
 #include "agent/program/request.h"
@@ -58,18 +58,22 @@ static bool signal_through_sudo(int pid, const char *option, struct error *error
     return ok;
 }
 
+static bool cannot_signal(int pid, struct error *error)
+{
+    if (errno == EPERM)
+        return error_set(error, "permission is missing to signal pid %d: log in as root, or set node_sudo",
+                         pid);
+    return error_set(error, "cannot signal pid %d: %s", pid, strerror(errno));
+}
+
 static bool signal_all(const struct request *request, struct tree *tree, const struct vec *victims,
                        int number, struct error *error)
 {
     vec_each (struct victim *, victim, victims) {
         if (!is_alive(tree, victim) || send_signal(victim, number) || errno == ESRCH)
             continue;
-        if (errno != EPERM)
-            return error_set(error, "cannot signal pid %d: %s", victim->process.pid, strerror(errno));
-        if (!request->sudo)
-            return error_set(error,
-                             "permission is missing to signal pid %d: log in as root, or set node_sudo",
-                             victim->process.pid);
+        if (errno != EPERM || !request->sudo)
+            return cannot_signal(victim->process.pid, error);
         if (!signal_through_sudo(victim->process.pid, number == SIGHUP ? "-HUP" : "-KILL", error) &&
             is_alive(tree, victim))
             return false;
@@ -109,6 +113,22 @@ static void choose_victims(const struct processes *table, const struct process *
     }
 }
 
+/* A terminal's time moves in steps of 8 seconds. If the dialog opened inside one, it also gives input_bytes.
+ */
+static bool has_had_no_input(const struct message *arguments, struct tree *tree, const struct process *leader,
+                             struct error *error)
+{
+    struct stat status;
+    int64_t bytes = message_int(arguments, "input_bytes", -1);
+    if (!login_stat_terminal(tree, leader, &status))
+        return error_set(error, "its terminal cannot be read, so it was left alone");
+    if (status.st_atime > message_int(arguments, "input_mark", -1))
+        return error_set(error, "the user has typed since the dialog opened, so it was left alone");
+    if (bytes == 0 || (bytes > 0 && bytes != login_input_bytes(tree, leader)))
+        return error_set(error, "the user has typed in the last moments, so it was left alone");
+    return true;
+}
+
 static bool recheck(const struct request *request, struct scene *scene, const struct processes *table,
                     const struct process *leader, struct error *error)
 {
@@ -117,13 +137,9 @@ static bool recheck(const struct request *request, struct scene *scene, const st
         !login_is_candidate(table, leader) || !login_identify(&scene->tree, leader, &identity))
         return error_set(error, "pid %d is no longer that login, and was left alone", leader->pid);
     login_identity_free(&identity);
-    struct stat status;
-    if (!leader->terminal)
-        return true;
-    if (!login_stat_terminal(&scene->tree, leader, &status))
-        return error_set(error, "its terminal cannot be read, so it was left alone");
-    return status.st_atime <= message_int(request->arguments, "input_mark", -1) ||
-           error_set(error, "the user has typed since the dialog opened, so it was left alone");
+    if (!request->sudo && kill(leader->pid, 0) != 0)
+        return cannot_signal(leader->pid, error);
+    return !leader->terminal || has_had_no_input(request->arguments, &scene->tree, leader, error);
 }
 
 static bool hang_up(struct request *request, struct tree *tree, const struct vec *victims,
