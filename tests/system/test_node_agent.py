@@ -34,6 +34,17 @@ def test_old_kernels_get_one_core_in_turn(own, offline, bin_dir, tmp_path, kerne
     assert agent.row("node")["agent.one_core_in_turn"] == "0"
 
 
+def test_a_slow_reading_from_cpuinfo_is_soon_taken_again(own, offline, bin_dir):
+    tree = own(Nodes(1, start=False))["node01"].hardware
+    tree.set_mhz(1200, socket=1)
+    tree.set_load(1)
+    for path in tree.root.glob("sys/devices/system/cpu/*/cpufreq/scaling_cur_freq"):
+        path.unlink()
+    agent = own(Agent(offline.space, bin_dir, sysroot=tree.root))
+    wait_for(lambda: agent.row("socket", id=1)["busy_mhz"] == "1200", agent.output)
+    assert agent.output().partition("busy_mhz=1200")[0].count("\nsample ") < 30
+
+
 def test_it_backs_off_and_keeps_its_heartbeat(own, offline, bin_dir, tmp_path):
     tree = Hardware(tmp_path)
     hca = tmp_path / tree.add_hca(1)

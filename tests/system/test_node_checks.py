@@ -4,10 +4,11 @@ import json
 import os
 import re
 import shutil
+import socket
 
 import pytest
 
-from lab import DAY, Fabtop, Nodes, wait_for
+from lab import DAY, Fabtop, Hardware, Nodes, wait_for
 
 HCA = "sys/class/infiniband/mlx5_0"
 DEVINFO = "sos_commands/infiniband/ibv_devinfo"
@@ -88,6 +89,28 @@ def test_site_checks(own, tmp_path):
         name: result for name, (_, result) in checks.items()}
     assert sorted(finding["severity"] for finding in state["findings"] if finding["rule"] == "site-check") == [
         "warning"] * 3 + ["watch"] * 2
+
+
+def test_a_site_command_runs_when_read_only_and_never_with_a_sysroot(own, tmp_path):
+    runner = own(Fabtop(config=f"read_only = yes\n[check a]\ncommand = mkdir {tmp_path}/ran\n"))
+    Hardware(tmp_path / "tree")
+    [check] = runner.snapshot("--sysroot", tmp_path / "tree")["nodes"][0]["site_checks"]
+    assert check["result"] == "not-run" and not (tmp_path / "ran").exists()
+    [check] = runner.snapshot("-w", socket.gethostname())["nodes"][0]["site_checks"]
+    assert check["result"] == "passed"
+
+
+@pytest.mark.namespaces
+@pytest.mark.root
+@pytest.mark.skipif(not os.path.exists("/etc/debian_version"), reason="needs Debian's PAM")
+def test_roots_own_locked_memory_is_not_taken_for_the_users(own):
+    nodes = own(Nodes(["raised", "low"], start=False))
+    for node in nodes:
+        node.hardware.write("etc/security/limits.conf", f"{'#' * (node.name == 'low')}* - memlock unlimited")
+        node.setup.append("ulimit -S -l 64")
+    nodes.start()
+    state = by_name(own(Fabtop(nodes=nodes)).snapshot())
+    assert [state[name]["limits"]["login_locked_bytes"] for name in nodes.names] == [None, 65536]
 
 
 @pytest.mark.parametrize("keys, cause", [

@@ -36,6 +36,7 @@ def test_capture(offline, real_data, tmp_path, name):
             for socket in node["sockets"]} == CAPTURES[name]
     assert len(node["cores"]) == node["cpus"]
     assert node["load_percent"] is None
+    assert node["system"]["cpu_model"].startswith(("Intel", "Arm", "POWER7"))
 
 
 def test_hybrid_capture(offline, real_data, tmp_path):
@@ -66,6 +67,34 @@ def test_hca_has_what_ibstat_shows(offline, tmp_path):
     port = hca["ports"][0]
     assert (port["guid"], port["lid"], port["sm_lid"], port["physical_state"], port["capability_mask"]) == (
         "0x0002c90300000161", 12, 1, "LinkUp", "0xa651e848")
+
+
+def gaps(node):
+    return {gap["rule"]: gap["reason"] for gap in node["unchecked"]}
+
+
+def test_amd_base_frequency_is_not_the_boost(offline, tmp_path):
+    tree = Hardware(tmp_path, sockets=1, cores=1)
+    cpu = "sys/devices/system/cpu/cpu0"
+    (tmp_path / cpu / "cpufreq/base_frequency").unlink()
+    tree.write("proc/cpuinfo", "processor\t: 0\ncpu family\t: 25\nmodel name\t: AMD EPYC 7763 64-Core Processor")
+    tree.write_all(f"{cpu}/cpufreq", cpuinfo_max_freq=3529052, scaling_available_frequencies="2450000 1500000 ")
+    assert read_tree(offline, tmp_path)["sockets"][0]["mhz_nominal"] == 2450
+    tree.write(f"{cpu}/cpufreq/scaling_driver", "amd-pstate-epp")
+    tree.write(f"{cpu}/acpi_cppc/nominal_freq", 2451)
+    assert read_tree(offline, tmp_path)["sockets"][0]["mhz_nominal"] == 2451
+
+
+def test_a_tree_of_two_files_says_what_it_cannot_judge(offline, tmp_path):
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/stat").write_text("cpu 9 0 0 1\ncpu0 9 0 0 1\ncpu1 9 0 0 1\n")
+    (tmp_path / "proc/cpuinfo").write_text("".join(
+        f"processor\t: {cpu}\ncpu MHz\t\t: {mhz}.000\nphysical id\t: {cpu}\n\n"
+        for cpu, mhz in enumerate([2501, 1200])))
+    node = read_tree(offline, tmp_path)
+    assert [(socket["id"], socket["mhz_mean"]) for socket in node["sockets"]] == [(0, 2501), (1, 1200)]
+    assert "load is unknown" in gaps(node)["socket-slow"]
+    assert "cannot be identified" in gaps(node)["uniformity"]
 
 
 def test_a_missing_sysroot_is_said(offline, tmp_path):

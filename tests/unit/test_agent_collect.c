@@ -97,6 +97,10 @@ static void kernel_options_lose_what_names_the_node(UNUSED void **state)
     struct buf options = {0};
     system_add_kernel_options(&options, line, "node07.example");
     assert_string_equal(options.data, "intel_idle.max_cstate=1 isolcpus=1-5 quiet");
+    char console[] = "console=ttyS0,115200n8 image=/n8/root xname=x3000c0s1b0n0 nid=8";
+    buf_truncate(&options, 0);
+    system_add_kernel_options(&options, console, "n8");
+    assert_string_equal(options.data, "console=ttyS0,115200n8");
     buf_free(&options);
 }
 
@@ -104,6 +108,7 @@ static void jobs_are_found_in_cgroups(UNUSED void **state)
 {
     const char *cases[][2] = {
         {"0::/system.slice/slurmstepd.scope/job_8812/step_extern/user/task_0", "8812"},
+        {"0::/system.slice/slurmstepd.scope/s5K1KKYAYG5D00/step_extern/user", "s5K1KKYAYG5D00"},
         {"4:cpuset:/slurm/uid_1000/job_17/step_extern", "17"},
         {"3:memory:/torque/4021.head01", "4021"},
         {"2:cpuset:/pbs_jobs.service/jobid/77[3].head01", "77[3]"},

@@ -23,13 +23,13 @@ static const char HEALTHY[] =
     "hca name=mlx5_0 board_id=A firmware=20.39\n"
     "port hca=mlx5_0 port=1 state=active link_layer=InfiniBand\n";
 
-/* Four healthy nodes, of which the last `odd` also say `lines`. */
+/* Four healthy nodes, or `count`, of which the last `odd` also say `lines`. */
 static const struct example {
     const char *lines;
     /* Part of "RULE SEVERITY HOSTS: MESSAGE | SEEN | EXPECTED | NEXT STEP" of the only finding; NULL for
      * none. */
     const char *finding;
-    int odd, seconds;
+    int odd, seconds, count;
     const char *config;
 } EXAMPLES[] = {
     {.lines = ""},
@@ -40,10 +40,12 @@ static const struct example {
     {SLOW("mhz_limit=1200 mhz_bios_limit=1200"), "BIOS limits", .seconds = 20},
     {SLOW("throttling=1"), "thermal throttle", .seconds = 20},
     {"socket id=0 busy_cpus=1 busy_mhz=800 busy_mhz_nominal=2500 governor=powersave driver=intel_pstate\n",
-     "nominal is 2500 | 800 MHz on 1 busy CPUs | at least 60% of 2500 MHz | The kernel shows no cause",
+     "nominal is 2500 | 800 MHz on 1 busy CPU | at least 60% of 2500 MHz | The kernel shows no cause",
      .seconds = 20},
     {SOCKETS("busy_mhz=2501", "mhz_mean=1200 busy_cpus=0"), .seconds = 60},
     {SOCKETS("busy_mhz=3900 busy_cpus=1", "busy_mhz=2500"), .seconds = 60},
+    {SOCKETS("busy_mhz=3900 busy_cpus=1 load_percent=17", "busy_mhz=2500 busy_cpus=1 load_percent=80"),
+     .seconds = 60},
     {SOCKETS("busy_mhz=1900", "busy_mhz=1800"), .seconds = 60},
     {"node system.governor=ondemand,performance\n", "governor warning node[3-4]: mixed", .odd = 2},
 
@@ -54,6 +56,7 @@ static const struct example {
     {"node limits.daemon_open_files=512\n", .finding = "limits watch node4: open files is 512 in slurmd"},
     {"node limits.daemon_stack_bytes=4096\n", .finding = "LimitSTACK"},
     {.lines = "node limits.daemon_locked_bytes=8589934592\n"},
+    {.lines = "node limits.login_open_files=1048576\n"},
     {.lines = "node limits.daemon_locked_bytes=65536 limits.login_locked_bytes=65536\nbegin type=hca\nend "
               "type=hca\n"},
     {.lines = "node limits.daemon_locked_bytes= limits.login_locked_bytes=65536\n"},
@@ -74,6 +77,7 @@ static const struct example {
      .finding = "watch node4: mlx5_0's PCIe slot"},
     {.lines = PCIE "pcie.megatransfers=16000 pcie.lanes=16\n"},
     {.lines = PCIE "\n"},
+    {"hca name=mlx5_0 pcie.max_lanes=16 pcie.lanes=4\n", .finding = "link is x4; the card can do x16"},
 
     {"zombie parent_pid=9 parent=mpirun count=3\n",
      .finding = "zombies watch node4: 3 zombies, under mpirun (pid 9)"},
@@ -92,7 +96,13 @@ static const struct example {
     {"node cpus=11\n", .finding = "uniformity warning node4: CPU count is 11"},
     {"node memory_total_bytes=60129542144\n", .finding = "warning node4: memory is 56 GiB; 64 GiB on 3"},
     {.lines = "node memory_total_bytes=68519476736\n"},
+    {"node memory_total_bytes=137438953472\n", .odd = 2, .count = 5},
+    {"node memory_total_bytes=34359738368\n", "warning node[4-5]: memory is 32 GiB", .odd = 2, .count = 5},
+    {"node memory_total_bytes=137438953472\n", .finding = "watch node4: memory is 128 GiB; 64 GiB on 3"},
     {"hca name=mlx5_0 firmware=20.28\n", .finding = "node4: HCA firmware is 20.28; 20.39 on 3"},
+    {"hca name=mlx5_0 firmware=20.28\nhca name=mlx5_1 board_id=A firmware=20.28\nhca name=mlx5_2 board_id=A "
+     "firmware=20.28\nhca name=mlx5_3 board_id=A firmware=20.28\n",
+     .finding = "node4: HCA firmware is 20.28; 20.39 on 3"},
     {.lines = "hca name=mlx5_0 board_id=B firmware=28.1\n"},
 
     {"site-check name=a result=failed seen=no\n",
@@ -118,13 +128,14 @@ static void say(struct decoder *decoder, const char *lines)
 
 static struct model *cluster_of(const struct example *example, const struct config *config)
 {
-    static const char *const names[] = {"node1", "node2", "node3", "node4"};
+    static const char *const names[] = {"node1", "node2", "node3", "node4", "node5"};
     struct model *model = model_new();
-    for (int i = 0; i < 4; i++) {
+    int count = example->count ? example->count : 4;
+    for (int i = 0; i < count; i++) {
         struct decoder decoder = {.model = model, .config = config, .node = names[i]};
         update_row(model, KIND_NODE, KEY(.text = {names[i]}));
         say(&decoder, HEALTHY);
-        if (4 - i <= (example->odd ? example->odd : 1))
+        if (count - i <= (example->odd ? example->odd : 1))
             say(&decoder, example->lines);
     }
     return model;

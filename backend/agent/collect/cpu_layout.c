@@ -102,7 +102,8 @@ static char *read_model(const char *cpuinfo)
         return mem_printf("Arm implementer 0x%02llx part 0x%03llx",
                           (long long)label_number(cpuinfo, "CPU implementer"),
                           (long long)label_number(cpuinfo, "CPU part"));
-    return label_copy(cpuinfo, "cpu");
+    /* POWER's. The tab tells it from "cpu MHz". */
+    return label_copy(cpuinfo, "cpu\t");
 }
 
 /* Intel's names end in "2.50GHz". */
@@ -303,7 +304,5 @@ void cpus_read_policy(struct cpus *cpus, struct scene *scene)
     report_text(report, "system.governor", cpus->governors);
     report_text(report, "system.available_governors", cpus->available_governors);
     report_unchecked(report, "governor", cpus->governors ? NULL : "the kernel shows no cpufreq governor");
-    report_unchecked(report, "socket-slow",
-                     cpus->has_cpufreq || cpus->cpuinfo_has_mhz ? NULL : "the kernel shows no CPU frequency");
     report_end(report, NULL, &scene->out);
 }

@@ -15,6 +15,8 @@ enum {
     MHZ_LIFE_PASSES = 8,
     /* /proc/cpuinfo interrupts every core at once, so where that matters it is read this rarely. */
     CPUINFO_PASSES = 30,
+    /* But no verdict may rest on one reading, so a busy CPU that looks slow is read again this soon. */
+    CPUINFO_DOUBT_PASSES = 5,
     THROTTLING_SECONDS = 120,
     /* Used memory is reported again when it has moved by this part of the total. */
     MEMORY_STEPS = 500,
@@ -131,10 +133,30 @@ static void read_next_frequency(struct cpus *cpus, struct scene *scene, size_t s
         read_frequency(cpus, scene, oldest_busy && cpus->pass % 2 ? oldest_busy : oldest);
 }
 
+/* Below three quarters of its base frequency, or with none known, of the fastest CPU. */
+static bool a_busy_cpu_looks_slow(const struct cpus *cpus)
+{
+    struct mean mhz = {0};
+    for (size_t i = 0; i < cpus->count; i++)
+        mean_add(&mhz, cpus->list[i].mhz);
+    for (const struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++) {
+        int64_t expected = cpu->nominal_mhz > 0 ? cpu->nominal_mhz : mhz.max;
+        if (is_busy(cpu) && cpu->mhz > 0 && cpu->mhz < expected / 4 * 3)
+            return true;
+    }
+    return false;
+}
+
+static bool cpuinfo_is_due(const struct cpus *cpus)
+{
+    return cpus->pass % CPUINFO_PASSES == 1 ||
+           (cpus->pass % CPUINFO_DOUBT_PASSES == 1 && a_busy_cpu_looks_slow(cpus));
+}
+
 static void read_frequencies(struct cpus *cpus, struct scene *scene, bool sparing)
 {
     if (!cpus->has_cpufreq) {
-        if (cpus->cpuinfo_has_mhz && (!sparing || cpus->pass % CPUINFO_PASSES == 1))
+        if (cpus->cpuinfo_has_mhz && (!sparing || cpuinfo_is_due(cpus)))
             cpus_read_cpuinfo(cpus, scene);
     } else if (sparing) {
         for (size_t socket = 0; socket < cpus->socket_count; socket++)
@@ -228,6 +250,17 @@ static void report_memory(struct report *report, struct cpus *cpus, struct scene
     report_int(report, "memory_used_bytes", cpus->memory_used);
 }
 
+static const char *verdict_gap(const struct cpus *cpus, bool has_mhz, bool has_load)
+{
+    if (!has_mhz)
+        return "the kernel shows no CPU frequency";
+    if (!has_load && cpus->pass > 1)
+        return "the CPUs' load is unknown";
+    if (cpus->list[0].nominal_mhz <= 0)
+        return "the base frequency is unknown, so sockets are only compared with each other";
+    return NULL;
+}
+
 static void report_node(struct cpus *cpus, struct scene *scene, bool sparing)
 {
     struct mean mhz = {0}, load = {0};
@@ -243,6 +276,7 @@ static void report_node(struct cpus *cpus, struct scene *scene, bool sparing)
     report_int(report, "boot_time", scene->boot_time);
     report_int(report, "agent.one_core_in_turn", sparing && cpus->has_cpufreq);
     report_memory(report, cpus, scene);
+    report_unchecked(report, "socket-slow", verdict_gap(cpus, mhz.count, load.count));
     report_end(report, NULL, &scene->out);
 }
 

@@ -227,7 +227,8 @@ static void find_missing_verbs(const struct hcas *hcas, struct tree *tree, struc
         if (device)
             vec_push_copy(&served, device);
     }
-    bool provable = !tree->is_copy || (listed && served.count);
+    /* A container may be shown the devices and nothing else. */
+    bool provable = served.count || (!tree->is_copy && tree_has(tree, "sys/module/ib_core"));
     vec_each (const struct hca_port *, port, &hcas->ports) {
         if (!provable || port->ethernet || vec_has_text(&served, port->hca))
             continue;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -36,9 +37,11 @@ static const char *const OWN_OPTIONS[] = {
     "*UUID*",
     "*uuid*",
     "*serial=*",
-    "wwid=*",
     "ww*=*",
     "NODE=*",
+    "xname=*",
+    "nid=*",
+    "*token=*",
     /* Addresses and UUIDs, under any name. */
     "*[0-9].[0-9]*.[0-9]*.[0-9]*",
     "*" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "[:-]" HEX2 "*",
@@ -58,14 +61,23 @@ const char *system_kernel_release(struct tree *tree)
     return text;
 }
 
+/* As a whole word: console=ttyS0,115200n8 does not name n8. */
+static bool names_node(const char *value, const char *node)
+{
+    size_t length = isalpha((unsigned char)*node) ? strcspn(node, ".") : 0;
+    for (const char *at = value; length && at && *at; at++)
+        if (!isalnum((unsigned char)*at) && strncmp(at + 1, node, length) == 0 &&
+            !isalnum((unsigned char)at[1 + length]))
+            return true;
+    return false;
+}
+
 static bool is_own_option(const char *option, const char *node)
 {
     for (size_t i = 0; i < COUNT_OF(OWN_OPTIONS); i++)
         if (fnmatch(OWN_OPTIONS[i], option, 0) == 0)
             return true;
-    const char *value = strchr(option, '=');
-    size_t length = strcspn(node, ".");
-    return value && length && memmem(value, strlen(value), node, length);
+    return names_node(strchr(option, '='), node);
 }
 
 void system_add_kernel_options(struct buf *out, char *line, const char *node)
@@ -240,16 +252,20 @@ static const char *chosen(char *value)
     return open + 1;
 }
 
-static void report_gaps(struct report *report, struct scene *scene)
+static void report_gaps(struct report *report, struct scene *scene, const struct cpus *cpus)
 {
-    struct buf features = {0}, selinux = {0};
+    struct buf features = {0}, selinux = {0}, model = {0};
     describe_sched_features(scene, &features);
     describe_selinux(scene, &selinux);
+    describe_model(scene, &model);
+    const char *gap = features.length ? NULL : "scheduler features are left out: they need root and debugfs";
     report_unchecked(report, "uniformity",
-                     features.length ? NULL : "scheduler features are left out: they need root and debugfs");
+                     model.length || cpus->model ? gap : "its hardware cannot be identified");
     report_unchecked(report, "selinux", selinux.length ? NULL : "its mode cannot be read");
+    gap = tree_has(&scene->tree, "proc/net/route") ? NULL : "/proc/net/route cannot be read";
     report_unchecked(report, "usb-network",
-                     tree_has(&scene->tree, "sys/class/net") ? NULL : "/sys/class/net cannot be read");
+                     tree_has(&scene->tree, "sys/class/net") ? gap : "/sys/class/net cannot be read");
+    buf_free(&model);
     buf_free(&features);
     buf_free(&selinux);
 }
@@ -270,6 +286,6 @@ void system_survey(struct report *report, struct scene *scene, const struct cpus
                     fact->describe ? buf_text(&text) : chosen(tree_value(&scene->tree, "%s", fact->path)));
     }
     buf_free(&text);
-    report_gaps(report, scene);
+    report_gaps(report, scene, cpus);
     report_end(report, NULL, &scene->out);
 }

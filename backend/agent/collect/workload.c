@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -99,7 +100,8 @@ static void report_binding(struct report *report, const char *list, const struct
         else if (cpu->load_percent >= 0 && cpu->load_percent < IDLE_PERCENT)
             idle_outside++;
     }
-    bool crowded = inside > 0 && group->count > inside && idle_outside > 0;
+    /* A launcher, or a GPU's feeder, beside a full set of ranks is no fault. */
+    bool crowded = inside > 0 && 4 * group->count > 5 * inside && idle_outside > 0;
     if (!crowded && !scene->settings.cores)
         return;
     report_row(report, "binding");
@@ -163,13 +165,38 @@ static const char *scan_gap(const struct processes *table, const struct scene *s
     return NULL;
 }
 
+static bool sets_memlock_for_all(char *config)
+{
+    for (const char *line; config && (line = text_next_line(&config));)
+        if (line[strspn(line, " \t")] == '*' && strstr(line, "memlock"))
+            return true;
+    return false;
+}
+
+/* Debian's PAM leaves root out of a limit that is set for "*", so root's own then says nothing of users'. */
+static bool root_has_own_memlock(struct tree *tree)
+{
+    struct rlimit own;
+    if (tree->is_copy || geteuid() != 0 || getrlimit(RLIMIT_MEMLOCK, &own) != 0 ||
+        own.rlim_cur == RLIM_INFINITY || !tree_has(tree, "etc/debian_version"))
+        return false;
+    struct vec names = {0};
+    bool found = sets_memlock_for_all(tree_read(tree, "etc/security/limits.conf"));
+    tree_list(tree, &names, "etc/security/limits.d");
+    vec_each (const char *, name, &names)
+        found = found || sets_memlock_for_all(tree_read(tree, "etc/security/limits.d/%s", name));
+    vec_free_all(&names);
+    return found;
+}
+
 static void report_limits(struct report *report, const struct processes *table, struct scene *scene)
 {
     struct tree *tree = &scene->tree;
+    bool atypical = scene->settings.remote && root_has_own_memlock(tree);
     const char *limits =
         scene->settings.remote || tree->is_copy ? tree_value(tree, "proc/self/limits") : NULL;
     report_row(report, "node");
-    report_limit(report, "limits.login_locked_bytes", limits, "Max locked memory");
+    report_limit(report, "limits.login_locked_bytes", atypical ? NULL : limits, "Max locked memory");
     report_limit(report, "limits.login_stack_bytes", limits, "Max stack size");
     report_limit(report, "limits.login_open_files", limits, "Max open files");
     const struct process *daemon = find_daemon(table);

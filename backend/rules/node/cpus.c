@@ -4,19 +4,31 @@
 #include "agent/words.h"
 #include "base/text.h"
 
+enum {
+    LOAD_SLACK_PERCENT = 25,
+};
+
 static bool is_below(int64_t value, double percent, int64_t reference)
 {
     return (double)value * 100 < percent * (double)reference;
 }
 
-/* Turbo depends on how many cores work, so only an equally busy socket is a fair measure. */
+/* Turbo depends on how many cores work, the half busy ones too, so only such a socket is a fair measure. */
+static bool equally_busy(const struct row *socket, const struct row *other)
+{
+    int64_t busy = known_int(socket, SOCKET_BUSY_CPUS), other_busy = known_int(other, SOCKET_BUSY_CPUS);
+    double load = 0, other_load = 0;
+    row_real(socket, SOCKET_LOAD, &load);
+    row_real(other, SOCKET_LOAD, &other_load);
+    return !is_below(busy, 75, other_busy) && !is_below(other_busy, 75, busy) &&
+           load <= other_load + LOAD_SLACK_PERCENT;
+}
+
 static const struct row *fastest_sibling(const struct row *socket)
 {
     const struct row *fastest = NULL;
-    int64_t busy = known_int(socket, SOCKET_BUSY_CPUS);
     row_each_child (other, row_parent(socket), KIND_SOCKET) {
-        int64_t other_busy = known_int(other, SOCKET_BUSY_CPUS);
-        if (other != socket && 4 * other_busy >= 3 * busy && 4 * busy >= 3 * other_busy &&
+        if (other != socket && equally_busy(socket, other) &&
             known_int(other, SOCKET_MHZ_NOMINAL) == known_int(socket, SOCKET_MHZ_NOMINAL) &&
             known_int(other, SOCKET_BUSY_MHZ) > known_int(fastest, SOCKET_BUSY_MHZ))
             fastest = other;
@@ -69,7 +81,7 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
     if (!mhz || (!below_sibling && !is_below(mhz, config->slow_socket_nominal_percent, nominal)))
         return;
     const char *node = row_text(socket, SOCKET_NODE);
-    long long id = row_int(socket, SOCKET_ID);
+    long long id = row_int(socket, SOCKET_ID), busy = row_int(socket, SOCKET_BUSY_CPUS);
     const char *reference = below_sibling
                                 ? judge_printf(judge, "socket %lld runs %lld",
                                                (long long)row_int(sibling, SOCKET_ID), (long long)sibling_mhz)
@@ -83,8 +95,8 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
         .node = node,
         .where = judge_printf(judge, P_HOST " socket %lld", node, id),
         .message = judge_printf(judge, "%lld MHz under load; %s", (long long)mhz, reference),
-        .seen = judge_printf(judge, "%lld MHz on %lld busy CPUs", (long long)mhz,
-                             (long long)row_int(socket, SOCKET_BUSY_CPUS)),
+        .seen =
+            judge_printf(judge, "%lld MHz on %lld busy CPU%s", (long long)mhz, busy, busy == 1 ? "" : "s"),
         .expected = judge_printf(judge, "at least %.0f%% of %lld MHz", percent, (long long)expected_mhz),
         .next_step = likely_cause(judge, socket, sibling, expected_mhz),
         .after_seconds = config->slow_socket_after,

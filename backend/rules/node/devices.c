@@ -54,7 +54,8 @@ static void report_unusable(struct folder *folder, const struct judge *judge, co
 
 static const char *show_link(const struct judge *judge, int64_t megatransfers, int64_t lanes)
 {
-    return judge_printf(judge, "%g GT/s x%lld", (double)megatransfers / 1000, (long long)lanes);
+    const char *speed = megatransfers ? judge_printf(judge, "%g GT/s", (double)megatransfers / 1000) : "";
+    return lanes ? judge_printf(judge, "%s%sx%lld", speed, *speed ? " " : "", (long long)lanes) : speed;
 }
 
 static bool falls_short(const struct row *hca, enum field actual, enum field capability)

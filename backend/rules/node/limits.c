@@ -6,6 +6,11 @@
 
 #define UNLIMITED INT64_MAX
 
+enum {
+    /* Torque's own unit gives this many, and Slurm's more. */
+    AMPLE_FILES = 32768,
+};
+
 struct limit {
     const char *name, *unit_setting;
     enum field login, daemon;
@@ -114,7 +119,7 @@ static void judge_limits(const struct judge *judge)
         judge_locked_memory(&folder, judge, node);
         if (daemon_has_less(node, &STACK))
             report_daemon(&folder, judge, node, &STACK, false);
-        if (daemon_has_less(node, &FILES))
+        if (daemon_has_less(node, &FILES) && read_limit(node, FILES.daemon) < AMPLE_FILES)
             report_daemon(&folder, judge, node, &FILES, false);
     }
     folder_report(&folder, judge);

@@ -53,7 +53,9 @@ static void group_add(struct map *groups, const char *key, const void *item)
         group = mem_new(1, sizeof(*group));
         map_put(groups, key, group);
     }
-    vec_push(group, (void *)item);
+    /* A host's HCAs come one after another, and count as one host. */
+    if (!group->count || group->items[group->count - 1] != item)
+        vec_push(group, (void *)item);
 }
 
 static void group_free(void *group)
@@ -187,25 +189,58 @@ static int compare_numbers(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Gives every amount the first of its run, where a run ends at a gap wider than the tolerance. */
-static void group_memory(const struct vec *nodes, struct map *values)
+struct amount {
+    int64_t bytes;
+    const char *host;
+};
+
+/* A run of sorted amounts ends at a gap wider than the tolerance. */
+static size_t run_end(const struct amount *amounts, size_t start, size_t count)
 {
-    struct amount {
-        int64_t bytes;
-        const char *host;
-    } *amounts = mem_new(nodes->count, sizeof(*amounts));
+    size_t end = start + 1;
+    while (end < count && amounts[end].bytes - amounts[end - 1].bytes <=
+                              amounts[end].bytes / 1000 * MEMORY_TOLERANCE_PERMILLE)
+        end++;
+    return end;
+}
+
+/* Several nodes with a third more than most were bought so, and are a class of their own. */
+static void compare_memory(const struct judge *judge, const struct aspect *aspect, const char *group,
+                           const struct amount *amounts, size_t count)
+{
+    size_t usual = 0, usual_size = 0, start = 0;
+    for (size_t at = 0, end; at < count; at = end) {
+        end = run_end(amounts, at, count);
+        if (end - at >= usual_size) {
+            usual = at;
+            usual_size = end - at;
+        }
+    }
+    struct map values = {0};
+    while (start < count && (start + 1 == count || amounts[start].bytes / 13 * 10 <= amounts[usual].bytes)) {
+        struct label label = units_bytes((double)amounts[start].bytes);
+        for (size_t end = run_end(amounts, start, count); start < end; start++)
+            group_add(&values, label.text, amounts[start].host);
+    }
+    struct aspect weighed = *aspect;
+    weighed.hardware = usual > 0;
+    if (values.count > 1)
+        report_minority(judge, &weighed, group, &values);
+    map_free(&values, group_free);
+    if (start < count)
+        compare_memory(judge, aspect, judge_printf(judge, "%s+", group), amounts + start, count - start);
+}
+
+static void judge_memory(const struct judge *judge, const struct aspect *aspect, const char *group,
+                         const struct vec *nodes)
+{
+    struct amount *amounts = mem_new(nodes->count, sizeof(*amounts));
     size_t count = 0;
     vec_each (const struct row *, node, nodes)
-        if (known_int(node, NODE_MEMORY_TOTAL))
+        if (known_int(node, NODE_MEMORY_TOTAL) > 0)
             amounts[count++] = (struct amount){row_int(node, NODE_MEMORY_TOTAL), row_text(node, NODE_NAME)};
     qsort(amounts, count, sizeof(*amounts), compare_numbers);
-    struct label label = {""};
-    for (size_t i = 0; i < count; i++) {
-        if (!i ||
-            amounts[i].bytes - amounts[i - 1].bytes > amounts[i].bytes / 1000 * MEMORY_TOLERANCE_PERMILLE)
-            label = units_bytes((double)amounts[i].bytes);
-        group_add(values, label.text, amounts[i].host);
-    }
+    compare_memory(judge, aspect, group, amounts, count);
     free(amounts);
 }
 
@@ -231,7 +266,7 @@ static void group_values(const struct vec *rows, enum field field, struct map *v
     vec_each (const struct row *, row, rows) {
         if (!row_known(row, field) || (field == NODE_GOVERNOR && strchr(row_text(row, field), ',')))
             continue;
-        const char *host = row_key(row)->text[0];
+        const char *host = row_text(row_kind(row) == KIND_HCA ? row_parent(row) : row, NODE_NAME);
         if (schema_is_text(field))
             group_add(values, row_text(row, field), host);
         else
@@ -251,11 +286,12 @@ static void compare(const struct judge *judge, const struct aspect *aspect, cons
 {
     if (all_alike(rows, aspect->field) || is_ignored(judge->config, aspect->field))
         return;
+    if (aspect->field == NODE_MEMORY_TOTAL) {
+        judge_memory(judge, aspect, group, rows);
+        return;
+    }
     struct map values = {0};
-    if (aspect->field == NODE_MEMORY_TOTAL)
-        group_memory(rows, &values);
-    else
-        group_values(rows, aspect->field, &values);
+    group_values(rows, aspect->field, &values);
     if (values.count > 1)
         report_minority(judge, aspect, group, &values);
     map_free(&values, group_free);
@@ -266,8 +302,8 @@ static void compare_firmware(const struct judge *judge, const char *group, const
     struct map boards = {0};
     vec_each (const struct row *, node, nodes)
         row_each_child (hca, node, KIND_HCA)
-            if (row_known(hca, HCA_BOARD))
-                group_add(&boards, row_text(hca, HCA_BOARD), hca);
+            group_add(&boards, row_text(hca, HCA_BOARD) ? row_text(hca, HCA_BOARD) : row_text(hca, HCA_NAME),
+                      hca);
     map_each (entry, &boards)
         compare(judge, &FIRMWARE, judge_printf(judge, "%s/%s", group, entry->key), entry->value);
     map_free(&boards, group_free);
@@ -280,8 +316,7 @@ static void group_nodes(const struct judge *judge, bool by_hardware, struct map 
     model_each (node, judge->model, KIND_NODE) {
         const char *model = by_hardware ? row_string(node, NODE_MODEL) : "";
         const char *cpu = by_hardware ? row_string(node, NODE_CPU_MODEL) : "";
-        if (!row_known(node, NODE_AGENT) || (by_hardware && !*model && !*cpu) ||
-            !judge_covers(judge, row_text(node, NODE_NAME)))
+        if (!row_known(node, NODE_AGENT) || !judge_covers(judge, row_text(node, NODE_NAME)))
             continue;
         buf_truncate(&key, 0);
         buf_printf(&key, "%s/%s/%s", row_text(node, NODE_BATCH_STATE) ? "batch" : "other", model, cpu);
@@ -295,7 +330,9 @@ static void judge_uniformity(const struct judge *judge)
     struct map groups = {0};
     group_nodes(judge, true, &groups);
     map_each (entry, &groups) {
-        for (size_t i = 0; i < COUNT_OF(ASPECTS); i++)
+        const struct row *first = ((const struct vec *)entry->value)->items[0];
+        bool identified = row_text(first, NODE_MODEL) || row_text(first, NODE_CPU_MODEL);
+        for (size_t i = 0; identified && i < COUNT_OF(ASPECTS); i++)
             compare(judge, &ASPECTS[i], entry->key, entry->value);
         compare_firmware(judge, entry->key, entry->value);
     }
