@@ -262,11 +262,30 @@ static char *time_word(const char *key, int64_t seconds)
                       (int)(seconds / 60 % 60), (int)(seconds % 60));
 }
 
+/* Slurm 22.05 refuses a whole list that has text after a range, as in n[1-2]-ib. */
+static char *node_list(const struct vec *names)
+{
+    struct buf list = {0};
+    char *folded = hostlist_fold(names);
+    const char *bracket = strchr(folded, ']');
+
+    while (bracket && (!bracket[1] || bracket[1] == ','))
+        bracket = strchr(bracket + 1, ']');
+    if (!bracket)
+        return folded;
+    free(folded);
+    vec_each (const char *, name, names) {
+        buf_separate(&list, ",");
+        buf_puts(&list, name);
+    }
+    return buf_take(&list);
+}
+
 static void add_node_change(const struct batch_change *change, struct vec *argv)
 {
     static const char *const states[] = {
         [VERB_DRAIN] = "DRAIN", [VERB_DOWN] = "DOWN", [VERB_UNDRAIN] = "UNDRAIN", [VERB_RESUME] = "RESUME"};
-    char *nodes = hostlist_fold(change->names);
+    char *nodes = node_list(change->names);
 
     vec_push(argv, mem_printf("NodeName=%s", nodes));
     vec_push(argv, mem_printf("State=%s", states[change->verb]));

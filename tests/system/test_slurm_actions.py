@@ -107,6 +107,16 @@ def test_many_nodes_need_their_number_and_outsiders_are_skipped(slurm, runner):
     assert slurm.run("sinfo", "-h", "-t", "drain", "-o", "%N").split() == ["node[01-12]"]
 
 
+def test_names_that_slurm_cannot_take_folded(own):
+    names = ["c1-ib", "c2-ib", "n1.test", "n2.test", "n9", "n10"]
+    slurm = own(Slurm(names, slurmd=False))
+    console = open_nodes(own(Fabtop(slurm=slurm)), "-w", ",".join(names), "--no-nodes", wait_for="idle")
+    tag(console, 6)
+    console.keys("D")
+    assert "6 of 6 succeeded" in confirm(console)
+    assert sorted(slurm.run("sinfo", "-hN", "-t", "drain", "-o", "%N").split()) == sorted(names)
+
+
 def test_hard_down_kills_jobs(slurm, runner):
     job = slurm.start_job("node03")
     console = open_console(runner)
