@@ -26,7 +26,8 @@ static const struct step steps[] = {
     {"Ports: down", "2", "j", ""},
     {"Ports: sort by peer", "2", "<", ">"},
     {"Ports: sort by traffic", "2>", ">", "<<"},
-    {"Ports: filter by text", "2/leaf12", "3", "\033"},
+    {"Ports: a filter's first letter", "2/", "z", "\033"},
+    {"Ports: a later letter", "2/leaf12", "3", "\033"},
     {"Ports: filter by rate", "2/tx>10", "G", "\033"},
     {"Ports: detail", "2", "\r", "\033"},
     {"Nodes: sort by MHz", "3>>>", ">", "<<<<"},
@@ -93,13 +94,13 @@ int main(int argc, char **argv)
     struct config *config = config_new();
     struct console *console = console_new(uv_default_loop(), config, NULL, NULL, player);
 
-    printf("%zu nodes, %zu ports; median CPU ms of %d\n%-28s %8s %15s\n",
+    printf("%zu nodes, %zu ports; median CPU ms of %d\n%-32s %8s %15s\n",
            model_count(player_model(player), KIND_NODE), model_count(player_model(player), KIND_PORT), ROUNDS,
            "", "key", "sample and key");
     for (const struct step *step = steps; step < steps + COUNT_OF(steps); step++) {
         double alone = median_ms(console, step, false);
 
-        printf("%-28s %8.1f %15.1f\n", step->name, alone, median_ms(console, step, true));
+        printf("%-32s %8.1f %15.1f\n", step->name, alone, median_ms(console, step, true));
     }
     console_end(console);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);

@@ -149,6 +149,14 @@ def test_a_paused_screen_takes_no_action_and_sampling_goes_on(lab, fabtop):
     lab.slurm.resume("node06")
 
 
+def test_a_missing_source_is_named_with_its_fix(offline):
+    console = offline.console("--scheduler", "auto", "--fabric-via", "false", env={"PATH": "/nowhere"})
+    console.wait_for(re.compile(r"scheduler \w+: .*PATH", re.S))
+    console.wait_for("fabric failed: ")
+    console.wait_for("a source is not working")
+    assert "healthy" not in console.screen()
+
+
 def test_read_only(fabtop):
     console = open_view(fabtop, "3", "--read-only")
     select(console, "node01")

@@ -114,7 +114,11 @@ static void unknown_values_sort_last_in_both_directions(void **state UNUSED)
 
 static void filters_take_text_hostlists_and_comparisons(void **state UNUSED)
 {
+    assert_filter("n", "login1 node1 node2 node10");
+    assert_filter("no", "node1 node2 node10");
     assert_filter("NODE1", "node1 node10");
+    assert_filter("node1 idle", "node10");
+    assert_filter("node", "node1 node2 node10");
     assert_filter("node=node1", "node1");
     assert_filter("node[1-2]", "node1 node2");
     assert_filter("node10,login1", "login1 node10");

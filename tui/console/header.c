@@ -227,12 +227,14 @@ static void draw_troubles(const struct console *console, struct canvas *canvas, 
 {
     struct vec sources = {0};
     struct buf text = {0};
+    bool at_home = view_table[console->view] == &problems_view && !console_visit(console);
 
+    /* A source that is off with a problem was looked for and not found: worth saying, but only once. */
     model_each (source, console_model(console), KIND_SOURCE)
-        if (source_is_troubled(source))
+        if (source_is_troubled(source) ||
+            (at_home && row_is(source, SOURCE_STATUS, STATUS_OFF) && row_text(source, SOURCE_PROBLEM)))
             vec_push(&sources, source);
     int room = area->height / 3;
-    bool at_home = view_table[console->view] == &problems_view && !console_visit(console);
     vec_each (const struct row *, source, &sources) {
         int share = at_home || area->height > 24 ? int_max(room / (int)(sources.count - source_at), 1) : 1;
 

@@ -74,7 +74,11 @@ static enum health health_of(const struct row *node)
         return HEALTH_ABSENT;
     if (batch == BATCH_DRAINING || batch == BATCH_DRAINED || batch == BATCH_DOWN)
         return HEALTH_DRAINED;
-    return row_known(node, NODE_REACH) && !row_is(node, NODE_REACH, REACH_OK) ? HEALTH_UNKNOWN : health;
+    /* With no agents, the scheduler's word is all that there is. */
+    bool heard =
+        row_known(node, NODE_REACH) ? row_is(node, NODE_REACH, REACH_OK) : row_known(node, NODE_BATCH_STATE);
+
+    return heard || health == HEALTH_WATCH ? health : HEALTH_UNKNOWN;
 }
 
 static struct map_layout plan_layout(const struct model *model, int width, int lines)

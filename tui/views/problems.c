@@ -46,7 +46,8 @@ static void draw_evidence(const struct scene *scene, struct canvas *canvas, stru
 {
     struct page page = {.width = area->width - 2};
     /* It takes what the list leaves, but a long list does not squeeze it out. */
-    int spare = area->height - (int)scene->row_count - 3, least = int_min(area->height * 2 / 5, 9);
+    int spare = area->height - (int)scene->row_count - 3,
+        least = int_min(area->height * 2 / 5, area->width >= 110 ? 6 : 9);
     struct area pane = area_take_bottom(area, 1 + int_max(spare, least));
 
     if (scene->selected) {

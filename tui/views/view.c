@@ -18,9 +18,10 @@ bool source_is_troubled(const struct row *source)
 
 void source_add_trouble(const struct row *source, struct buf *out)
 {
+    static const enum role roles[] = {[STATUS_DEGRADED] = ROLE_WARNING, [STATUS_FAILED] = ROLE_CRITICAL};
     const char *problem = row_string(source, SOURCE_PROBLEM);
 
-    ink_printf(out, row_is(source, SOURCE_STATUS, STATUS_FAILED) ? ROLE_CRITICAL : ROLE_WARNING,
+    ink_printf(out, source_is_troubled(source) ? roles[row_int(source, SOURCE_STATUS)] : ROLE_DIM,
                "%s %s:", row_string(source, SOURCE_NAME), row_string(source, SOURCE_STATUS));
     buf_printf(out, " " INK_HANG "%s", problem);
     if (row_text(source, SOURCE_FIX)) {
@@ -33,11 +34,10 @@ void view_explain_source(const struct model *model, const char *name, const char
 {
     const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {name}));
 
-    if (source_is_troubled(source)) {
+    if (row_text(source, SOURCE_PROBLEM)) {
         source_add_trouble(source, out);
     } else if (!source || row_is(source, SOURCE_STATUS, STATUS_OFF)) {
-        buf_printf(out, "The %s source is off. %s", name, row_string(source, SOURCE_PROBLEM));
-        buf_printf(out, "\n%s", row_string(source, SOURCE_FIX));
+        buf_printf(out, "The %s source is off.", name);
     } else if (row_is(source, SOURCE_STATUS, STATUS_STARTING)) {
         buf_printf(out, "Waiting for the %s…", name);
     } else {

@@ -107,3 +107,21 @@ bool filter_matches(struct filter *filter, const struct item *item)
     }
     return true;
 }
+
+static bool is_plain_word(const struct term *term)
+{
+    return term->test == TEST_CONTAINS && !term->negated && !term->named_column;
+}
+
+bool filter_narrows(const struct filter *filter, const struct filter *wider)
+{
+    if (filter->terms.count < wider->terms.count)
+        return false;
+    vec_each (const struct term *, old, &wider->terms) {
+        const struct term *term = filter->terms.items[old_at];
+
+        if (!is_plain_word(old) || !is_plain_word(term) || !contains(term->text, old->text))
+            return false;
+    }
+    return true;
+}

@@ -12,3 +12,5 @@ struct filter *filter_new(const char *text, const struct column *columns, size_t
                           struct error *error);
 void filter_free(struct filter *filter);
 bool filter_matches(struct filter *filter, const struct item *item);
+/* True only if every row that it passes is sure to pass `wider` too, as when a word is being typed. */
+bool filter_narrows(const struct filter *filter, const struct filter *wider);

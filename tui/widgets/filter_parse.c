@@ -187,6 +187,7 @@ static bool parse_comparison(struct parser *parser, struct term *term, const str
     if (!column)
         return false;
     vec_push(&term->columns, (void *)column);
+    term->named_column = true;
     term->negated ^= comparison->negated;
     term->passes = comparison->passes;
 

@@ -25,7 +25,7 @@ struct term {
     /* Of struct column: any of them may meet the test. */
     struct vec columns;
     enum test test;
-    bool negated;
+    bool negated, named_column;
     char *text;
     struct map hosts;
     double number;

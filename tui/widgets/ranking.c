@@ -52,6 +52,19 @@ void ranking_add_text(struct ranking *ranking, size_t index, const char *text)
     }
 }
 
+void ranking_keep(struct ranking *ranking, bool (*test)(void *context, size_t index), void *context)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (test(context, ranking->ranks[i].index)) {
+            ranking->ranks[kept] = ranking->ranks[i];
+            ranking->placed[kept++] = ranking->placed[i];
+        }
+    }
+    ranking->count = kept;
+}
+
 static bool comes_before(const struct ranking *ranking, const struct rank *left, const struct rank *right)
 {
     if (left->number != right->number)

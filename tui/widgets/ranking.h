@@ -24,6 +24,9 @@ void ranking_free(struct ranking *ranking);
 void ranking_add_number(struct ranking *ranking, size_t index, double number);
 void ranking_add_text(struct ranking *ranking, size_t index, const char *text);
 
+/* Drops the items that fail the test, and keeps what is known of the order. */
+void ranking_keep(struct ranking *ranking, bool (*test)(void *context, size_t index), void *context);
+
 /* The index of the item at a position. */
 size_t ranking_at(struct ranking *ranking, size_t position);
 /* False if the index was not added. */

@@ -161,6 +161,15 @@ static void follow_selected(struct table *table)
         table->top = table->cursor > line ? table->cursor - line : 0;
 }
 
+static void place_selection(struct table *table, bool follow_top)
+{
+    bool at_head_of_log = table->spec->log && table->cursor == 0;
+
+    follow_selected(table);
+    if (!table->selected.kind || at_head_of_log || (follow_top && !table->chosen && !table->lost))
+        put_cursor(table, 0);
+}
+
 void table_update(struct table *table, const struct model *model, bool follow_top)
 {
     if (table->model != model) {
@@ -176,11 +185,7 @@ void table_update(struct table *table, const struct model *model, bool follow_to
     if (table->ranked)
         return;
     rank_items(table);
-    bool at_head_of_log = table->spec->log && table->cursor == 0;
-
-    follow_selected(table);
-    if (!table->selected.kind || at_head_of_log || (follow_top && !table->chosen && !table->lost))
-        put_cursor(table, 0);
+    place_selection(table, follow_top);
 }
 
 size_t table_count(const struct table *table)
@@ -221,6 +226,13 @@ void table_move(struct table *table, int64_t rows)
     table_select(table, (int64_t)table->cursor + rows - (table->lost && rows > 0));
 }
 
+static bool passes_filter(void *context, size_t index)
+{
+    struct table *table = context;
+
+    return filter_matches(table->filter, &table->items[index]);
+}
+
 bool table_set_filter(struct table *table, const char *text, struct error *error)
 {
     const struct model *model = table->model;
@@ -231,13 +243,19 @@ bool table_set_filter(struct table *table, const char *text, struct error *error
         if (!filter)
             return false;
     }
+    bool narrower = table->ranked && filter && table->filter && filter_narrows(filter, table->filter);
     filter_free(table->filter);
     table->filter = filter;
     mem_replace(&table->filter_text, filter ? text : NULL);
-    table->ranked = false;
-    if (table->spec->tree)
-        table_invalidate(table);
-    table_update(table, model, filter != NULL);
+    if (narrower) {
+        ranking_keep(&table->ranking, passes_filter, table);
+        place_selection(table, true);
+    } else {
+        table->ranked = false;
+        if (table->spec->tree)
+            table_invalidate(table);
+        table_update(table, model, filter != NULL);
+    }
     /* The operator is looking, so the first match may take the selection. */
     if (table->lost)
         put_cursor(table, 0);
