@@ -4,7 +4,6 @@
 #include "history/state_file.h"
 #include "model/update.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool sysfs_counters_wanted(const struct model *model)
@@ -20,11 +19,10 @@ uint64_t sysfs_device_guid(const struct row *hca)
     if (row_uint(hca, HCA_GUID))
         return row_uint(hca, HCA_GUID);
 
-    char *name = mem_printf("%s %s", row_string(hca, HCA_NODE), row_string(hca, HCA_NAME));
-    uint64_t hash = state_checksum(name, strlen(name));
+    const char *node = row_string(hca, HCA_NODE), *name = row_string(hca, HCA_NAME);
 
-    free(name);
-    return UINT64_C(0x02) << 56 | hash >> 8;
+    return UINT64_C(0x02) << 56 |
+           (state_checksum(node, strlen(node)) ^ state_checksum(name, strlen(name)) << 8) >> 8;
 }
 
 static void copy_field(struct row *to, enum field to_field, const struct row *from, enum field from_field)
@@ -58,7 +56,7 @@ static struct row *claim_device(struct model *model, const struct row *hca)
 
 static void update_link(struct row *port, const struct row *hca_port)
 {
-    if (row_state(port, PORT_STATE) != VALUE_UNKNOWN &&
+    if (row_state(port, PORT_STATE) != VALUE_UNKNOWN && row_known(hca_port, HCA_PORT_STATE) &&
         row_int(port, PORT_STATE) != row_int(hca_port, HCA_PORT_STATE))
         update_int(port, PORT_STATE_SINCE, model_time_ms(row_model(port)));
     copy_field(port, PORT_STATE, hca_port, HCA_PORT_STATE);
@@ -90,7 +88,8 @@ void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t
     const struct row *hca = row_parent(hca_port);
     uint64_t guid = sysfs_device_guid(hca), number = row_uint(hca_port, HCA_PORT_NUMBER);
     bool ethernet = text_equal(row_text(hca_port, HCA_PORT_LINK_LAYER), "Ethernet");
-    bool up = row_known(hca_port, HCA_PORT_STATE) && !row_is(hca_port, HCA_PORT_STATE, LINK_DOWN);
+    bool up = row_known(hca_port, HCA_PORT_STATE) ? !row_is(hca_port, HCA_PORT_STATE, LINK_DOWN)
+                                                  : reading->present != 0;
 
     if ((!ethernet && !sysfs_counters_wanted(model)) || (!up && !model_port(model, guid, number)) ||
         !claim_device(model, hca))
@@ -115,19 +114,29 @@ static bool node_still_reports(const struct row *port)
     const struct key key = {.text = {row_string(device, DEVICE_NODE), row_string(device, DEVICE_HCA)},
                             .number = {row_uint(port, PORT_NUMBER)}};
 
-    return row_known(model_find(row_model(port), KIND_HCA_PORT, &key), HCA_PORT_STATE);
+    const struct row *hca_port = model_find(row_model(port), KIND_HCA_PORT, &key);
+
+    return hca_port && !row_is_stale(hca_port);
+}
+
+static void mark_if_stale(struct row *port, bool wanted)
+{
+    if (!row_is(port, PORT_ORIGIN, ORIGIN_SYSFS) || !row_known(port, PORT_ERROR_CLOCK))
+        return;
+    if (!node_still_reports(port) || (!wanted && !row_is(port, PORT_ETHERNET, true))) {
+        update_stale(port);
+        update_int(port, PORT_ANSWERED, false);
+    }
 }
 
 void sysfs_mark_stale(struct model *model)
 {
     bool wanted = sysfs_counters_wanted(model);
 
-    model_each (port, model, KIND_PORT) {
-        if (!row_is(port, PORT_ORIGIN, ORIGIN_SYSFS) || !row_known(port, PORT_STATE))
+    model_each (device, model, KIND_DEVICE) {
+        if (row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH))
             continue;
-        if (!node_still_reports(port) || (!wanted && !row_is(port, PORT_ETHERNET, true))) {
-            update_stale(port);
-            update_int(port, PORT_ANSWERED, false);
-        }
+        row_each_child (port, device, KIND_PORT)
+            mark_if_stale(port, wanted);
     }
 }

@@ -10,7 +10,20 @@ struct totals {
     bool traffic_known, errors_known;
 };
 
-static void add_port(struct totals *totals, struct row *port, bool of_host)
+static void add_traffic(struct totals *totals, struct row *port, double sent, double received)
+{
+    double capacity = port_data_gbps(port) * 1e9 / 8;
+
+    if (capacity > 0)
+        trend_add(port, PORT_TRAFFIC_TREND, trend_level_of_share(fmax(sent, received) / capacity));
+    if (row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_HCA)) {
+        totals->bytes_per_second += sent;
+        totals->capacity += capacity;
+        totals->traffic_known = true;
+    }
+}
+
+static void add_port(struct totals *totals, struct row *port)
 {
     double sent, received, errors;
 
@@ -19,18 +32,8 @@ static void add_port(struct totals *totals, struct row *port, bool of_host)
         totals->errors_per_second += errors;
         totals->errors_known = true;
     }
-    if (!port_tx_bytes_per_second(port, &sent) || !port_rx_bytes_per_second(port, &received))
-        return;
-
-    double capacity = port_data_gbps(port) * 1e9 / 8;
-
-    if (capacity > 0)
-        trend_add(port, PORT_TRAFFIC_TREND, trend_level_of_share(fmax(sent, received) / capacity));
-    if (of_host) {
-        totals->bytes_per_second += sent;
-        totals->capacity += capacity;
-        totals->traffic_known = true;
-    }
+    if (port_traffic(port, &sent, &received))
+        add_traffic(totals, port, sent, received);
 }
 
 void totals_update(struct model *model)
@@ -38,12 +41,8 @@ void totals_update(struct model *model)
     struct row *cluster = model_cluster(model);
     struct totals totals = {0};
 
-    model_each (device, model, KIND_DEVICE) {
-        bool of_host = row_is(device, DEVICE_TYPE, DEVICE_IS_HCA);
-
-        row_each_child (port, device, KIND_PORT)
-            add_port(&totals, port, of_host);
-    }
+    model_each (port, model, KIND_PORT)
+        add_port(&totals, port);
     update_real(cluster, CLUSTER_TRAFFIC, totals.traffic_known ? totals.bytes_per_second : NAN);
     update_real(cluster, CLUSTER_ERRORS, totals.errors_known ? totals.errors_per_second : NAN);
     if (totals.capacity > 0)

@@ -170,27 +170,34 @@ static void excuse_restart(const struct history *history, const struct row *port
                     (struct excuse){from_ms, history->now_ms, from_ms, history->now_ms + NOTICE_MS});
 }
 
+/* The interval that this sample's reading of the link covers begins here. */
+static int64_t interval_start_ms(const struct history *history, const struct row *port)
+{
+    const struct ledger *ledger = history_ledger(history, port);
+
+    if (!ledger || ledger->read_ms != history->now_ms)
+        ledger = history_ledger(history, port_peer(port));
+    return ledger && ledger->read_ms == history->now_ms ? ledger->previous_read_ms : history->now_ms;
+}
+
 static void excuse_host_port(const struct history *history, const struct row *port, const struct row *node)
 {
-    struct ledger *ledger = history_ledger(history, port), *peer = history_ledger(history, port_peer(port));
+    struct ledger *ledger = history_ledger(history, port);
     int64_t boot_ms = row_is(row_parent(port), DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
+    int64_t now_ms = history->now_ms;
 
-    if (!ledger && !peer)
-        return;
+    if (rule_planned_absence(node)) {
+        int64_t from_ms = interval_start_ms(history, port);
 
-    const struct ledger *read = ledger && ledger->read_ms == history->now_ms ? ledger : peer;
-    int64_t from_ms = read && read->read_ms == history->now_ms ? read->previous_read_ms : history->now_ms;
-
-    if (rule_planned_absence(node))
-        excuse_link(
-            history, port,
-            (struct excuse){from_ms, history->now_ms, from_ms - NOTICE_MS, history->now_ms + NOTICE_MS});
-    if (!ledger || !boot_ms)
+        excuse_link(history, port, (struct excuse){from_ms, now_ms, from_ms - NOTICE_MS, now_ms + NOTICE_MS});
+    }
+    /* A node's clock can be wrong, and it cannot have started in the future. */
+    if (!ledger || boot_ms <= 0 || boot_ms > now_ms + OVERTAKEN_MS)
         return;
     if (ledger->boot_ms && llabs(boot_ms - ledger->boot_ms) > BOOT_JITTER_MS)
-        excuse_link(
-            history, port,
-            (struct excuse){from_ms, history->now_ms, boot_ms - BEFORE_BOOT_MS, boot_ms + AFTER_BOOT_MS});
+        excuse_link(history, port,
+                    (struct excuse){interval_start_ms(history, port), now_ms, boot_ms - BEFORE_BOOT_MS,
+                                    boot_ms + AFTER_BOOT_MS});
     ledger->boot_ms = boot_ms;
 }
 
@@ -276,35 +283,51 @@ static void show_acknowledgements(const struct history *history, struct model *m
     update_sweep(model, NULL, KIND_ACK);
 }
 
+struct sighting {
+    struct row *port;
+    struct ledger *ledger;
+    bool fell;
+};
+
+static struct sighting observe_port(struct history *history, struct row *port)
+{
+    bool read = row_known(port, PORT_ERROR_CLOCK);
+    struct sighting sighting = {port, read ? open_ledger(history, port) : history_ledger(history, port),
+                                false};
+
+    if (read && (!sighting.ledger->clock || sighting.ledger->clock != row_uint(port, PORT_ERROR_CLOCK)))
+        sighting.fell = take_reading(history, sighting.ledger, port);
+    if (sighting.ledger && !row_known(port, PORT_BER))
+        sighting.ledger->shown = false;
+    return sighting;
+}
+
+/* A reboot shows on both ends of a link, so every port is read before any is excused or shown. */
 void history_observe(struct history *history, struct model *model)
 {
-    struct vec restarted = {0};
+    struct sighting *sightings = mem_new(model_count(model, KIND_PORT) + 1, sizeof *sightings),
+                    *end = sightings;
 
     history->now_ms = model_time_ms(model);
-    model_each (port, model, KIND_PORT) {
-        if (!row_known(port, PORT_ERROR_CLOCK))
-            continue;
-
-        struct ledger *ledger = open_ledger(history, port);
-        bool is_new = !ledger->clock || ledger->clock != row_uint(port, PORT_ERROR_CLOCK);
-
-        if (is_new && take_reading(history, ledger, port))
-            vec_push(&restarted, port);
+    model_each (port, model, KIND_PORT)
+        *end++ = observe_port(history, port);
+    for (const struct sighting *each = sightings; each < end; each++) {
+        if (each->fell)
+            excuse_restart(history, each->port);
     }
-    vec_each (const struct row *, port, &restarted)
-        excuse_restart(history, port);
-    vec_free(&restarted);
-    vec_free(&history->troubled);
     model_each (device, model, KIND_DEVICE)
         excuse_device(history, device);
-    model_each (port, model, KIND_PORT) {
-        struct ledger *ledger = history_ledger(history, port);
+
+    vec_free(&history->troubled);
+    for (const struct sighting *each = sightings; each < end; each++) {
+        struct ledger *ledger = each->ledger;
 
         /* A clean port's figures never change, which is nearly every port. */
-        if (ledger && (!ledger->shown || ledger->gains || ledger->repaired_ms || !row_known(port, PORT_BER)))
-            show_ledger(history, ledger, port);
+        if (ledger && (!ledger->shown || ledger->gains || ledger->repaired_ms))
+            show_ledger(history, ledger, each->port);
         if (ledger && ledger->troubled)
-            vec_push(&history->troubled, port);
+            vec_push(&history->troubled, each->port);
     }
+    free(sightings);
     show_acknowledgements(history, model);
 }

@@ -75,8 +75,23 @@ const char *port_node(const struct row *port)
     return row_text(row_parent(port), DEVICE_NODE);
 }
 
-/* What one end sends the other receives, so either end's counter will do. */
-static bool bytes_per_second(const struct row *port, enum field own, enum field peers, double *value)
+static bool own_traffic(const struct row *port, double *sent, double *received)
+{
+    if (!row_rate(port, PORT_XMIT_DATA, sent) || !row_rate(port, PORT_RCV_DATA, received))
+        return false;
+    *sent *= 4;
+    *received *= 4;
+    return true;
+}
+
+/* What one end sends the other receives, so either end's counters will do. */
+bool port_traffic(const struct row *port, double *sent, double *received)
+{
+    return own_traffic(port, sent, received) || own_traffic(port_peer(port), received, sent);
+}
+
+/* One narrow counter can be full while the other still counts. */
+static bool one_way(const struct row *port, enum field own, enum field peers, double *value)
 {
     if (!row_rate(port, own, value) && !row_rate(port_peer(port), peers, value))
         return false;
@@ -86,12 +101,12 @@ static bool bytes_per_second(const struct row *port, enum field own, enum field 
 
 bool port_tx_bytes_per_second(const struct row *port, double *value)
 {
-    return bytes_per_second(port, PORT_XMIT_DATA, PORT_RCV_DATA, value);
+    return one_way(port, PORT_XMIT_DATA, PORT_RCV_DATA, value);
 }
 
 bool port_rx_bytes_per_second(const struct row *port, double *value)
 {
-    return bytes_per_second(port, PORT_RCV_DATA, PORT_XMIT_DATA, value);
+    return one_way(port, PORT_RCV_DATA, PORT_XMIT_DATA, value);
 }
 
 double port_data_gbps(const struct row *port)

@@ -88,6 +88,8 @@ double port_data_gbps(const struct row *port);
 struct row *port_peer(const struct row *port);
 /* The same, even if it has. */
 struct row *port_last_peer(const struct row *port);
+/* In bytes a second, if both are known. */
+bool port_traffic(const struct row *port, double *sent, double *received);
 /* The host at either end of the link, or NULL. */
 const char *port_link_host(const struct row *port);
 /* The devices in a host: for (d = node_first_device(node); d; d = device_next_of_node(d)). */

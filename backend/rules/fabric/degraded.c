@@ -5,7 +5,7 @@
 #include "fabric/settings.h"
 #include "rules/fabric/twins.h"
 
-#include <string.h>
+#include <math.h>
 
 struct rate {
     unsigned width, speed;
@@ -109,8 +109,6 @@ struct context {
     const struct judge *judge;
     struct twins twins;
     double host_gbps, switch_gbps;
-    /* For the device being judged: its links to hosts, and to switches. */
-    rate_tally neighbours[2];
 };
 
 static bool below_twins(const struct context *context, const struct row *hca_port, double own_gbps,
@@ -121,8 +119,26 @@ static bool below_twins(const struct context *context, const struct row *hca_por
     return slot && usual_rate(&slot->rates[0][0], usual) && own_gbps < gbps(*usual);
 }
 
-/* `port` speaks for the link, and `tally` is of the switch at its upper end. */
-static void judge_link(const struct context *context, const struct row *port, const unsigned *tally)
+/* Of the links of the same kind, to hosts or to switches, on the switch at the other end. */
+static bool below_neighbours(const struct row *port, struct rate *usual)
+{
+    const struct row *upper = port_peer(port);
+    rate_tally tally = {0};
+
+    if (!port_on_switch(upper))
+        return false;
+    row_each_child (neighbour, row_parent(upper), KIND_PORT) {
+        const struct row *peer = port_peer(neighbour);
+
+        if (peer && !is_internal(peer) && port_on_switch(peer) == port_on_switch(port) &&
+            port_data_gbps(neighbour) > 0)
+            tally[rate_of(neighbour).width][rate_of(neighbour).speed]++;
+    }
+    return usual_rate(&tally[0][0], usual) >= 2 && port_data_gbps(port) < gbps(*usual);
+}
+
+/* `port` speaks for the link. */
+static void judge_link(const struct context *context, const struct row *port)
 {
     const struct judge *judge = context->judge;
     struct rate rate = rate_of(port), usual;
@@ -143,38 +159,40 @@ static void judge_link(const struct context *context, const struct row *port, co
     else if (below_twins(context, twins_hca_port(port), gbps(rate), &usual))
         report(judge, port, SEVERITY_WARNING, gbps(usual),
                judge_printf(judge, "identical hosts have %s", rate_label(judge, usual)));
-    else if (tally && usual_rate(tally, &usual) >= 2 && gbps(rate) < gbps(usual))
+    else if (below_neighbours(port, &usual))
         report(judge, port, SEVERITY_WATCH, gbps(usual),
                judge_printf(judge, "its neighbours on the switch have %s", rate_label(judge, usual)));
 }
 
-static void count_neighbours(struct context *context, const struct row *device)
+/* Whether judge_link could find anything, told without looking up the other end: most links are fine. */
+static bool may_be_slow(const struct context *context, const struct row *port, double fastest_gbps)
 {
-    memset(context->neighbours, 0, sizeof context->neighbours);
-    row_each_child (port, device, KIND_PORT) {
-        const struct row *peer = port_peer(port);
+    struct rate rate = rate_of(port), usual;
 
-        if (peer && !is_internal(peer) && port_data_gbps(port) > 0)
-            context->neighbours[port_on_switch(peer)][rate_of(port).width][rate_of(port).speed]++;
-    }
+    if (gbps(rate) < fmax(fastest_gbps, fmax(context->host_gbps, context->switch_gbps)))
+        return true;
+    if (row_uint(port, PORT_WIDTH_MASK) >> rate.width > 1 ||
+        row_uint(port, PORT_SPEED_MASK) >> rate.speed > 1)
+        return true;
+    return below_twins(context, twins_hca_port(port), gbps(rate), &usual);
 }
 
-/* Each link is judged from its upper end, where its neighbours are. */
-static void judge_device(struct context *context, const struct row *device)
+static void judge_device(const struct context *context, const struct row *device)
 {
-    bool is_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH);
+    double fastest_gbps = 0;
 
-    if (is_switch)
-        count_neighbours(context, device);
+    row_each_child (port, device, KIND_PORT)
+        fastest_gbps = fmax(fastest_gbps, port_data_gbps(port));
     row_each_child (port, device, KIND_PORT) {
-        const struct row *peer = port_peer(port), *lower = peer ? peer : port;
-
-        if (peer && link_speaks(port))
+        if (row_state(port, PORT_WIDTH) == VALUE_STALE)
+            judge_keep(context->judge, port_subject(context->judge, port, ""));
+        if (port_data_gbps(port) <= 0 || !may_be_slow(context, port, fastest_gbps))
             continue;
-        if (row_state(lower, PORT_WIDTH) == VALUE_STALE)
-            judge_keep(context->judge, port_subject(context->judge, lower, ""));
-        else if (port_data_gbps(lower) > 0)
-            judge_link(context, lower, is_switch ? &context->neighbours[port_on_switch(peer)][0][0] : NULL);
+
+        const struct row *lower = link_speaks(port) ? port : port_peer(port);
+
+        if (port_data_gbps(lower) > 0)
+            judge_link(context, lower);
     }
 }
 
