@@ -1,17 +1,21 @@
 """The active probes, from the command line and the console. perftest is a stand-in."""
 
+import contextlib
 import os
 import pathlib
 import re
 import shutil
 import signal
+import subprocess
+import time
 
 import pytest
 
-from lab import wait_for
+from lab import Fabtop, Nodes, usage, wait_for
 
 pytestmark = pytest.mark.namespaces
 LAB = dict(hosts=4, fabric=False, nodes=dict(cores=2), slurm=dict(slurmd=False))
+STAND_IN = pathlib.Path(__file__).parents[1] / "standins/perftest.py"
 
 LATENCY = """ #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec] \
   99% percentile[usec]   99.9% percentile[usec]
@@ -33,7 +37,7 @@ def perftest(lab):
             (node.home() / "bin").mkdir()
             (node.home() / ".bashrc").write_text("PATH=~/bin:$PATH\n")
             for name in "ib_write_lat", "ib_write_bw":
-                shutil.copy(pathlib.Path(__file__).parent / "stand_ins/perftest.py", node.home() / "bin" / name)
+                shutil.copy(STAND_IN, node.home() / "bin" / name)
         (client.home() / "node01.address").write_text(server.address)
         (client.home() / "perftest.out").write_text(output)
         (client.home() / "perftest.err").write_text(errors)
@@ -41,6 +45,16 @@ def perftest(lab):
     yield install
     for node in server, client:
         shutil.rmtree(node.home() / "bin", ignore_errors=True)
+
+
+def test_nodes_with_jobs_are_refused_unless_forced(lab, fabtop):
+    # It comes first: with no slurmd, Slurm soon stops giving out the nodes.
+    lab.slurm.start_job("node04")
+    refused = fabtop.run("probe", "jitter", "-w", "node[03-04]", check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "on node04," in refused.stderr and "--force" in refused.stderr
+    forced = fabtop.run("probe", "jitter", "-w", "node[03-04]", "--seconds", "0.1", "--force")
+    assert re.findall(r"^(\S+) +p50", forced.stdout, re.M) == ["node03", "node04"]
 
 
 def test_jitter_finds_a_noisy_neighbour(lab, fabtop):
@@ -60,21 +74,50 @@ def test_jitter_finds_a_noisy_neighbour(lab, fabtop):
     assert events[0]["node"] == "node01" and "OUTLIER" in events[0]["message"]
 
 
-def test_nodes_with_jobs_are_refused_unless_forced(lab, fabtop):
-    lab.slurm.start_job("node04")
-    refused = fabtop.run("probe", "jitter", "-w", "node[03-04]", check=False)
-    assert (refused.returncode, refused.stdout) == (1, "")
-    assert "on node04," in refused.stderr and "--force" in refused.stderr
-    forced = fabtop.run("probe", "jitter", "-w", "node[03-04]", "--seconds", "0.1", "--force")
-    assert re.findall(r"^(\S+) +p50", forced.stdout, re.M) == ["node03", "node04"]
+def jitter_workers(node):
+    """The probe's processes that have started a thread for each CPU."""
+    found = []
+    for pid in node.agents():
+        with contextlib.suppress(OSError):
+            found += [pid] if len(os.listdir(f"/proc/{pid}/task")) > len(os.sched_getaffinity(0)) else []
+    return found
+
+
+@pytest.fixture
+def undisturbed(own):
+    """A node whose logins run before all else on this machine."""
+    if subprocess.run(["chrt", "-f", "1", "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs real-time priority")
+    nodes = own(Nodes(1, cores=1, start=False))
+    (nodes["node01"].home() / ".bashrc").write_text("chrt -f -p 1 $$; taskset -cp "
+                                                    f"{max(os.sched_getaffinity(0))} $$\n")
+    nodes.start()
+    return own(Fabtop(nodes=nodes))
+
+
+def test_jitter_is_quiet_on_an_undisturbed_node(undisturbed):
+    # A hypervisor may still take the CPU, and the probe is right to say so.
+    wait_for(lambda: "Even on all of the 1" in undisturbed.run("probe", "jitter", "--seconds", "0.2").stdout,
+             "a quiet verdict")
+
+
+def test_jitter_finds_one_long_interruption(lab, fabtop):
+    node = lab.nodes["node02"]
+    probe = fabtop.start("probe", "jitter", "-w", node.name, "--seconds", "1")
+    [pid] = wait_for(lambda: jitter_workers(node), "the probe's threads")
+    wait_for(lambda: usage.cpu_seconds([pid]) > 0.02, "the work to begin")
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(0.9)  # The length of the interruption is the input.
+    os.kill(pid, signal.SIGCONT)
+    probe.wait(30)
+    assert re.search(r"OUTLIER: noisy.* loses ([5-9]\d|100)% of its time", probe.output())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_probe_leaves_nothing(lab, fabtop, number):
     node = lab.nodes["node03"]
     probe = fabtop.start("probe", "jitter", "-w", node.name, "--seconds", "600")
-    wait_for(lambda: any(len(os.listdir(f"/proc/{pid}/task")) > len(os.sched_getaffinity(0)) for pid in node.agents()),
-             "the probe's threads")
+    wait_for(lambda: jitter_workers(node), "the probe's threads")
     probe.send_signal(number)
     assert probe.wait(30) != 0
     wait_for(lambda: not node.agents(), "the probe to end")
@@ -143,19 +186,22 @@ def test_files(lab, fabtop):
         for path in "same", "lib/mpi.so", "key", "gone", "run.log", "local":
             (tree(name) / path).write_text(name if path in ("run.log", "local") else path)
         os.mkfifo(tree(name) / "pipe")
+        (tree(name) / "../link").symlink_to("tree/lib/mpi.so")
     (tree("node02") / "lib/mpi.so").write_text("older")
     (tree("node02") / "gone").unlink()
     (tree("node03") / "key").chmod(0o600)
     (tree("node03") / "extra\033[2J").mkdir()
     (tree("node03") / "extra\033[2J/inside").touch()
-    output = fabtop.run("probe", "files", "/dev/shm/tree/", "/absent", "-w", "node[01-03]", "--skip", "local").stdout
+    output = fabtop.run("probe", "files", "/dev/shm/tree/", "/absent", "/dev/shm/link", "-w", "node[01-03]",
+                        "--skip", "local").stdout
     assert [line for line in output.splitlines() if line.startswith("/")] == [
         "/absent is on none of the nodes.",
+        "/dev/shm/link differs on node02, against node[01,03]",
         "/dev/shm/tree/extra?[2J is only on node03",
         "/dev/shm/tree/gone is missing on node02, against node[01,03]",
         "/dev/shm/tree/key has another mode or owner on node03, against node[01-02]",
         "/dev/shm/tree/lib/mpi.so differs on node02, against node[01,03]"]
-    assert re.search(r"node01 +7 files, 0 unlike", output)
+    assert re.search(r"node01 +8 files, 0 unlike", output)
 
 
 @pytest.mark.parametrize("arguments, status, cause", [

@@ -10,7 +10,9 @@
 #include <stdlib.h>
 
 enum {
-    SPARE_SECONDS = 30
+    SPARE_SECONDS = 30,
+    /* A neighbour that takes a CPU seldom but for long moves no percentile. */
+    LOSS_LIMIT_PERCENT = 10,
 };
 
 /* Healthy nodes stay near 1.2, and those that ruin a collective are at 7 and more. */
@@ -34,17 +36,23 @@ static int compare_times(const void *left, const void *right)
 
 double jitter_slowness(const struct jitter *node, const struct jitter *all, size_t count)
 {
+    /* Counting tells whether the median is that far below, so only an outlier costs a sort. */
     int64_t *medians = mem_new(count, sizeof(*medians));
-    size_t alike = 0;
+    size_t alike = 0, far_below = 0;
     for (size_t i = 0; i < count; i++) {
-        if (all[i].cpus > 0 && all[i].processor == node->processor)
-            medians[alike++] = all[i].p50;
+        if (all[i].cpus <= 0 || all[i].processor != node->processor)
+            continue;
+        medians[alike++] = all[i].p50;
+        far_below += (double)node->p50 >= slow_ratio * (double)all[i].p50;
     }
-    qsort(medians, alike, sizeof(*medians), compare_times);
-    int64_t usual = alike ? medians[(alike - 1) / 2] : node->p50;
-    double ratio = (double)node->p50 / (double)usual;
+    double ratio = 0;
+    if (far_below > 0 && 2 * far_below >= alike) {
+        qsort(medians, alike, sizeof(*medians), compare_times);
+        int64_t usual = medians[(alike - 1) / 2];
+        ratio = (double)node->p50 / (double)usual;
+    }
     free(medians);
-    return ratio >= slow_ratio ? ratio : 0;
+    return ratio;
 }
 
 static bool read_seconds(const struct plan *plan, double *seconds, struct error *error)
@@ -100,11 +108,12 @@ static void on_progress(struct probe_node *node, const struct message *progress)
         return;
     }
     const char *processor = row_string(model_node(plan->live->model, node->target->node), NODE_CPU_MODEL);
-    struct jitter figures = {message_int(progress, "cpus", 0),    message_int(progress, "p50", 0),
-                             message_int(progress, "p90", 0),     message_int(progress, "p97", 0),
-                             message_int(progress, "p99", 0),     message_int(progress, "max", 0),
-                             message_int(progress, "cpu", 0),     message_int(progress, "cpu_p50", 0),
-                             message_int(progress, "cpu_p99", 0), map_hash_text(0, processor)};
+    struct jitter figures = {message_int(progress, "cpus", 0),         message_int(progress, "p50", 0),
+                             message_int(progress, "p90", 0),          message_int(progress, "p97", 0),
+                             message_int(progress, "p99", 0),          message_int(progress, "max", 0),
+                             message_int(progress, "cpu", 0),          message_int(progress, "cpu_p50", 0),
+                             message_int(progress, "cpu_p99", 0),      message_int(progress, "losing_cpu", 0),
+                             message_int(progress, "lost_percent", 0), map_hash_text(0, processor)};
     if (figures.p50 > 0 && figures.cpu_p50 > 0)
         ((struct jitter *)node->run->state)[node->index] = figures;
 }
@@ -127,6 +136,9 @@ static bool report_node(struct probe_node *node)
     if (jitter_is_noisy(own))
         buf_printf(&verdict, "  OUTLIER: noisy, p99 is %.1f times p50 on CPU %" PRId64, spread_of(own),
                    own->cpu);
+    if (own->lost_percent >= LOSS_LIMIT_PERCENT)
+        buf_printf(&verdict, "%s CPU %" PRId64 " loses %" PRId64 "%% of its time",
+                   verdict.length ? ";" : "  OUTLIER: noisy,", own->losing_cpu, own->lost_percent);
     if (slowness > 0)
         buf_printf(&verdict, "%s slow, p50 is %.1f times the usual",
                    verdict.length ? ";" : "  OUTLIER:", slowness);

@@ -12,6 +12,8 @@ struct jitter {
     int64_t p50, p90, p97, p99, max;
     /* The CPU whose times spread most. */
     int64_t cpu, cpu_p50, cpu_p99;
+    /* The CPU that lost the largest share of its time, beyond the median for each unit. */
+    int64_t losing_cpu, lost_percent;
     /* Only nodes with the same processor are compared. */
     uint64_t processor;
 };

@@ -177,12 +177,26 @@ struct comparison {
     size_t *odd_counts;
     /* For the path in hand: each node's camp, or NULL. */
     struct camp **camp_of;
+    /* A bit for each node that has a name. */
+    uint8_t *compared;
     struct tally_totals totals;
 };
+
+/* The usual case, which must not cost a step for each node. */
+static bool all_hold(const struct comparison *comparison, const struct version *version)
+{
+    for (size_t i = 0; i < (comparison->tally->node_count + 7) / 8; i++) {
+        if (comparison->compared[i] & ~version->nodes[i])
+            return false;
+    }
+    return !version->unread;
+}
 
 /* Returns a phrase, or NULL if the nodes agree. */
 static char *compare_path(struct comparison *comparison, const char *path, const struct version *first)
 {
+    if (all_hold(comparison, first))
+        return NULL;
     const struct tally *tally = comparison->tally;
     struct vec camps = {0};
     bool unread = false;
@@ -219,7 +233,10 @@ struct tally_totals tally_compare(const struct tally *tally, char *const *names,
                                     names,
                                     odd_counts,
                                     mem_new(tally->node_count, sizeof(struct camp *)),
+                                    mem_new(tally->node_count / 8 + 1, 1),
                                     {.paths = tally->paths.count}};
+    for (size_t node = 0; node < tally->node_count; node++)
+        comparison.compared[node / 8] |= (uint8_t)(names[node] ? 1U << node % 8 : 0);
     struct vec differences = {0};
     map_each (entry, &tally->paths) {
         char *difference = compare_path(&comparison, entry->key, entry->value);
@@ -232,5 +249,6 @@ struct tally_totals tally_compare(const struct tally *tally, char *const *names,
         report(context, difference);
     vec_free_all(&differences);
     free(comparison.camp_of);
+    free(comparison.compared);
     return comparison.totals;
 }

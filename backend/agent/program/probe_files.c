@@ -37,10 +37,10 @@ static uint64_t hash_bytes(uint64_t hash, const char *bytes, ssize_t length)
     return hash;
 }
 
-static bool hash_file(int folder, const char *name, uint64_t *hash)
+static bool hash_file(int folder, const char *name, bool follow, uint64_t *hash)
 {
     /* O_NONBLOCK, in case it has just become a pipe. O_NOATIME is only for the owner. */
-    int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+    int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | (follow ? 0 : O_NOFOLLOW);
     int fd = openat(folder, name, flags | O_NOATIME);
     if (fd < 0 && (errno != EPERM || (fd = openat(folder, name, flags)) < 0))
         return false;
@@ -129,7 +129,7 @@ static void visit(struct walk *walk, int folder, const char *name, const struct 
         return;
     }
     uint64_t hash = hash_start ^ (status->st_mode & S_IFMT);
-    bool hashed = S_ISREG(status->st_mode)   ? hash_file(folder, name, &hash)
+    bool hashed = S_ISREG(status->st_mode)   ? hash_file(folder, name, walk->depth == 0, &hash)
                   : S_ISLNK(status->st_mode) ? hash_link(folder, name, &hash)
                                              : true;
     char content[17];
@@ -142,9 +142,9 @@ static bool walk_tree(struct request *request, const char *root, struct error *e
     struct statfs system;
     if (statfs(root, &system) == 0 && (system.f_type == PROC_MAGIC || system.f_type == SYSFS_MAGIC))
         return error_set(error, "%s is in /proc or /sys, whose files are not safe to read in bulk", root);
-    /* A link that is named is followed to a folder, as /lib is to /usr/lib. */
+    /* A link that is named is followed, as /lib is to /usr/lib. */
     struct stat status = {0};
-    bool found = (stat(root, &status) == 0 && S_ISDIR(status.st_mode)) || lstat(root, &status) == 0;
+    bool found = stat(root, &status) == 0 || lstat(root, &status) == 0;
     if (!found && errno != ENOENT && errno != ENOTDIR)
         return error_set(error, "%s: %s", root, strerror(errno));
     struct walk walk = {.request = request, .device = status.st_dev};

@@ -25,7 +25,7 @@ enum {
 };
 
 struct histogram {
-    uint64_t counts[BUCKETS], total, longest_ns;
+    uint64_t counts[BUCKETS], total, sum_ns, longest_ns;
 };
 
 struct worker {
@@ -51,6 +51,7 @@ static void histogram_add(struct histogram *histogram, uint64_t ns)
     size_t bucket = (shift << FRACTION_BITS) + (ns >> shift);
     histogram->counts[bucket < BUCKETS ? bucket : BUCKETS - 1]++;
     histogram->total++;
+    histogram->sum_ns += ns;
     histogram->longest_ns = ns > histogram->longest_ns ? ns : histogram->longest_ns;
 }
 
@@ -143,11 +144,17 @@ static double spread(const struct worker *worker)
            (double)histogram_percentile(&worker->times, 50);
 }
 
+static int64_t lost_percent(const struct worker *worker)
+{
+    const struct histogram *times = &worker->times;
+    return 100 - 100 * histogram_percentile(times, 50) * (int64_t)times->total / (int64_t)times->sum_ns;
+}
+
 /* One disturbed CPU in a hundred would vanish in the pooled figures, so the worst is named too. */
 static bool send_result(struct request *request, const struct vec *workers, struct error *error)
 {
     static struct histogram all;
-    const struct worker *worst = NULL;
+    const struct worker *worst = NULL, *losing = NULL;
     int64_t cpus = 0;
     vec_each (const struct worker *, worker, workers) {
         if (!worker->pinned)
@@ -159,11 +166,12 @@ static bool send_result(struct request *request, const struct vec *workers, stru
         all.longest_ns =
             worker->times.longest_ns > all.longest_ns ? worker->times.longest_ns : all.longest_ns;
         worst = !worst || spread(worker) > spread(worst) ? worker : worst;
+        losing = !losing || lost_percent(worker) > lost_percent(losing) ? worker : losing;
     }
     if (!worst)
         return error_set(error, "no thread could be bound to a CPU");
-    static const char *const keys[] = {"cpus", "p50", "p90",     "p97",    "p99",
-                                       "max",  "cpu", "cpu_p50", "cpu_p99"};
+    static const char *const keys[] = {"cpus", "p50",     "p90",     "p97",        "p99",         "max",
+                                       "cpu",  "cpu_p50", "cpu_p99", "losing_cpu", "lost_percent"};
     int64_t values[] = {cpus,
                         histogram_percentile(&all, 50),
                         histogram_percentile(&all, 90),
@@ -172,7 +180,9 @@ static bool send_result(struct request *request, const struct vec *workers, stru
                         (int64_t)all.longest_ns,
                         worst->cpu,
                         histogram_percentile(&worst->times, 50),
-                        histogram_percentile(&worst->times, 99)};
+                        histogram_percentile(&worst->times, 99),
+                        losing->cpu,
+                        lost_percent(losing)};
     send_numbers(request, keys, values, COUNT_OF(keys));
     return true;
 }
