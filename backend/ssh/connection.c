@@ -59,6 +59,10 @@ static void on_end(void *context, const struct stream_end *end)
         open_stream(connection, NULL);
     } else if (end->reach == REACH_AGENT_FAILED && launch->program_sent && !connection->agent_heard) {
         open_stream(connection, "the node would not run the pushed program");
+    } else if (end->hung_up && connection->keys_refused) {
+        /* This is how sshd turns down an account that PAM refuses, as pam_slurm_adopt does. */
+        static const char detail[] = "it hangs up during the login, as when PAM denies the account";
+        report_end(connection, &(struct stream_end){.reach = REACH_AUTH, .detail = detail});
     } else {
         report_end(connection, end);
     }
@@ -78,10 +82,10 @@ static void open_stream(struct connection *connection, const char *script_reason
     if (!target)
         connection->stream = process_open_local(connection->loop, &events);
     else if (connection->transport == TRANSPORT_LIBSSH2)
-        connection->stream = direct_open(connection->loop, target, seconds, &events);
+        connection->stream = direct_open(connection->loop, connection->batch, target, seconds, &events);
     else
         connection->stream =
-            process_open_openssh(connection->loop, connection->config, target->node, seconds, &events);
+            process_open_openssh(connection->loop, connection->config, target, seconds, &events);
 
     struct buf greeting = {0};
     if (script_reason)

@@ -3,6 +3,7 @@
  * it. */
 #pragma once
 
+#include "ssh/batch.h"
 #include "ssh/launch.h"
 #include "ssh/lookup.h"
 #include "ssh/stream.h"
@@ -15,9 +16,10 @@ struct connection_events {
     struct stream_events stream;
 };
 
-/* Its holder sets the first four members, and may read the next three. It may be opened again once closed. */
+/* Its holder sets the first five members, and may read the next three. It may be opened again once closed. */
 struct connection {
     uv_loop_t *loop;
+    struct batch *batch;
     const struct config *config;
     /* NULL for this host. */
     const struct target *target;

@@ -16,11 +16,10 @@ enum {
     FEWEST_REFUSALS = 3,
     /* So many refusals speak for the nodes that have not been tried. */
     TELLING_REFUSALS = 24,
-    TRIAL_INTERVAL_MS = 60000,
 };
 
 struct census {
-    size_t remote, untried, admitted, relented, auth, host_key, down;
+    size_t remote, untried, admitted, relented, auth, host_key, down, own_faults;
     size_t dialling, proxied, unanswered, descriptors;
 };
 
@@ -57,7 +56,9 @@ static struct census take_census(const struct map *peers)
         census.admitted += peer->admitted;
         census.relented += peer->admitted && peer->was_refused;
         census.down += !peer->admitted && peer->reach != REACH_CONNECTING && !is_refused(peer);
-        census.untried += !peer->admitted && peer->reach == REACH_CONNECTING && !peer->held;
+        census.untried +=
+            !peer->admitted && peer->reach == REACH_CONNECTING && !peer->held && !peer->own_fault;
+        census.own_faults += peer->own_fault;
         census.auth += is_refused(peer) && peer->reach == REACH_AUTH;
         census.host_key += is_refused(peer) && peer->reach == REACH_HOST_KEY;
     }
@@ -72,13 +73,19 @@ static void lift_halt(struct dialler *dialler, const struct map *peers, bool men
         struct peer *peer = entry->value;
         if (mended && is_refused(peer)) {
             peer->reach = REACH_CONNECTING;
+            peer->connection.keys_refused = false;
             peer_wake(peer);
         }
     }
 }
 
+static void put_off_trial(struct dialler *dialler, const struct live *live)
+{
+    dialler->trial_ms = uv_now(live->loop) + (uint64_t)(1000 * live->config->ssh_refusal_wait);
+}
+
 static void judge_refusals(struct dialler *dialler, const struct map *peers, const struct census *census,
-                           uint64_t now_ms)
+                           const struct live *live)
 {
     size_t refused = census->auth + census->host_key;
     bool nearly_all = refused >= FEWEST_REFUSALS && refused >= 9 * census->admitted && refused > census->down;
@@ -87,7 +94,7 @@ static void judge_refusals(struct dialler *dialler, const struct map *peers, con
             lift_halt(dialler, peers, census->relented > dialler->relented);
     } else if (nearly_all && (refused >= TELLING_REFUSALS || census->untried == 0)) {
         dialler->refusal = census->auth >= census->host_key ? REACH_AUTH : REACH_HOST_KEY;
-        dialler->trial_ms = now_ms + TRIAL_INTERVAL_MS;
+        put_off_trial(dialler, live);
     }
     dialler->relented = census->relented;
 }
@@ -125,12 +132,12 @@ static bool find_target(struct dialler *dialler, struct peer *peer)
     return result == LOOKUP_FOUND;
 }
 
-static bool is_halted(struct dialler *dialler, struct peer *peer, uint64_t now_ms)
+static bool is_halted(struct dialler *dialler, struct peer *peer)
 {
     if (dialler->refusal == REACH_CONNECTING || peer->admitted)
         return false;
-    if (is_refused(peer) && now_ms >= dialler->trial_ms) {
-        dialler->trial_ms = now_ms + TRIAL_INTERVAL_MS;
+    if (is_refused(peer) && uv_now(peer->live->loop) >= dialler->trial_ms) {
+        put_off_trial(dialler, peer->live);
         return false;
     }
     peer_hold(peer, "not dialled: nearly all nodes refuse the login", false);
@@ -144,7 +151,7 @@ static void consider(struct dialler *dialler, struct peer *peer, struct census *
         peer_hold(peer, "not dialled: the scheduler says that it is off", true);
         return;
     }
-    if (is_halted(dialler, peer, uv_now(live->loop)) || !find_target(dialler, peer))
+    if (is_halted(dialler, peer) || !find_target(dialler, peer))
         return;
     if (peer->target.settings->proxied && census->proxied >= PROXIED_PARALLEL)
         return;
@@ -161,9 +168,10 @@ static void consider(struct dialler *dialler, struct peer *peer, struct census *
 void dialler_run(struct dialler *dialler, struct live *live, const struct map *peers, bool remote)
 {
     struct census census = take_census(peers);
-    judge_refusals(dialler, peers, &census, uv_now(live->loop));
+    judge_refusals(dialler, peers, &census, live);
     size_t descriptors = descriptor_limit((census.remote + 1) * PROCESS_DESCRIPTORS + SPARE_DESCRIPTORS);
-    set_problem(dialler, NULL, NULL);
+    set_problem(dialler, census.own_faults ? "a fault on this host keeps it from dialling some nodes" : NULL,
+                "The Nodes view gives the cause. Check the limits on open files and processes");
     /* Nodes that have not failed go first, so that retries cannot starve them. */
     for (int retries = 0; retries < 2; retries++) {
         map_each (entry, peers) {

@@ -16,6 +16,7 @@ struct direct {
     struct stream stream;
     struct stream_events events;
     const struct target *target;
+    struct batch *batch;
     uint64_t timeout_ms;
     uv_timer_t timer;
     /* Written before the session exists. */
@@ -91,7 +92,8 @@ static void on_greeting_overdue(uv_timer_t *timer)
 static void start_session(struct direct *direct, int fd)
 {
     struct stream_events events = {.on_data = on_data, .on_end = on_end, .context = direct};
-    direct->session = session_open(direct->timer.loop, fd, direct->target->settings, direct->route, &events);
+    direct->session =
+        session_open(direct->timer.loop, direct->batch, fd, direct->target->settings, direct->route, &events);
     direct->route = NULL;
     if (!direct->session) {
         hand_over(direct, "libssh2 has none of the algorithms that ssh_config allows");
@@ -100,6 +102,11 @@ static void start_session(struct direct *direct, int fd)
     session_write(direct->session, buf_text(&direct->early), direct->early.length);
     buf_free(&direct->early);
     uv_timer_start(&direct->timer, on_greeting_overdue, direct->timeout_ms, 0);
+}
+
+static bool is_own_fault(int error)
+{
+    return error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS;
 }
 
 static void on_connected(void *context, int fd)
@@ -112,6 +119,8 @@ static void on_connected(void *context, int fd)
         fail(direct, REACH_REFUSED, "it refuses the connection", NULL);
     else if (fd == -ETIMEDOUT)
         fail(direct, REACH_TIMEOUT, "it does not answer", NULL);
+    else if (is_own_fault(-fd))
+        fail(direct, STREAM_OWN_FAULT, "this host cannot open a connection", strerror(-fd));
     else
         fail(direct, REACH_TIMEOUT, "no connection can be made", strerror(-fd));
 }
@@ -127,7 +136,9 @@ static void on_routed(void *context, void *data)
     struct direct *direct = context;
     struct route *route = direct->route = data;
     direct->routing = NULL;
-    if (route->lookup_status != 0) {
+    if (route->lookup_status != 0 && is_own_fault(route->lookup_errno)) {
+        fail(direct, STREAM_OWN_FAULT, "this host cannot look names up", strerror(route->lookup_errno));
+    } else if (route->lookup_status != 0) {
         fail(direct, REACH_UNRESOLVED, "its name does not resolve", gai_strerror(route->lookup_status));
     } else if (route->obstacle) {
         hand_over(direct, route->obstacle);
@@ -143,13 +154,14 @@ static void on_no_thread(uv_timer_t *timer)
     hand_over(timer->data, "no thread was free to look the node up");
 }
 
-struct stream *direct_open(uv_loop_t *loop, const struct target *target, double connect_seconds,
-                           const struct stream_events *events)
+struct stream *direct_open(uv_loop_t *loop, struct batch *batch, const struct target *target,
+                           double connect_seconds, const struct stream_events *events)
 {
     struct direct *direct = mem_new(1, sizeof(*direct));
     *direct = (struct direct){.stream = {direct_write, direct_close},
                               .events = *events,
                               .target = target,
+                              .batch = batch,
                               .timeout_ms = (uint64_t)(connect_seconds * 1000)};
     uv_timer_init(loop, &direct->timer);
     direct->timer.data = direct;

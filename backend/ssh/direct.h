@@ -2,11 +2,12 @@
  * settle as OpenSSH would, it ends with `hand_over`. */
 #pragma once
 
+#include "ssh/batch.h"
 #include "ssh/lookup.h"
 #include "ssh/stream.h"
 
 #define DIRECT_KEYS_REFUSED "the node took none of the keys that libssh2 can use"
 
 /* The target must outlive the stream. */
-struct stream *direct_open(uv_loop_t *loop, const struct target *target, double connect_seconds,
-                           const struct stream_events *events);
+struct stream *direct_open(uv_loop_t *loop, struct batch *batch, const struct target *target,
+                           double connect_seconds, const struct stream_events *events);

@@ -22,11 +22,7 @@ enum {
 };
 
 struct entry {
-    enum {
-        ENTRY_TRUSTED,
-        ENTRY_REVOKED,
-        ENTRY_DOUBTFUL,
-    } kind;
+    bool doubtful;
     /* NULL if the name is hashed. */
     char *patterns;
     SHA_CTX inner, outer;
@@ -71,17 +67,15 @@ static struct entry *parse_line(char *line)
     char *rest = NULL, *names = strtok_r(line, " \t", &rest);
     if (!names || *names == '#')
         return NULL;
-    struct entry entry = {.kind = ENTRY_TRUSTED};
-    if (*names == '@') {
-        entry.kind = strcmp(names, "@revoked") == 0 ? ENTRY_REVOKED : ENTRY_DOUBTFUL;
+    struct entry entry = {.doubtful = *names == '@'};
+    if (entry.doubtful)
         names = strtok_r(NULL, " \t", &rest);
-    }
     if (!names || (*names == '|' && !parse_hashed(names, &entry)))
         return NULL;
     entry.patterns = *names == '|' ? NULL : mem_strdup(pattern_lower(names));
     const char *type = strtok_r(NULL, " \t", &rest), *key = strtok_r(NULL, " \t", &rest);
     if (!key || !keys_decode_base64(key, strlen(key), &entry.key) || !keys_blob_is(&entry.key, type))
-        entry.kind = ENTRY_DOUBTFUL;
+        entry.doubtful = true;
     return memcpy(mem_new(1, sizeof(entry)), &entry, sizeof(entry));
 }
 
@@ -128,13 +122,13 @@ void known_hosts_find(const struct known_hosts *hosts, const char *name, struct 
     vec_each (const struct entry *, entry, &hosts->entries) {
         if (!entry_matches(entry, name))
             continue;
-        if (entry->kind == ENTRY_DOUBTFUL) {
+        if (entry->doubtful) {
             keys->doubtful = true;
             continue;
         }
         struct buf *key = mem_new(1, sizeof(*key));
         buf_add(key, entry->key.data, entry->key.length);
-        vec_push(entry->kind == ENTRY_REVOKED ? &keys->revoked : &keys->trusted, key);
+        vec_push(&keys->trusted, key);
     }
 }
 
@@ -198,34 +192,23 @@ bool host_keys_have_type(const struct host_keys *keys, const char *type)
     return false;
 }
 
-static bool is_listed(const struct vec *list, const struct buf *key)
+bool host_keys_trust(const struct host_keys *keys, const struct buf *key)
 {
-    vec_each (const struct buf *, listed, list) {
+    vec_each (const struct buf *, listed, &keys->trusted) {
         if (keys_blob_equal(listed, key))
-            return true;
+            return !keys->doubtful;
     }
     return false;
 }
 
-bool host_keys_trust(const struct host_keys *keys, const struct buf *key)
-{
-    return !keys->doubtful && is_listed(&keys->trusted, key) && !is_listed(&keys->revoked, key);
-}
-
 bool host_keys_empty(const struct host_keys *keys)
 {
-    return !keys->doubtful && keys->trusted.count == 0 && keys->revoked.count == 0;
-}
-
-static void free_list(struct vec *list)
-{
-    vec_each (struct buf *, key, list)
-        buf_free(key);
-    vec_free_all(list);
+    return !keys->doubtful && keys->trusted.count == 0;
 }
 
 void host_keys_free(struct host_keys *keys)
 {
-    free_list(&keys->trusted);
-    free_list(&keys->revoked);
+    vec_each (struct buf *, key, &keys->trusted)
+        buf_free(key);
+    vec_free_all(&keys->trusted);
 }

@@ -8,10 +8,11 @@
 
 struct known_hosts;
 
-/* What the files hold for one name. Starts as {0}, and owns its lists of struct buf. */
+/* What the files hold for one name. Starts as {0}, and owns its list of struct buf. */
 struct host_keys {
-    struct vec trusted, revoked;
-    /* An authority vouches for the host, or a line about it or a whole file could not be read. */
+    struct vec trusted;
+    /* A line about the host has a marker, or it or a whole file could not be read. Any revocation counts,
+     * because it may be that of the authority behind a certificate, which libssh2 never sees. */
     bool doubtful;
 };
 
@@ -24,7 +25,7 @@ void known_hosts_find(const struct known_hosts *hosts, const char *name, struct 
 void known_hosts_find_in_file(const char *path, const char *name, struct host_keys *keys);
 
 bool host_keys_have_type(const struct host_keys *keys, const char *type);
-/* Whether the key is listed, and not revoked. */
+/* Whether the key is listed, and nothing is in doubt. */
 bool host_keys_trust(const struct host_keys *keys, const struct buf *key);
 /* Whether the files say nothing at all. */
 bool host_keys_empty(const struct host_keys *keys);

@@ -7,21 +7,28 @@
 #include <stdlib.h>
 
 enum {
-    /* Below this, the scheduling of a busy node would pass for silence. */
-    SILENCE_FLOOR_MS = 1000,
     SILENCE_DROP_MS = 20000,
     /* The time that a login and an agent's start get, beyond the time to connect. */
     START_LIMIT_MS = 20000,
     SETTLE_LIMIT_MS = 30000,
     /* A connection that lasted this long clears the back-off. */
     HEALTHY_MS = 10000,
+    FOCUS_RETRY_MS = 2000,
     QUICK_RETRIES = 5,
     QUICK_RETRY_MS = 300,
 };
 
-static const struct back_off {
-    double first_seconds, longest_seconds;
-} network_back_off = {1, 30}, agent_back_off = {1, 120}, refusal_back_off = {60, 900};
+static bool is_refusal(enum reach reach)
+{
+    return reach == REACH_AUTH || reach == REACH_HOST_KEY;
+}
+
+static double back_off_seconds(const struct peer *peer, enum reach reach)
+{
+    double first = is_refusal(reach) ? peer->live->config->ssh_refusal_wait : 1;
+    double most_times = is_refusal(reach) ? 10 : reach == REACH_AGENT_FAILED ? 120 : 30;
+    return first * fmin(exp2(peer->failures), most_times);
+}
 
 static uint64_t now_ms(const struct peer *peer)
 {
@@ -43,6 +50,13 @@ static void report(struct peer *peer, enum reach reach, const char *detail)
         update_int(row, NODE_REACH_SINCE, live_wall_ms());
     update_int(row, NODE_REACH, reach);
     update_text(row, NODE_REACH_DETAIL, detail);
+}
+
+static void report_unknown(struct peer *peer, const char *detail)
+{
+    report(peer, REACH_CONNECTING, detail);
+    if (row_of(peer))
+        update_state(row_of(peer), NODE_REACH, VALUE_UNKNOWN);
 }
 
 static void report_transport(const struct peer *peer)
@@ -91,17 +105,20 @@ void peer_fail(struct peer *peer, enum reach reach, const char *detail)
 {
     if (peer->state == PEER_RUNNING && now_ms(peer) - peer->started_ms >= HEALTHY_MS)
         peer->failures = 0;
-    const struct back_off *back_off = reach == REACH_AUTH || reach == REACH_HOST_KEY ? &refusal_back_off
-                                      : reach == REACH_AGENT_FAILED                  ? &agent_back_off
-                                                                                     : &network_back_off;
-    if (back_off == &refusal_back_off && peer->reach != reach) {
+    if (is_refusal(reach) && peer->reach != reach) {
         peer->was_refused = true;
         peer->failures = 0;
     }
-    double seconds = fmin(back_off->first_seconds * exp2(peer->failures++), back_off->longest_seconds);
+    double seconds = back_off_seconds(peer, reach);
+    peer->failures++;
+    peer->failed_ms = now_ms(peer);
     peer->settled = true;
     peer->held = NULL;
-    report(peer, reach, detail);
+    peer->own_fault = reach == STREAM_OWN_FAULT;
+    if (peer->own_fault)
+        report_unknown(peer, detail);
+    else
+        report(peer, reach, detail);
     rest(peer, seconds * 1000);
 }
 
@@ -116,8 +133,6 @@ static void on_start(void *context)
     drop_link(peer);
     peer->admitted = true;
     peer->link = agent_link_new(peer->live, peer->name, send_to_agent, peer);
-    if (peer->focused)
-        agent_link_focus(peer->link, true);
 }
 
 static void reject_agent(struct peer *peer, const char *cause)
@@ -134,6 +149,8 @@ static void begin_running(struct peer *peer)
     peer->state = PEER_RUNNING;
     peer->started_ms = now_ms(peer);
     peer->quick_retries = 0;
+    peer->own_fault = false;
+    agent_link_focus(peer->link, peer->focused);
     report_transport(peer);
 }
 
@@ -182,8 +199,8 @@ static void on_start_overdue(uv_timer_t *timer)
         peer_fail(peer, REACH_TIMEOUT, "its login does not finish");
 }
 
-struct peer *peer_new(struct live *live, const struct row *node, void (*on_change)(void *context),
-                      void *context)
+struct peer *peer_new(struct live *live, struct batch *batch, const struct row *node,
+                      void (*on_change)(void *context), void *context)
 {
     struct peer *peer = mem_new(1, sizeof(*peer));
     *peer = (struct peer){.live = live,
@@ -194,6 +211,7 @@ struct peer *peer_new(struct live *live, const struct row *node, void (*on_chang
                           .context = context};
     peer->target.node = peer->name;
     peer->connection = (struct connection){.loop = live->loop,
+                                           .batch = batch,
                                            .config = live->config,
                                            .target = peer->local ? NULL : &peer->target,
                                            .events = {on_start, {on_data, on_end, on_unanswered, peer}}};
@@ -222,7 +240,7 @@ void peer_free(struct peer *peer)
 void peer_dial(struct peer *peer)
 {
     /* After a failure the cause stays up until the new attempt has its own outcome. */
-    if (peer->reach == REACH_CONNECTING)
+    if (peer->reach == REACH_CONNECTING && !peer->own_fault)
         report(peer, REACH_CONNECTING, NULL);
     peer->state = PEER_DIALLING;
     peer->held = NULL;
@@ -238,11 +256,8 @@ void peer_hold(struct peer *peer, const char *reason, bool forget)
         return;
     peer->held = reason;
     peer->settled = true;
-    struct row *row = row_of(peer);
-    if (row && (forget || peer->reach == REACH_CONNECTING)) {
-        report(peer, REACH_CONNECTING, reason);
-        update_state(row, NODE_REACH, VALUE_UNKNOWN);
-    }
+    if (forget || peer->reach == REACH_CONNECTING)
+        report_unknown(peer, reason);
 }
 
 void peer_wake(struct peer *peer)
@@ -254,18 +269,28 @@ void peer_wake(struct peer *peer)
     peer->on_change(peer->context);
 }
 
+void peer_focus(struct peer *peer, bool focused)
+{
+    peer->focused = focused;
+    if (peer->state == PEER_RUNNING)
+        agent_link_focus(peer->link, focused);
+    else if (focused && now_ms(peer) - peer->failed_ms >= FOCUS_RETRY_MS)
+        peer_wake(peer);
+}
+
 void peer_follow_scheduler(struct peer *peer, enum batch_state state)
 {
-    bool refused = peer->reach == REACH_AUTH || peer->reach == REACH_HOST_KEY;
-    if (state != peer->batch_state && (!refused || state == BATCH_OFF))
+    if (state != peer->batch_state && (!is_refusal(peer->reach) || state == BATCH_OFF))
         peer_wake(peer);
     peer->batch_state = state;
 }
 
-/* Checked once a sample, so two intervals here mean that it shows within three. */
+/* Checked once a sample, so two intervals here mean that it shows within three. It is a little less, since a
+ * report that is read with a sample is two whole intervals old at the second sample after it. */
 static uint64_t silence_limit_ms(const struct peer *peer)
 {
-    return (uint64_t)fmax(2000 * peer->live->config->delay, SILENCE_FLOOR_MS);
+    const struct config *config = peer->live->config;
+    return (uint64_t)(1000 * fmax(1.95 * config->delay, config->silence_floor));
 }
 
 bool peer_is_overdue(const struct peer *peer)
@@ -274,15 +299,16 @@ bool peer_is_overdue(const struct peer *peer)
            now_ms(peer) - peer->heard_ms > silence_limit_ms(peer);
 }
 
-void peer_check(struct peer *peer)
+void peer_check(struct peer *peer, bool listening)
 {
     static const char silent[] = "its agent has stopped answering";
     if (peer->state != PEER_RUNNING)
         return;
     if (peer_is_overdue(peer)) {
         update_stale(row_of(peer));
-        report(peer, REACH_SILENT, silent);
-    } else if (now_ms(peer) - peer->heard_ms > silence_limit_ms(peer) + SILENCE_DROP_MS) {
+        if (listening)
+            report(peer, REACH_SILENT, silent);
+    } else if (listening && now_ms(peer) - peer->heard_ms > silence_limit_ms(peer) + SILENCE_DROP_MS) {
         peer_fail(peer, REACH_SILENT, silent);
     }
     peer->settled |= peer->reach != REACH_OK || now_ms(peer) - peer->started_ms > SETTLE_LIMIT_MS;

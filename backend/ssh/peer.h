@@ -32,17 +32,19 @@ struct peer {
     bool admitted, was_refused;
     /* Its dial waits on a host that has not answered, and takes nobody's turn. */
     bool unanswered;
+    /* Its last attempt failed through a fault of this host's. */
+    bool own_fault;
     bool settled;
     unsigned failures, quick_retries;
-    uint64_t started_ms, heard_ms;
+    uint64_t started_ms, heard_ms, failed_ms;
 
     /* Its state, reach, `unanswered` or `settled` changed. It must not free or dial peers from here. */
     void (*on_change)(void *context);
     void *context;
 };
 
-struct peer *peer_new(struct live *live, const struct row *node, void (*on_change)(void *context),
-                      void *context);
+struct peer *peer_new(struct live *live, struct batch *batch, const struct row *node,
+                      void (*on_change)(void *context), void *context);
 /* The memory goes on the loop's next turn. */
 void peer_free(struct peer *peer);
 
@@ -54,9 +56,12 @@ void peer_fail(struct peer *peer, enum reach reach, const char *detail);
 void peer_hold(struct peer *peer, const char *reason, bool forget);
 /* Cuts a rest short. */
 void peer_wake(struct peer *peer);
+/* Its detail is opened or closed. Opening it is how an admin asks for another try. */
+void peer_focus(struct peer *peer, bool focused);
 /* A new state in the scheduler is a reason to look again, unless the login was refused. */
 void peer_follow_scheduler(struct peer *peer, enum batch_state state);
 
 bool peer_is_overdue(const struct peer *peer);
-/* Once a sample: notices silence, and an agent that never finishes its first report. */
-void peer_check(struct peer *peer);
+/* Once a sample: notices silence, and an agent that never finishes its first report. Unless the console has
+ * been `listening`, silence makes the data out of date, but is not held against the node. */
+void peer_check(struct peer *peer, bool listening);

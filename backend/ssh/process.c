@@ -31,7 +31,7 @@ static void on_exit_of_child(void *context, const struct child_exit *exit)
 {
     struct process *process = context;
     struct buf detail = {0};
-    struct stream_end end = {.reach = REACH_AGENT_FAILED};
+    struct stream_end end = {.reach = exit->started ? REACH_AGENT_FAILED : STREAM_OWN_FAULT};
     if (!exit->started)
         refusal_describe(&detail, process->remote ? "cannot run ssh" : "cannot run /bin/sh", exit->failure);
     else if (process->remote && exit->status == OPENSSH_FAILED)
@@ -86,15 +86,15 @@ struct stream *process_open_local(uv_loop_t *loop, const struct stream_events *e
     return process_open(loop, &argv, false, events);
 }
 
-struct stream *process_open_openssh(uv_loop_t *loop, const struct config *config, const char *node,
+struct stream *process_open_openssh(uv_loop_t *loop, const struct config *config, const struct target *target,
                                     double connect_seconds, const struct stream_events *events)
 {
     /* None of these bears on whether the login succeeds. They keep ssh from prompting, writing keys, and
-     * leaving masters and forwardings behind. */
+     * leaving masters and forwardings behind. At a quieter level, ssh leaves some failures unexplained. */
     static const char *const options[] = {
         "-T",
         "-oBatchMode=yes",
-        "-oLogLevel=ERROR",
+        "-oLogLevel=INFO",
         "-oUpdateHostKeys=no",
         "-oControlMaster=no",
         "-oClearAllForwardings=yes",
@@ -107,8 +107,10 @@ struct stream *process_open_openssh(uv_loop_t *loop, const struct config *config
     for (size_t i = 0; i < COUNT_OF(options); i++)
         vec_push_copy(&argv, options[i]);
     vec_push(&argv, mem_printf("-oConnectTimeout=%.0f", ceil(connect_seconds)));
+    if (target->settings->no_input)
+        vec_push_copy(&argv, "-oStdinNull=no");
     vec_push_copy(&argv, "--");
-    vec_push_copy(&argv, node);
+    vec_push_copy(&argv, target->node);
     vec_push_copy(&argv, STREAM_COMMAND);
     return process_open(loop, &argv, true, events);
 }

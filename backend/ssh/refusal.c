@@ -25,6 +25,8 @@ static const struct symptom {
     {"no matching host key type", REACH_HOST_KEY, "it has no host key of an accepted type", false},
     {"Permission denied (", REACH_AUTH, "it refuses the login", false},
     {"authentication failures", REACH_AUTH, "it refuses the login", false},
+    {"Authentication failed", REACH_AUTH, "it refuses the login", false},
+    {"Too many open files", STREAM_OWN_FAULT, "ssh fails on this host", false},
     {"Could not resolve hostname", REACH_UNRESOLVED, "its name does not resolve", false},
     {"Name or service not known", REACH_UNRESOLVED, "its name does not resolve", false},
     {"failure in name resolution", REACH_UNRESOLVED, "its name does not resolve", false},
@@ -96,6 +98,7 @@ void refusal_from_openssh(const char *errors, bool logged_in, struct stream_end 
     const struct symptom *symptom = find_symptom(errors);
     end->reach = symptom ? symptom->reach : REACH_REFUSED;
     end->transient = symptom && symptom->transient;
+    end->hung_up = !end->transient && strstr(errors, "Connection closed by");
     if (!symptom) {
         refusal_describe(detail, "ssh failed", errors);
         return;

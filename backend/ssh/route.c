@@ -5,6 +5,7 @@
 #include "ssh/keys.h"
 #include "ssh/pattern.h"
 
+#include <errno.h>
 #include <libssh2.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,14 +29,13 @@ static char *expand_path(const char *path, const struct target *target)
     return absolute;
 }
 
-static bool expand_paths(const struct vec *paths, const struct target *target, struct vec *expanded)
+static void expand_paths(const struct vec *paths, const struct target *target, struct vec *expanded)
 {
     vec_each (const char *, path, paths) {
         char *full = expand_path(path, target);
         if (full)
             vec_push(expanded, full);
     }
-    return expanded->count == paths->count;
 }
 
 static char *agent_socket_of(const struct target *target)
@@ -72,8 +72,7 @@ struct route *route_new(const struct target *target)
                      (user_algorithms && pattern_list_matches(user_algorithms, "ssh-rsa")),
     };
     expand_paths(&settings->identity_files, target, &route->identity_paths);
-    if (!expand_paths(&settings->known_hosts_files, target, &route->known_hosts_paths))
-        route->obstacle = "the path of a known_hosts file is not plain";
+    expand_paths(&settings->known_hosts_files, target, &route->known_hosts_paths);
     return route;
 }
 
@@ -93,6 +92,8 @@ static void find_address_keys(struct route *route)
         find_keys(route, name, &route->address_keys);
         free(name);
     }
+    /* ssh judges only the address that answers. */
+    route->address_keys.doubtful |= route->addresses->ai_next && !host_keys_empty(&route->address_keys);
 }
 
 /* Away from port 22, ssh also looks under the bare name before it calls a key new. */
@@ -175,8 +176,10 @@ void route_fill(void *data)
 {
     struct route *route = data;
     struct addrinfo hints = {.ai_family = route->address_family, .ai_socktype = SOCK_STREAM};
+    errno = 0;
     route->lookup_status = getaddrinfo(route->hostname, route->port, &hints, &route->addresses);
-    if (route->lookup_status != 0 || route->obstacle)
+    route->lookup_errno = errno;
+    if (route->lookup_status != 0)
         return;
     find_keys(route, route->known_name, &route->keys);
     if (route->check_host_ip)

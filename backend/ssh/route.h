@@ -17,7 +17,7 @@ struct route {
     /* Why libssh2 cannot be used, or NULL. A constant. */
     const char *obstacle;
     /* From getaddrinfo. */
-    int lookup_status;
+    int lookup_status, lookup_errno;
     struct addrinfo *addresses;
     /* Those that known_hosts lists under the name, and with CheckHostIP under the addresses. */
     struct host_keys keys, address_keys;

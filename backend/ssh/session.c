@@ -14,6 +14,11 @@ enum {
     /* Output on stderr that an agent has no use for. */
     ERRORS_LIMIT_BYTES = 1 << 20,
     UNWRITTEN_LIMIT_BYTES = 16 << 20,
+    /* A session is read at once, and not with the batch, for this long: after the console has asked
+     * something; and after libssh2 has, or more than a report has come. */
+    ANSWER_WAIT_MS = 5000,
+    FOLLOW_UP_MS = 250,
+    REPORT_BYTES = 8192,
 };
 
 enum stage {
@@ -30,6 +35,9 @@ struct session {
     enum stage stage;
     uv_poll_t poll;
     int polled;
+    struct batch *batch;
+    struct batch_member member;
+    uint64_t eager_until_ms;
     struct wire wire;
     struct route *route;
     struct auth auth;
@@ -42,6 +50,13 @@ static void end(struct session *session, enum reach reach, const char *detail, b
 {
     session->events.on_end(session->events.context,
                            &(struct stream_end){.reach = reach, .detail = detail, .hand_over = hand_over});
+}
+
+static void stay_eager(struct session *session, uint64_t ms)
+{
+    uint64_t until_ms = uv_now(session->poll.loop) + ms;
+    if (until_ms > session->eager_until_ms)
+        session->eager_until_ms = until_ms;
 }
 
 static int open_channel(struct session *session)
@@ -121,6 +136,8 @@ static void set_up(struct session *session)
         }
     }
     forget_route(session);
+    stay_eager(session, ANSWER_WAIT_MS);
+    batch_join(session->batch, &session->member, session->wire.fd);
 }
 
 static void write_channel(struct session *session)
@@ -212,8 +229,9 @@ static void on_poll(uv_poll_t *poll, int status, int events);
 
 static void watch(struct session *session, bool writable)
 {
+    bool eager = !session->member.batch || uv_now(session->poll.loop) < session->eager_until_ms;
     /* While the agent signs, nothing reads the socket, and a hang-up would wake the loop without end. */
-    int wanted = (session->auth.signing ? 0 : UV_READABLE) | (writable ? UV_WRITABLE : 0);
+    int wanted = (eager && !session->auth.signing ? UV_READABLE : 0) | (writable ? UV_WRITABLE : 0);
     if (wanted != session->polled)
         uv_poll_start(&session->poll, wanted, on_poll);
     session->polled = wanted;
@@ -228,8 +246,17 @@ static void advance(void *context)
         carry(session);
     if (session->stage == STAGE_CLOSED)
         return;
+    if (session->wire.unsent.length > 0 || session->wire.turn_bytes > REPORT_BYTES)
+        stay_eager(session, FOLLOW_UP_MS);
     wire_flush(&session->wire);
     watch(session, session->wire.unsent.length > 0);
+}
+
+static void on_readable(void *context)
+{
+    struct session *session = context;
+    wire_allow_reading(&session->wire);
+    advance(session);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -257,12 +284,14 @@ static bool choose_algorithms(struct wire *wire, const struct settings *settings
     return chosen;
 }
 
-struct session *session_open(uv_loop_t *loop, int fd, const struct settings *settings, struct route *route,
-                             const struct stream_events *events)
+struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const struct settings *settings,
+                             struct route *route, const struct stream_events *events)
 {
     struct session *session = mem_new(1, sizeof(*session));
     session->events = *events;
     session->route = route;
+    session->batch = batch;
+    session->member = (struct batch_member){.on_readable = on_readable, .context = session};
     session->auth = (struct auth){.loop = loop,
                                   .wire = &session->wire,
                                   .route = route,
@@ -284,6 +313,7 @@ struct session *session_open(uv_loop_t *loop, int fd, const struct settings *set
 void session_write(struct session *session, const void *bytes, size_t length)
 {
     buf_add(&session->unwritten, bytes, length);
+    stay_eager(session, ANSWER_WAIT_MS);
     if (session->stage == STAGE_RUNNING)
         watch(session, true);
 }
@@ -301,6 +331,7 @@ static void on_closed(uv_handle_t *poll)
 void session_close(struct session *session)
 {
     uv_close((uv_handle_t *)&session->poll, on_closed);
+    batch_leave(&session->member);
     if (session->stage > STAGE_HANDSHAKE && !session->wire.broken) {
         libssh2_session_disconnect(session->wire.session, "fabtop has finished");
         wire_flush(&session->wire);

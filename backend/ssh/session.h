@@ -2,14 +2,15 @@
  * of STREAM_COMMAND. Callbacks never run inside a call to it. */
 #pragma once
 
+#include "ssh/batch.h"
 #include "ssh/route.h"
 #include "ssh/stream.h"
 
 struct session;
 
 /* Takes over the socket and the route, even if it fails. The settings must outlive the session. */
-struct session *session_open(uv_loop_t *loop, int fd, const struct settings *settings, struct route *route,
-                             const struct stream_events *events);
+struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const struct settings *settings,
+                             struct route *route, const struct stream_events *events);
 void session_write(struct session *session, const void *bytes, size_t length);
 /* Whether the server has sent anything. */
 bool session_heard(const struct session *session);

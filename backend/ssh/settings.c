@@ -46,12 +46,13 @@ static int small_number(const char *value)
     return text_to_int(value, &number) && number > 0 && number < 1000000 ? (int)number : 0;
 }
 
-/* ssh prints the list unquoted, so a path with a space in it shows as a word that is no path. */
+/* ssh prints the list unquoted, so a path with a space in it shows as a word that is no path. A token that is
+ * left is one that ssh does not expand. */
 static void add_known_hosts_files(struct settings *settings, char *list)
 {
     char *rest = NULL;
     for (char *path = strtok_r(list, " ", &rest); path; path = strtok_r(NULL, " ", &rest)) {
-        if (path[0] == '/' || text_starts_with(path, "~/"))
+        if ((path[0] == '/' || text_starts_with(path, "~/")) && !strpbrk(path, "%$"))
             vec_push_copy(&settings->known_hosts_files, path);
         else if (strcmp(path, "none") != 0)
             settings->needs_openssh = "a known_hosts file whose path is not plain";
@@ -78,6 +79,8 @@ static void read_login_option(struct settings *settings, const char *key, const 
 {
     if (strcmp(key, "identityfile") == 0)
         vec_push_copy(&settings->identity_files, value);
+    else if (strcmp(key, "stdinnull") == 0)
+        settings->no_input = is_on(value);
     else if (strcmp(key, "identitiesonly") == 0)
         settings->identities_only = is_on(value);
     else if (strcmp(key, "pubkeyauthentication") == 0 && !is_on(value))

@@ -22,6 +22,8 @@ struct settings {
     bool proxied;
     /* A running ControlMaster may work where a new connection does not. */
     bool multiplexed;
+    /* StdinNull, which older clients do not know. */
+    bool no_input;
     /* The option that only OpenSSH can honour, or NULL. A constant. */
     const char *needs_openssh;
 };

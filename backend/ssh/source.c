@@ -21,9 +21,12 @@ struct nodes {
     /* Of struct peer, by name. */
     struct map peers;
     struct dialler dialler;
+    struct batch *batch;
     uv_timer_t dial_timer, catch_up_timer;
     int open_timers;
-    uint64_t started_ms;
+    uint64_t started_ms, ticked_ms;
+    /* The last sample came after a stall. */
+    bool stalled;
     /* Remote nodes wait for the scheduler's first answer, which says which of them are off. */
     bool scheduler_heard;
     char *focus;
@@ -78,7 +81,7 @@ static void add_new_peers(struct nodes *nodes)
     if (rows.count > 1)
         qsort(rows.items, rows.count, sizeof(*rows.items), compare_scattered);
     vec_each (const struct row *, node, &rows) {
-        struct peer *peer = peer_new(nodes->live, node, schedule_dialling, nodes);
+        struct peer *peer = peer_new(nodes->live, nodes->batch, node, schedule_dialling, nodes);
         peer->focused = text_equal(peer->name, nodes->focus);
         map_put(&nodes->peers, peer->name, peer);
     }
@@ -115,6 +118,7 @@ static bool nodes_start(struct live *live, void **self, struct error *error)
     struct nodes *nodes = mem_new(1, sizeof(*nodes));
     nodes->live = live;
     nodes->started_ms = uv_now(live->loop);
+    nodes->batch = batch_new(live->loop, live->config->delay);
     nodes->dialler.lookup = lookup_new(live->loop, live->config, schedule_dialling, nodes);
     uv_timer_init(live->loop, &nodes->dial_timer);
     uv_timer_init(live->loop, &nodes->catch_up_timer);
@@ -135,6 +139,7 @@ static void on_caught_up(uv_timer_t *timer)
 static void nodes_tick(void *self)
 {
     struct nodes *nodes = self;
+    nodes->ticked_ms = uv_now(nodes->live->loop);
     schedule_dialling(nodes);
     map_each (entry, &nodes->peers) {
         if (peer_is_overdue(entry->value) && !uv_is_active((uv_handle_t *)&nodes->catch_up_timer))
@@ -184,13 +189,23 @@ static void report_status(struct nodes *nodes, size_t answering)
                       "The Nodes view gives the cause for each");
 }
 
+/* A sample that was open when the console was suspended is taken before anything is read. */
+static bool has_been_listening(struct nodes *nodes)
+{
+    double open_ms = (double)(uv_now(nodes->live->loop) - nodes->ticked_ms);
+    nodes->stalled = !nodes->stalled && open_ms > 1000 * nodes->live->config->delay + CATCH_UP_MS;
+    return !nodes->stalled;
+}
+
 static void nodes_prepare(void *self)
 {
     struct nodes *nodes = self;
     size_t answering = 0;
+    bool listening = has_been_listening(nodes);
+    batch_read(nodes->batch);
     map_each (entry, &nodes->peers) {
         struct peer *peer = entry->value;
-        peer_check(peer);
+        peer_check(peer, listening);
         answering += peer->reach == REACH_OK;
     }
     report_status(nodes, answering);
@@ -199,11 +214,8 @@ static void nodes_prepare(void *self)
 static void set_focused(const struct nodes *nodes, bool focused)
 {
     struct peer *peer = nodes->focus ? map_get(&nodes->peers, nodes->focus) : NULL;
-    if (!peer)
-        return;
-    peer->focused = focused;
-    if (peer->link)
-        agent_link_focus(peer->link, focused);
+    if (peer)
+        peer_focus(peer, focused);
 }
 
 static void nodes_focus(void *self, const char *node)
@@ -232,6 +244,7 @@ static void nodes_stop(void *self)
     }
     map_free(&nodes->peers, NULL);
     dialler_free(&nodes->dialler);
+    batch_free(nodes->batch);
     free(nodes->focus);
     uv_close((uv_handle_t *)&nodes->dial_timer, on_timer_closed);
     uv_close((uv_handle_t *)&nodes->catch_up_timer, on_timer_closed);

@@ -10,6 +10,9 @@
  * agents tell this login from a person's. */
 #define STREAM_COMMAND "exec /bin/sh -s fabtop-agent"
 
+/* In place of a reach: the fault is this host's, and says nothing about the node. */
+#define STREAM_OWN_FAULT REACH_CONNECTING
+
 struct stream_end {
     /* REACH_AGENT_FAILED if the way in worked and the command ended. */
     enum reach reach;
@@ -19,6 +22,8 @@ struct stream_end {
     bool hand_over;
     /* The server hung up before the login, as a busy one does. */
     bool transient;
+    /* The server hung up later than that, and ssh does not say whether it had been asked for a login. */
+    bool hung_up;
 };
 
 struct stream_events {

@@ -45,16 +45,16 @@ static ssize_t receive(libssh2_socket_t fd, void *buffer, size_t length, int fla
         wire->flooded = wire->broken = true;
     if (wire->broken)
         return -ECONNRESET;
-    if (wire->ration_bytes == 0)
+    if (!wire->may_read)
         return -EAGAIN;
     ssize_t got = recv(fd, buffer, length, 0);
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
         wire->broken = true;
         return -ECONNRESET;
     }
+    wire->turn_bytes += got > 0 ? (size_t)got : 0;
     /* A short read has emptied the socket, which saves the call that would only say so. */
-    bool more = got == (ssize_t)length && length < wire->ration_bytes;
-    wire->ration_bytes = more ? wire->ration_bytes - length : 0;
+    wire->may_read = got == (ssize_t)length && wire->turn_bytes < RATION_BYTES;
     wire->heard |= got > 0;
     return got > 0 ? got : -EAGAIN;
 }
@@ -126,7 +126,8 @@ void wire_close(struct wire *wire)
 
 void wire_allow_reading(struct wire *wire)
 {
-    wire->ration_bytes = RATION_BYTES;
+    wire->may_read = true;
+    wire->turn_bytes = 0;
 }
 
 void wire_flush(struct wire *wire)

@@ -12,8 +12,9 @@ struct wire {
     int fd;
     LIBSSH2_SESSION *session;
     struct buf unsent;
-    /* What may still be read in this turn of the loop. */
-    size_t ration_bytes;
+    /* Whether more may be read in this turn of the loop, and what has been. */
+    bool may_read;
+    size_t turn_bytes;
     int64_t held_bytes;
     /* The server has said something; the connection has ended; the server broke a bound. */
     bool heard, broken, flooded;

@@ -1,27 +1,14 @@
 """Nodes that fail and return, and what is said about them."""
 
-import resource
 import signal
-import socket
 
 import pytest
 
 from lab import Fabtop, Nodes, wait_for
+from reach_watch import Watch, by_name, source, unreachable
 
 POWER_SAVING = ["SuspendProgram=/bin/true", "ResumeProgram=/bin/true", "SuspendTime=86400", "SuspendTimeout=1"]
 LAB = dict(hosts=6, fabric=False, nodes=dict(cores=1), slurm=dict(slurmd=False, lines=POWER_SAVING))
-
-
-def by_name(state):
-    return {node["name"]: node for node in state["nodes"]}
-
-
-def unreachable(state):
-    return [finding for finding in state["findings"] if finding["rule"] == "node-unreachable"]
-
-
-def source(state):
-    return next(source for source in state["sources"] if source["name"] == "nodes")
 
 
 @pytest.fixture
@@ -30,25 +17,6 @@ def broken(lab):
     yield lambda *names: [lab.nodes[name].break_key() for name in names]
     for node in lab.nodes:
         node.mend_key()
-
-
-class Watch:
-    """A running recorder, and its latest state."""
-
-    def __init__(self, fabtop, *arguments, **options):
-        self.fabtop = fabtop
-        self.process = fabtop.start("record", "watch.ftr", "-d", "0.2", *arguments, **options)
-
-    def until(self, condition, what):
-        def check():
-            with_samples = self.fabtop.run("snapshot", "--from", "watch.ftr", check=False).returncode == 0
-            self.state = self.fabtop.snapshot("--from", "watch.ftr") if with_samples else None
-            return with_samples and condition(self.state)
-        wait_for(check, lambda: f"{what}: {self.state and self.state['nodes']}", interval=0.2)
-        return self.state
-
-    def until_reach(self, name, reach):
-        return by_name(self.until(lambda state: by_name(state)[name]["reach"] == reach, f"{name} {reach}"))[name]
 
 
 def test_this_host_needs_no_ssh(offline):
@@ -88,6 +56,30 @@ def test_dialling_stops_when_all_refuse(lab, own, broken):
     assert node.log().count("[preauth]") - before < 120
 
 
+def test_dialling_resumes_once_the_key_is_mended(lab, own, broken):
+    node = lab.nodes["node01"]
+    broken(node.name)
+    config = lab.nodes.write_ssh_config("aliases", ["Host n?", f"HostName {node.address}",
+                                                    "KexAlgorithms curve25519-sha256"])
+    watch = Watch(own(Fabtop(config="ssh_refusal_wait = 1\n")), "-w", "n[1-4]", "-F", config)
+    watch.until(lambda state: "dialling has stopped" in (source(state)["problem"] or ""), "the notice")
+    node.mend_key()
+    state = watch.until(lambda state: {seen["reach"] for seen in state["nodes"]} == {"ok"}, "every node")
+    assert source(state)["status"] == "ok" and unreachable(state) == []
+    assert [seen["transport"] for seen in state["nodes"]].count("libssh2") >= 2
+
+
+def test_opening_a_node_tries_it_again(lab, own, broken):
+    node = lab.nodes["node01"]
+    broken(node.name)
+    console = own(Fabtop(nodes=lab.nodes, config="ssh_refusal_wait = 3600\n")).console("-d", "0.2", "-w", node.name)
+    console.wait_for("SSH key refused")
+    node.mend_key()
+    console.keys("3")
+    wait_for(lambda: console.keys("Enter") or node.agents() or console.keys("Escape"), console.screen, interval=0.5)
+    console.wait_for("2501")
+
+
 def test_a_node_that_is_off_is_not_dialled(lab, fabtop):
     lab.slurm.run("scontrol", "update", "NodeName=node06", "State=POWER_DOWN_FORCE")
     wait_for(lambda: by_name(fabtop.snapshot("--no-nodes"))["node06"]["scheduler"]["state"] == "off", "node06 off")
@@ -122,19 +114,6 @@ def test_silence_death_and_return(lab, own, broken, ssh_lines):
     assert refusing.log().count("[preauth]") == attempts
 
 
-def test_a_hung_ssh_agent_stalls_no_other_node(lab, own):
-    fabtop = own(Fabtop(nodes=lab.nodes))
-    hung = own(socket.create_server(str(fabtop.dir / "agent"), family=socket.AF_UNIX))
-    config = lab.nodes.write_ssh_config("hung", ["Host node02 node03 node04 node05",
-                                                 f"IdentityAgent {hung.getsockname()}"])
-    watch = Watch(fabtop, "-w", "node[01-05]", "-F", config)
-    hung.settimeout(30)
-    own(hung.accept()[0])
-    watch.until_reach("node01", "ok")
-    watch.process.terminate()
-    assert watch.process.wait(30) == 0
-
-
 def test_a_busy_sshd_is_tried_again(own):
     nodes = own(Nodes(1, cores=1, start=False))
     nodes.sshd_config.append("MaxStartups 3")
@@ -151,12 +130,6 @@ def test_one_ssh_G_serves_the_hosts_that_are_alike(lab, own):
     state = own(Fabtop()).snapshot("-w", "[1-4]", "-F", config)
     assert [node["reach"] for node in state["nodes"]] == ["ok", "ok", "ok", "refused"]
     assert len({node["hcas"][0]["guid"] for node in state["nodes"][:3]}) == 3
-
-
-def test_the_descriptor_limit_is_raised(fabtop):
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    state = fabtop.snapshot("-x", "node06", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, hard)))
-    assert {node["reach"] for node in state["nodes"]} == {"ok"}
 
 
 def test_a_wrong_ssh_config_is_named(fabtop):

@@ -1,4 +1,4 @@
-"""The two ways in that need a site around them: hostbased and Kerberos."""
+"""Logins that need a site around them: hostbased, Kerberos and PAM."""
 
 import pytest
 
@@ -25,6 +25,16 @@ def test_hostbased(own):
     done = fabtop.space.run([*as_client, *fabtop.argv("snapshot", "--json", "-d", "0.2", "-F", config)], fabtop.env)
     assert '"ok"' in done.stdout and '"openssh"' in done.stdout
     assert "Accepted hostbased" in node.log()
+
+
+def test_an_account_that_pam_denies_is_a_refused_login(own):
+    nodes = own(Nodes(1, cores=1, sshd_lines=["UsePAM yes"], start=False))
+    rules = nodes.space.write("pam.d/sshd", "account required pam_deny.so\n").parent
+    nodes["node01"].setup += [f"mount -n --bind {rules} /etc/pam.d"]
+    nodes.start()
+    [seen] = own(Fabtop(nodes=nodes)).snapshot()["nodes"]
+    assert "denied for user root by PAM" in nodes["node01"].log()
+    assert seen["reach"] == "auth" and "PAM" in seen["reach_detail"]
 
 
 def start_realm(space, user, host):

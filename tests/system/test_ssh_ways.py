@@ -21,6 +21,7 @@ CASES = {
     "proxy-command": ("ok", "openssh"),
     "control-master": ("ok", "openssh"),
     "other-cipher": ("ok", "openssh"),
+    "no-input": ("ok", "openssh"),
     "hashed": ("ok", "libssh2"),
     "wildcard": ("ok", "libssh2"),
     "alias-in-capitals": ("ok", "libssh2"),
@@ -28,6 +29,7 @@ CASES = {
     "ecdsa-host-key": ("ok", "libssh2"),
     "rsa-host-key": ("ok", None),
     "authority": ("ok", "openssh"),
+    "another-key-revoked": ("ok", "openssh"),
     "accept-new": ("ok", "openssh"),
     "never-checked": ("ok", "libssh2"),
     "other-key-for-address": ("ok", "openssh"),  # left to ssh, which skips this check on loopback
@@ -39,7 +41,11 @@ CASES = {
     "revoked": ("host-key", "revoked"),
     "revoked-in-global-file": ("host-key", "revoked"),
     "revoked-by-option": ("host-key", "revoked"),
+    "revoked-authority": ("host-key", "revoked"),
+    "revoked-as-certificate": ("host-key", "revoked"),
+    "token-in-global-file": ("host-key", "unknown"),
     "negated": ("host-key", "unknown"),
+    "no-common-host-key": ("host-key", "accepted type"),
     "wrong-key": ("auth", "refuses the login"),
     "passphrase": ("auth", "refuses the login"),
     "open-key-file": ("auth", "refuses the login"),
@@ -112,6 +118,7 @@ class Site:
     def _known_hosts(self):
         key, wrong = public(self.nodes.host_key), f"{self.name} {public(self.keys['stranger'])}\n"
         ecdsa = f"{self.name} {public(self.host_keys['ecdsa'])}\n"
+        certificate = " ".join(self.space.dir.joinpath(f"{self.nodes.host_key}-cert.pub").read_text().split()[:2])
         hashed = self.space.write("to_hash", self.right)
         self.space.run(["ssh-keygen", "-H", "-f", hashed])
         return {"hashed": hashed.read_text(), "wildcard": f"other,[127.1.?.*]:* {key}\n",
@@ -120,11 +127,15 @@ class Site:
                 "authority": f"@cert-authority * {public(self.keys['authority'])}\n",
                 "accept-new": "", "unknown": "", "unknown-ask": "", "changed": wrong, "changed-accept-new": wrong,
                 "changed-but-other-type-right": ecdsa + wrong, "revoked": f"{self.right}@revoked * {key}\n",
+                "revoked-authority": f"{self.right}@revoked * {public(self.keys['authority'])}\n",
+                "another-key-revoked": f"{self.right}@revoked * {public(self.keys['stranger'])}\n",
+                "revoked-as-certificate": f"{self.right}@revoked * {certificate}\n", "token-in-global-file": "",
                 "negated": f"[*]:*,!{self.name} {key}\n", "other-key-for-address": f"n1 {key}\n{wrong}"}
 
     def _options(self):
         closed, agent = f"Port {self.space.reserve_port()}", f"IdentityAgent {self.agent}"
         revoked = self.space.write("global", f"@revoked {self.right}")
+        self.space.write(f"global_{self.node.address}", self.right)
         # An IPv4 address has no IPv6 form, which the resolver knows without asking DNS.
         no_address = "AddressFamily inet6"
         return {"agent": [agent], "agent-identities-only": [agent, "IdentitiesOnly yes"],
@@ -136,6 +147,9 @@ class Site:
                 "never-checked": ["StrictHostKeyChecking no", "UserKnownHostsFile /dev/null"],
                 "unknown-ask": ["StrictHostKeyChecking ask"],
                 "revoked-in-global-file": [f"GlobalKnownHostsFile {revoked}"],
+                "token-in-global-file": [f"GlobalKnownHostsFile {self.space.dir}/global_%h"],
+                "no-common-host-key": ["HostKeyAlgorithms ecdsa-sha2-nistp521"],
+                "no-input": ["IgnoreUnknown StdinNull", "StdinNull yes", "SetEnv A=b"],
                 "revoked-by-option": [f"RevokedHostKeys {self.nodes.host_key}.pub"],
                 "other-key-for-address": ["HostKeyAlias n1", "CheckHostIP yes"],
                 "closed-port": [closed, "HostKeyAlias " + self.name],

@@ -8,11 +8,15 @@
 #include "ssh/launch.h"
 #include "ssh/login.h"
 #include "ssh/pattern.h"
+#include "ssh/peer.h"
 #include "ssh/refusal.h"
+#include "ssh/wire.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #define KEY_TEXT "AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 #define KEY_FIELDS " ssh-ed25519 " KEY_TEXT
@@ -164,6 +168,49 @@ static void a_login_refuses_an_option_as_a_name(void **state UNUSED)
     config_free(config);
 }
 
+static void a_wire_reads_a_ration_and_stops_at_its_memory_bound(void **state UNUSED)
+{
+    static const char banner[] = "SSH-2.0-chatty\r\n", ignore_packet[16] = {0, 0, 0, 12, 6, 2};
+    static char chatter[100000];
+    int ends[2];
+    struct wire wire;
+    for (size_t i = 0; i < sizeof(chatter); i++)
+        chatter[i] = ignore_packet[i % sizeof(ignore_packet)];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    assert_int_equal(write(ends[1], banner, strlen(banner)), strlen(banner));
+    assert_int_equal(write(ends[1], chatter, sizeof(chatter)), sizeof(chatter));
+    assert_true(wire_open(&wire, ends[0]));
+    wire_allow_reading(&wire);
+    assert_int_equal(libssh2_session_handshake(wire.session, wire.fd), LIBSSH2_ERROR_EAGAIN);
+    assert_in_range(wire.turn_bytes, 64 * 1024, 80 * 1024);
+    assert_false(wire.flooded);
+
+    void *hoard = wire_allocate(&wire, 3 << 20);
+    wire_allow_reading(&wire);
+    assert_int_not_equal(libssh2_session_handshake(wire.session, wire.fd), LIBSSH2_ERROR_EAGAIN);
+    assert_true(wire.flooded && wire.turn_bytes == 0);
+    libssh2_free(wire.session, hoard);
+    wire_close(&wire);
+    close(ends[1]);
+}
+
+static bool overdue_after(double delay, double floor_seconds, uint64_t quiet_ms)
+{
+    struct config config = {.delay = delay, .silence_floor = floor_seconds};
+    struct live live = {.loop = uv_default_loop(), .config = &config};
+    struct peer peer = {.live = &live, .state = PEER_RUNNING, .reach = REACH_OK};
+    peer.heard_ms = uv_now(live.loop) - quiet_ms;
+    return peer_is_overdue(&peer);
+}
+
+static void silence_counts_from_two_intervals_or_the_floor(void **state UNUSED)
+{
+    assert_false(overdue_after(2, 1, 3800));
+    assert_true(overdue_after(2, 1, 3990));
+    assert_false(overdue_after(0.2, 1, 900));
+    assert_true(overdue_after(0.2, 0, 400));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +221,8 @@ int main(void)
         cmocka_unit_test(the_program_is_sent_once_however_the_bytes_arrive),
         cmocka_unit_test(what_ssh_says_is_private_and_clean),
         cmocka_unit_test(a_login_refuses_an_option_as_a_name),
+        cmocka_unit_test(a_wire_reads_a_ration_and_stops_at_its_memory_bound),
+        cmocka_unit_test(silence_counts_from_two_intervals_or_the_floor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
