@@ -35,9 +35,20 @@ static void add_as_string(struct buf *out, const char *value)
     buf_puts(out, "\"");
 }
 
+/* The quote that ends the line's key, which a user may have chosen: the name of a variable. */
+static char *key_end(char *line)
+{
+    if (*line != '"')
+        return NULL;
+    for (char *at = line + 1; *at; at += at[0] == '\\' && at[1] ? 2 : 1)
+        if (at[0] == '"' && at[1] == ':')
+            return at;
+    return NULL;
+}
+
 static void mend_line(char *line, struct buf *out)
 {
-    char *colon = *line == '"' ? strstr(line, "\":") : NULL;
+    char *colon = key_end(line);
 
     if (!colon) {
         buf_puts(out, line);

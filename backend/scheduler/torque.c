@@ -57,6 +57,12 @@ static bool is_entity(const char *at)
     return false;
 }
 
+/* U+FFFE and U+FFFF are good UTF-8, but XML forbids them. */
+static bool is_forbidden(const char *at)
+{
+    return text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf");
+}
+
 static void mend(const char *start, const char *end, struct buf *out)
 {
     const char *plain = start;
@@ -69,6 +75,8 @@ static void mend(const char *start, const char *end, struct buf *out)
             escape = "&amp;";
         else if (*at == '>' && at > start && at[-1] == ']')
             escape = "&gt;";
+        else if (*at == '\xef' && is_forbidden(at))
+            escape = "?";
         if (escape) {
             text_add_clean(out, plain, (size_t)(at - plain));
             buf_puts(out, escape);

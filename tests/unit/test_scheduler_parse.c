@@ -96,12 +96,12 @@ static void torque_xml_that_is_not_well_formed(UNUSED void **state)
 {
     assert_true(parse(&torque_ops, SUBJECT_NODES,
                       "<Data><Node><name>a</name><state>offline</state><jobs>0/1.s</jobs>"
-                      "<note>R&D \016b> ]]> &amp; \xff</note></Node>"
+                      "<note>R&D \016b> ]]> &amp; \xff\xef\xbf\xbf</note></Node>"
                       "<Node><name>b</name><state>free</Node>"
                       "<Node><name>c</name><state>down</state><power_state>Hibernate</power_state></Node>"
                       "<Node><name>-d</name><state>free</state></Node></Data>"));
     assert_int_equal(node("a")->state, BATCH_DRAINING);
-    assert_string_equal(node("a")->reason, "R&D <b> ]]> & ?");
+    assert_string_equal(node("a")->reason, "R&D <b> ]]> & ????");
     assert_int_equal(node("c")->state, BATCH_OFF);
     assert_int_equal(report.skipped, 2);
 }
@@ -152,10 +152,10 @@ static void pbs_keeps_the_comment_of_each_vnode(UNUSED void **state)
 
 static void pbs_json_that_one_job_spoils(UNUSED void **state)
 {
-    assert_true(
-        parse(&pbs_ops, SUBJECT_JOBS,
-              "{\n\"Jobs\":{\n\"1.s\":{\n\"Job_Name\":007,\n\"X\":\"a\\(\"b\",\n\"job_state\":\"R\",\n"
-              "\"exec_host\":\"a/0*8+b/0*8\"\n},\n\"2.s\":{\n\"job_state\":\"R\",\n\"Y\":inf\n}\n}\n}\n"));
+    assert_true(parse(
+        &pbs_ops, SUBJECT_JOBS,
+        "{\n\"Jobs\":{\n\"1.s\":{\n\"Job_Name\":007,\n\"X\":\"a\\(\"b\",\n\"job_state\":\"R\",\n"
+        "\"exec_host\":\"a/0*8+b/0*8\"\n},\n\"2.s\":{\n\"job_state\":\"R\",\n\"Y\\\":\":inf\n}\n}\n}\n"));
     assert_string_equal(job("1")->name, "007");
     assert_int_equal(job("1")->nodes.count, 2);
     assert_int_equal(report.jobs.count, 2);
