@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -43,6 +44,25 @@ def test_a_slow_reading_from_cpuinfo_is_soon_taken_again(own, offline, bin_dir):
     agent = own(Agent(offline.space, bin_dir, sysroot=tree.root))
     wait_for(lambda: agent.row("socket", id=1)["busy_mhz"] == "1200", agent.output)
     assert agent.output().partition("busy_mhz=1200")[0].count("\nsample ") < 30
+
+
+def test_a_launcher_beside_its_ranks_is_no_crowd(own, offline, bin_dir):
+    nodes = own(Nodes(1, start=False))
+    tree = nodes["node01"].hardware
+    sets = ["0-3"] * 5 + ["4-7"] * 6
+
+    def run():
+        for pid, cpus in enumerate(sets, 100):
+            ticks = int(time.monotonic() * 100)
+            tree.write_all(f"proc/{pid}", status=f"Cpus_allowed_list:\t{cpus}",
+                           stat=f"{pid} (rank) R 1 1 1 0 -1 0 0 0 0 0 {ticks} 0 0 0 20 0 1 0 5")
+
+    run()
+    nodes.space.every(0.05, run)
+    agent = own(Agent(offline.space, bin_dir, sysroot=tree.root, cores=1))
+    wait_for(lambda: agent.row("binding", cpu_list="4-7").get("idle_cpus"), agent.output)
+    ranks = agent.row("binding", cpu_list="0-3")
+    assert (ranks["processes"], ranks["idle_cpus"]) == ("5", "")
 
 
 def test_it_backs_off_and_keeps_its_heartbeat(own, offline, bin_dir, tmp_path):

@@ -70,6 +70,15 @@ def test_faults_in_processes(own):
     assert "limits" not in [gap["rule"] for gap in by_name(state)["good"]["unchecked"]]
 
 
+@pytest.mark.namespaces
+def test_missing_verbs_count_only_where_the_modules_show(own):
+    nodes = own(Nodes(["unloaded", "container"]))
+    for node in nodes:
+        shutil.rmtree(node.dir / "sys/class/infiniband_verbs")
+    shutil.rmtree(nodes["container"].dir / "sys/module")
+    assert findings(own(Fabtop(nodes=nodes)).snapshot()) == [("driver-mismatch", "unloaded")]
+
+
 def test_site_checks(own, tmp_path):
     (tmp_path / "motd").write_text("first\nversion 7\n")
     checks = {

@@ -126,8 +126,11 @@ def test_input_within_one_step_of_the_terminals_clock_is_seen(node, agent):
 def test_sshd_session_is_a_parent_of_logins(nodes, node, agent):
     # A stand-in for the process of OpenSSH 9.8, which Debian 12 does not have.
     server = shutil.copy("/bin/sh", nodes.space.dir / "sshd-session")
+    node.launch(server, "-c", "setsid sleep 608; :", "as PAM runs a script: [priv]")
+    wait_for(lambda: "sleep 608" in node.processes().values(), "the script")
     node.launch(server, "-c", "setsid sleep 606; :")
     wait_for(lambda: agent.row("session", command="sleep 606"), agent.output)
+    assert not agent.row("session", command="sleep 608")
 
 
 def test_kill_follows_an_ignored_hangup(node, agent):
