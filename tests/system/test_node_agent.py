@@ -75,6 +75,15 @@ def test_it_backs_off_and_keeps_its_heartbeat(own, offline, bin_dir, tmp_path):
     assert 0 < agent.output().count("counters hca=mlx5_0 ") < len(agent.lines("sample")) / 2
 
 
+def test_held_files_leave_room_under_a_low_limit(own, offline, bin_dir, tmp_path):
+    tree = Hardware(tmp_path)
+    for index in range(4):
+        tree.add_hca(index + 1, index)
+    agent = own(Agent(offline.space, bin_dir, ["prlimit", "--nofile=48"], sysroot=tmp_path, all_counters=1))
+    assert agent.lines("counters")[-1].keys() == agent.lines("counters")[0].keys()
+    assert agent.row("node")["system.bios"] == "2.4.1"
+
+
 def test_changes_are_followed(own, offline, bin_dir, tmp_path):
     tree = Hardware(tmp_path)
     port = f"{tree.add_hca(1)}/ports/1"

@@ -268,12 +268,14 @@ static bool is_due(const struct collector *collector, enum task_id id)
            waited * TASKS[id].share * haste(collector) >= state->cost_seconds;
 }
 
-static void run_task(struct collector *collector, enum task_id id)
+/* Reading the CPU clock is a system call, so one task's end, in *used, is the next one's start. */
+static void run_task(struct collector *collector, enum task_id id, double *used)
 {
     struct task_state *state = &collector->tasks[id];
-    double before = cpu_seconds();
+    double before = *used;
     TASKS[id].run(collector);
-    state->cost_seconds = cpu_seconds() - before;
+    *used = cpu_seconds();
+    state->cost_seconds = *used - before;
     state->period_seconds = state->ran_at > 0 ? collector->scene.now - state->ran_at : 0;
     state->ran_at = collector->scene.now;
 }
@@ -343,9 +345,10 @@ void collector_sample(struct collector *collector)
     bool settling = !collector->settled && scene->now - collector->first_at >= COLLECTOR_SETTLE_SECONDS;
     if (settling)
         collector->tasks[TASK_SCAN].ran_at = collector->tasks[TASK_LOGINS].ran_at = 0;
+    double used = collector->cpu_seconds;
     for (enum task_id id = 0; id < TASK_COUNT; id++)
         if (is_due(collector, id))
-            run_task(collector, id);
+            run_task(collector, id, &used);
     collector->settled |= settling;
     if (collector->passes++ % COST_PASSES == 0 || !collector->cost_report.pass)
         report_cost(collector);

@@ -14,7 +14,7 @@ struct hca_port {
     char *hca, *folder;
     int64_t number, state;
     bool ethernet;
-    struct held_file state_file;
+    struct held_file state_file, counter_files[CTR_COUNT];
 };
 
 enum {
@@ -26,6 +26,8 @@ static void forget_ports(struct hcas *hcas)
 {
     vec_each (struct hca_port *, port, &hcas->ports) {
         held_file_close(&port->state_file);
+        for (size_t i = 0; i < CTR_COUNT; i++)
+            held_file_close(&port->counter_files[i]);
         free(port->hca);
         free(port->folder);
     }
@@ -181,7 +183,7 @@ void hcas_watch(struct hcas *hcas, struct scene *scene)
 
 void hcas_read_counters(struct hcas *hcas, struct scene *scene)
 {
-    vec_each (const struct hca_port *, port, &hcas->ports) {
+    vec_each (struct hca_port *, port, &hcas->ports) {
         if (!scene->settings.all_counters && !port->ethernet)
             continue;
         buf_puts(&scene->out, "counters");
@@ -189,8 +191,11 @@ void hcas_read_counters(struct hcas *hcas, struct scene *scene)
         message_add_int(&scene->out, "port", port->number);
         for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
             const char *path = counter_sysfs_path(counter);
-            const char *value = path ? tree_value(&scene->tree, "%s/%s", port->folder, path) : NULL;
-            if (path && leading_number(value) >= 0)
+            if (!path)
+                continue;
+            const char *value =
+                tree_held_value(&scene->tree, &port->counter_files[counter], "%s/%s", port->folder, path);
+            if (leading_number(value) >= 0)
                 message_add(&scene->out, strchr(path, '/') + 1, value);
         }
         message_add_int(&scene->out, "clock", (int64_t)(monotonic_seconds() * 1e6));

@@ -9,14 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
     PAGE_BYTES = 4096,
     FILE_LIMIT = 8 << 20,
-    /* Leaves room under the usual limit of 1,024 descriptors. */
-    HELD_FD_LIMIT = 800,
+    USUAL_FD_LIMIT = 1024,
     SYSFS_TYPE = 0x62656572,
     PROCFS_TYPE = 0x9fa0,
 };
@@ -30,7 +30,11 @@ enum {
 
 bool tree_open(struct tree *tree, const char *root)
 {
-    *tree = (struct tree){.root_fd = open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC),
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur > USUAL_FD_LIMIT)
+        files.rlim_cur = USUAL_FD_LIMIT;
+    *tree = (struct tree){.held_fd_limit = (int)files.rlim_cur / 4 * 3,
+                          .root_fd = open(root ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC),
                           .is_copy = root != NULL};
     return tree->root_fd >= 0;
 }
@@ -167,7 +171,7 @@ char *tree_held_value(struct tree *tree, struct held_file *file, const char *for
             return NULL;
     }
     char *value = read_page(tree, file->fd);
-    if (!value || file->fd >= HELD_FD_LIMIT)
+    if (!value || file->fd >= tree->held_fd_limit)
         held_file_close(file);
     return value;
 }

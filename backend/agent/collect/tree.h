@@ -9,6 +9,8 @@
 
 struct tree {
     int root_fd;
+    /* Files are held open only below this, which leaves room for the others. */
+    int held_fd_limit;
     /* A sysroot, where a missing file proves nothing. */
     bool is_copy;
     /* What the last read returned. */
