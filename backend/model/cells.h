@@ -21,6 +21,9 @@ union cell {
 enum {
     STATE_VALUE_MASK = 3,
     STATE_COUNTER_SHIFT = 2,
+    STATE_COUNTER_MASK = 7 << STATE_COUNTER_SHIFT,
+    /* On a clock: this sample has no new reading of its counters, whose deltas are then an earlier one's. */
+    STATE_NOT_READ = 1 << 5,
     CELLS_LIMIT = 256,
 };
 

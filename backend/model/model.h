@@ -92,8 +92,9 @@ const char *row_string(const struct row *row, enum field field);
 const char *row_phrase(const struct row *row, enum field field);
 
 enum counter_state row_counter_state(const struct row *row, enum field counter);
-/* The gain since the previous sample, and that for each second of the source's own clock. */
+/* The gain since the previous sample: 0 if the counter has not been read since. */
 bool row_delta(const struct row *row, enum field counter, uint64_t *delta);
+/* Between the last two readings, by the source's own clock. */
 bool row_rate(const struct row *row, enum field counter, double *per_second);
 
 /* A row's identity, which outlives the row and finds it in any model. It owns its text. Starts as {0}. */

@@ -152,7 +152,7 @@ enum counter_state row_counter_state(const struct row *row, enum field counter)
     assert(field_table[counter].type == TYPE_COUNTER);
     switch (row_state(row, counter)) {
     case VALUE_KNOWN: {
-        unsigned state = row->states[layout.slot[counter]] >> STATE_COUNTER_SHIFT;
+        unsigned state = (row->states[layout.slot[counter]] & STATE_COUNTER_MASK) >> STATE_COUNTER_SHIFT;
 
         return state >= COUNTER_BASELINE && state <= COUNTER_RESET ? state : COUNTER_BASELINE;
     }
@@ -165,7 +165,8 @@ enum counter_state row_counter_state(const struct row *row, enum field counter)
     }
 }
 
-bool row_delta(const struct row *row, enum field counter, uint64_t *delta)
+/* Between the last two readings, whichever samples they were in. */
+static bool last_gain(const struct row *row, enum field counter, uint64_t *delta)
 {
     assert(field_table[counter].type == TYPE_COUNTER);
     if (!row)
@@ -178,12 +179,23 @@ bool row_delta(const struct row *row, enum field counter, uint64_t *delta)
     return true;
 }
 
+bool row_delta(const struct row *row, enum field counter, uint64_t *delta)
+{
+    enum field clock = field_table[counter].clock;
+
+    if (!last_gain(row, counter, delta))
+        return false;
+    if (clock && row->states[layout.slot[clock]] & STATE_NOT_READ)
+        *delta = 0;
+    return true;
+}
+
 bool row_rate(const struct row *row, enum field counter, double *per_second)
 {
     enum field clock = field_table[counter].clock;
     uint64_t gain, microseconds;
 
-    if (!clock || !row_delta(row, counter, &gain) || !row_delta(row, clock, &microseconds) || !microseconds)
+    if (!clock || !last_gain(row, counter, &gain) || !last_gain(row, clock, &microseconds) || !microseconds)
         return false;
     *per_second = (double)gain * 1e6 / (double)microseconds;
     return true;

@@ -164,19 +164,18 @@ void update_stale(struct row *row)
     each_child(row, update_stale);
 }
 
-/* Notes that the counter is read now, and says whether it already was in this sample. */
-static bool read_again(struct row *row, size_t slot)
+static bool is_read_in_this_sample(const struct row *row, size_t slot)
 {
-    uint64_t bit = UINT64_C(1) << (slot % 64);
+    return row->read_sample == row->model->commits && row->read[slot / 64] >> (slot % 64) & 1;
+}
 
+static void note_reading(struct row *row, size_t slot)
+{
     if (row->read_sample != row->model->commits) {
         row->read_sample = row->model->commits;
         memset(row->read, 0, sizeof(row->read));
     }
-    bool again = row->read[slot / 64] & bit;
-
-    row->read[slot / 64] |= bit;
-    return again;
+    row->read[slot / 64] |= UINT64_C(1) << (slot % 64);
 }
 
 void update_counter(struct row *row, enum field counter, uint64_t value, uint64_t maximum)
@@ -185,19 +184,20 @@ void update_counter(struct row *row, enum field counter, uint64_t value, uint64_
     enum value_state old_state = row->states[slot] & STATE_VALUE_MASK;
     uint64_t old = row->cells[slot].number;
     bool had_value = old_state == VALUE_KNOWN || old_state == VALUE_STALE;
-    bool again = read_again(row, slot);
+    bool again = is_read_in_this_sample(row, slot);
     /* Once part of a sample's gain is unknown, all of it is. */
     bool gained =
         had_value && value >= old && old < maximum && (!again || row->states[slot + 1] == VALUE_KNOWN);
     enum counter_state state = COUNTER_COUNTING;
 
     assert(field_table[counter].type == TYPE_COUNTER);
+    note_reading(row, slot);
     if (value >= maximum)
         state = COUNTER_SATURATED;
     else if (had_value && value < old)
         state = COUNTER_RESET;
     else if (!gained)
-        state = row->states[slot] >> STATE_COUNTER_SHIFT == COUNTER_RESET ? COUNTER_RESET : COUNTER_BASELINE;
+        state = row_counter_state(row, counter) == COUNTER_RESET ? COUNTER_RESET : COUNTER_BASELINE;
     row->cells[slot].number = value;
     row->states[slot] = (uint8_t)(VALUE_KNOWN | state << STATE_COUNTER_SHIFT);
     row->cells[slot + 1].number = gained ? value - old + (again ? row->cells[slot + 1].number : 0) : 0;
@@ -269,6 +269,25 @@ void update_clock(struct model *model, int64_t unix_ms, int64_t elapsed_ms)
     update_int(cluster, CLUSTER_ELAPSED_MS, elapsed_ms);
 }
 
+/* Marking the clocks, and not each of their counters, keeps it cheap here and small in a recording. */
+static void mark_unread_clocks(struct model *model)
+{
+    bool done[FIELD_COUNT] = {[FIELD_NONE] = true};
+
+    for (enum field field = FIELD_NONE + 1; field < FIELD_COUNT; field++) {
+        enum field clock = field_table[field].clock;
+        size_t slot = layout.slot[clock];
+
+        if (done[clock])
+            continue;
+        done[clock] = true;
+        model_each (row, model, field_table[clock].kind) {
+            if (row->states[slot + 1] == VALUE_KNOWN && !is_read_in_this_sample(row, slot))
+                row->states[slot] |= STATE_NOT_READ;
+        }
+    }
+}
+
 void update_commit(struct model *model)
 {
     struct row *cluster = model_cluster(model);
@@ -282,6 +301,7 @@ void update_commit(struct model *model)
             update_remove(event);
     }
     model->stamped_event_id = model->last_event_id;
+    mark_unread_clocks(model);
     model->commits++;
     model_free_removed(model);
 }

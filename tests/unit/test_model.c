@@ -154,6 +154,30 @@ static void a_burst_of_events_lasts_for_its_sample(void **state)
     assert_string_equal(row_text(model_first(*state, KIND_EVENT), EVENT_MESSAGE), "5");
 }
 
+static void a_sample_with_no_new_reading_gains_nothing_and_keeps_the_rate(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct row *port = update_row(model, KIND_PORT, KEY(.number = {1, 1}));
+    uint64_t delta, sum = 0;
+    double rate;
+
+    for (uint64_t sample = 0; sample <= 9; sample++) {
+        if (sample % 3 == 0) {
+            update_counter(port, PORT_ERROR_CLOCK, sample * 1000000, UINT64_MAX);
+            update_counter(port, PORT_SYMBOL_ERRORS, 500 + 10 * sample, 65535);
+        }
+        update_commit(model);
+        assert_int_equal(row_delta(port, PORT_SYMBOL_ERRORS, &delta), sample >= 3);
+        if (sample < 3)
+            continue;
+        sum += delta;
+        assert_int_equal(500 + sum, row_uint(port, PORT_SYMBOL_ERRORS));
+        assert_true(row_rate(port, PORT_SYMBOL_ERRORS, &rate));
+        assert_int_equal((int)rate, 10);
+    }
+    model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +190,7 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_trend_keeps_the_peak_of_each_bucket, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_burst_of_events_lasts_for_its_sample, set_up, tear_down),
+        cmocka_unit_test(a_sample_with_no_new_reading_gains_nothing_and_keeps_the_rate),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
