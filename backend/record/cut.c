@@ -37,6 +37,9 @@ static bool find_range(struct cutting *cutting, const struct config *config, str
     if ((config->since && !reel_parse_time(reel, config->since, &since_ms, error)) ||
         (config->until && !reel_parse_time(reel, config->until, &until_ms, error)))
         return false;
+    /* Today's 03:17 may be yet to come, where 03:07 has been. The range does not then end yesterday. */
+    if (config->since && config->until && until_ms < since_ms && !strpbrk(config->until, "+-"))
+        units_parse_time(config->until, since_ms + REEL_DAY_MS - 1, &until_ms, error);
     error_set(error, "no sample is in that range; the recording runs from %s to %s",
               units_time(cutting->first.frame.time_ms).text, units_time(cutting->last.frame.time_ms).text);
     if (config->since && reel_at_time(reel, since_ms, &cutting->first) &&

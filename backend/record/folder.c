@@ -50,7 +50,7 @@ int folder_create_file(const char *path, gid_t group, struct error *error)
     return fd;
 }
 
-bool folder_list(const char *folder, struct vec *paths, struct error *error)
+static bool list_by_extension(const char *folder, struct vec *paths, struct error *error)
 {
     DIR *stream = opendir(folder);
 
@@ -78,6 +78,21 @@ static uint64_t number_in_name(const char *path)
     const char *end = digits >= 6 && digits <= 18 ? strptime(number + digits, NAME_TIME, &parts) : NULL;
 
     return end && !*end ? strtoull(number, NULL, 10) : 0;
+}
+
+bool folder_list(const char *folder, struct vec *paths, struct error *error)
+{
+    bool has_numbered = false;
+
+    if (!list_by_extension(folder, paths, error))
+        return false;
+    vec_each (const char *, path, paths)
+        has_numbered |= number_in_name(path) != 0;
+    for (size_t i = paths->count; has_numbered && i-- > 0;) {
+        if (!number_in_name(paths->items[i]))
+            free(vec_remove_at(paths, i));
+    }
+    return true;
 }
 
 uint64_t folder_next_number(const char *folder)
@@ -121,7 +136,7 @@ static bool is_own_file(const char *path, struct stat *status)
     return own;
 }
 
-void folder_prune(const char *folder, const char *current, const struct config *config, int64_t room)
+void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room)
 {
     struct vec paths = {0};
     struct error error;
@@ -133,7 +148,7 @@ void folder_prune(const char *folder, const char *current, const struct config *
         if (strcmp(paths.items[i], current) == 0 || !is_own_file(paths.items[i], &status))
             continue;
         total += status.st_size;
-        if (total > config->record_max_size || difftime(time(NULL), status.st_mtime) > config->record_max_age)
+        if (total > caps->max_bytes || difftime(time(NULL), status.st_mtime) > caps->max_age_seconds)
             unlink(paths.items[i]);
     }
     vec_free_all(&paths);

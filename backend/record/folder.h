@@ -5,17 +5,23 @@
 
 #include <sys/types.h>
 
+struct folder_caps {
+    int64_t max_bytes;
+    double max_age_seconds;
+};
+
 /* The group that the config lets read recordings, or (gid_t)-1. */
 bool folder_find_group(const struct config *config, gid_t *group, struct error *error);
 /* A new file with its header written, or -1. An existing file is refused. */
 int folder_create_file(const char *path, gid_t group, struct error *error);
 
-/* Appends the paths of the *.ftr files, in the order in which they were recorded. The list owns them. */
+/* Fills an empty list with the paths of a recorder's files, in the order in which they were recorded; in a
+ * folder that has none, with those of all *.ftr files. The list owns them. */
 bool folder_list(const char *folder, struct vec *paths, struct error *error);
 /* The number after that of the newest file. Files are ordered by it, because the clock may step back. */
 uint64_t folder_next_number(const char *folder);
 /* For the caller to free. */
 char *folder_file_path(const char *folder, uint64_t number, int64_t unix_ms);
-/* Removes the oldest files that a recorder made, but never `current`, until the folder is within the config's
- * caps with `room` bytes to spare. */
-void folder_prune(const char *folder, const char *current, const struct config *config, int64_t room);
+/* Removes the oldest files that a recorder made, but never `current`, until the folder is within its caps
+ * with `room` bytes to spare. */
+void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room);

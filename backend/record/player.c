@@ -7,9 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Damage is found only by decoding, so the timeline marks the places where the player has met it. */
 enum {
-    DAMAGE_REMEMBERED = 64
+    DAMAGE_REMEMBERED = 1024,
+    /* Damage is found only by reading. So that a long recording opens as fast as a short one, each timeline
+     * checks this many more bytes, uncompressed: a few milliseconds' worth. */
+    SURVEY_BYTES = 4 << 20,
+    /* What finding and reading a frame costs, in the same unit. */
+    SURVEY_BYTES_FOR_FRAME = 4096,
 };
 
 struct player {
@@ -20,6 +24,9 @@ struct player {
     bool after_gap, before_gap;
     int64_t damage_ms[DAMAGE_REMEMBERED];
     size_t damage_count;
+    /* The last frame that was checked for damage, if any was. */
+    struct place surveyed;
+    bool surveying;
     /* The last timeline, which holds until the reel or the damage grows. */
     struct player_mark *parts;
     size_t part_count;
@@ -146,13 +153,14 @@ bool player_stopped_at_damage(const struct player *player)
 
 bool player_refresh(struct player *player)
 {
-    int64_t before_ms = player_span(player).last_ms;
+    struct player_span before = player_span(player);
 
     reel_refresh(player->reel);
-    if (player_span(player).last_ms == before_ms)
-        return false;
-    player->part_count = 0;
-    return true;
+    struct player_span after = player_span(player);
+
+    if (after.first_ms != before.first_ms || after.last_ms != before.last_ms)
+        player->part_count = 0;
+    return after.last_ms != before.last_ms;
 }
 
 /* A ring moves on by itself, so what is known of it may be gone. */
@@ -248,9 +256,30 @@ static void draw_timeline(struct player *player, struct player_mark *parts, size
     }
 }
 
+static void survey(struct player *player)
+{
+    struct reel *reel = player->reel;
+
+    for (size_t bytes = 0; bytes < SURVEY_BYTES;) {
+        struct place place = player->surveyed;
+
+        if (!(player->surveying ? reel_step(reel, &place, 1) : reel_first(reel, &place)))
+            return;
+        bool follows_loss = player->surveying ? reel_gap_between(reel, &player->surveyed, &place)
+                                              : !frame_is_key(&place.frame);
+
+        if (follows_loss || !unpacker_is_intact(player->unpacker, &place))
+            remember_damage(player, reel_position(reel, &place));
+        player->surveyed = place;
+        player->surveying = true;
+        bytes += SURVEY_BYTES_FOR_FRAME + (size_t)place.frame.raw_size + place.frame.stored_size;
+    }
+}
+
 void player_timeline(struct player *player, struct player_mark *parts, size_t count)
 {
-    current_reel(player);
+    if (!reel_volume(current_reel(player), player->current.volume)->ring)
+        survey(player);
     if (!count)
         return;
     if (count != player->part_count) {

@@ -51,5 +51,6 @@ bool player_seek_time(struct player *player, int64_t unix_ms);
 /* The same for a TIME as users write it. Relative times and times of day count back from the last sample. */
 bool player_seek_text(struct player *player, const char *time, struct error *error);
 
-/* Sums the marks up into `count` equal parts of the span, for a timeline. */
+/* Sums the marks up into `count` equal parts of the span, for a timeline. Each call looks a little further
+ * for damage. */
 void player_timeline(struct player *player, struct player_mark *parts, size_t count);

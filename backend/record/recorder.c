@@ -7,12 +7,17 @@
 
 #include <stdlib.h>
 
+enum {
+    /* Long enough for a busy disk to sync, and well short of the 90 s after which systemd kills. */
+    CLOSING_PATIENCE_MS = 10000
+};
+
 struct recorder {
     struct live *live;
     struct packer *packer;
     struct ring *ring;
     struct writer *writer;
-    bool stopped;
+    bool stopped, skips_settling;
     struct error failure;
 };
 
@@ -50,7 +55,7 @@ static void on_sample(void *context)
     struct frame frame;
     struct error error;
 
-    if (!writing && !recorder->ring)
+    if ((!writing && !recorder->ring) || (recorder->skips_settling && !live_full_samples(recorder->live)))
         return;
     bool key = writing && writer_wants_key(recorder->writer, model_time_ms(model));
 
@@ -85,11 +90,16 @@ struct recorder *recorder_new(struct live *live, const char *path, bool rewind, 
     return recorder;
 }
 
+void recorder_skip_settling(struct recorder *recorder)
+{
+    recorder->skips_settling = true;
+}
+
 bool recorder_free(struct recorder *recorder, struct error *error)
 {
     if (!recorder)
         return true;
-    bool good = writer_free(recorder->writer, error) && !recorder->stopped;
+    bool good = writer_free(recorder->writer, CLOSING_PATIENCE_MS, error) && !recorder->stopped;
 
     if (recorder->stopped)
         *error = recorder->failure;

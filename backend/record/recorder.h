@@ -10,7 +10,10 @@ struct ring;
 /* `path` is a new file, a folder, or NULL for none. With `rewind` it keeps the recent samples in memory. Make
  * it before adding other listeners, so that they find the current sample recorded. */
 struct recorder *recorder_new(struct live *live, const char *path, bool rewind, struct error *error);
-/* Call it after live_stop. Waits for the queued writes; false if anything could not be written. */
+/* Leaves out the samples before the first that counts towards -n. */
+void recorder_skip_settling(struct recorder *recorder);
+/* Call it after live_stop. Waits for the queued writes, unless the disk hangs; false if anything could not be
+ * written. */
 bool recorder_free(struct recorder *recorder, struct error *error);
 /* The file being written, or NULL if there is none or the recording has stopped. */
 const char *recorder_file(const struct recorder *recorder);

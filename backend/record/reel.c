@@ -4,13 +4,11 @@
 #include "base/units.h"
 #include "record/folder.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum {
-    DAY_MS = 86400000
-};
+#include <unistd.h>
 
 struct part {
     struct volume volume;
@@ -97,7 +95,9 @@ static bool add_new_files(struct reel *reel, struct error *error)
         if (good && text_compare_natural(path, newest) > 0) {
             enum file_kind kind = volume_identify(add_part(reel, path, NULL), error);
 
-            good = kind == FILE_RECORDING || kind == FILE_OTHER;
+            /* One that was pruned a moment ago is no hole. */
+            good =
+                kind == FILE_RECORDING || kind == FILE_OTHER || (access(path, F_OK) != 0 && errno == ENOENT);
         }
     }
     for (size_t i = 0; good && i < reel->parts.count; i++) {
@@ -284,7 +284,7 @@ bool reel_parse_time(const struct reel *reel, const char *text, int64_t *unix_ms
     if (!units_parse_time(text, last.frame.time_ms, unix_ms, error))
         return false;
     if (!strpbrk(text, "+-") && *unix_ms < first.frame.time_ms &&
-        units_parse_time(text, last.frame.time_ms + DAY_MS, &next_day_ms, error) &&
+        units_parse_time(text, last.frame.time_ms + REEL_DAY_MS, &next_day_ms, error) &&
         next_day_ms - last.frame.time_ms < first.frame.time_ms - *unix_ms)
         *unix_ms = next_day_ms;
     return true;

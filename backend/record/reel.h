@@ -3,6 +3,10 @@
 
 #include "record/volume.h"
 
+enum {
+    REEL_DAY_MS = 86400000
+};
+
 struct reel;
 
 struct place {

@@ -34,7 +34,8 @@ void unpacker_free(struct unpacker *unpacker)
     free(unpacker);
 }
 
-static bool apply(struct unpacker *unpacker, const struct place *place)
+/* The payload, for the caller to free, or NULL if it fails its checks. */
+static char *read_payload(struct unpacker *unpacker, const struct place *place)
 {
     const struct frame *frame = &place->frame;
     char *stored = mem_resize(NULL, frame->stored_size, 1), *raw = NULL;
@@ -46,14 +47,33 @@ static bool apply(struct unpacker *unpacker, const struct place *place)
     if (good) {
         raw = mem_resize(NULL, frame->raw_size, 1);
         good = ZSTD_decompressDCtx(unpacker->zstd, raw, frame->raw_size, stored, frame->stored_size) ==
-                   frame->raw_size &&
-               codec_decode(&unpacker->sheet, frame_is_key(frame), raw, frame->raw_size);
+               frame->raw_size;
     }
     free(stored);
+    if (good)
+        return raw;
     free(raw);
+    return NULL;
+}
+
+bool unpacker_is_intact(struct unpacker *unpacker, const struct place *place)
+{
+    char *raw = read_payload(unpacker, place);
+    bool intact = raw != NULL;
+
+    free(raw);
+    return intact;
+}
+
+static bool apply(struct unpacker *unpacker, const struct place *place)
+{
+    char *raw = read_payload(unpacker, place);
+
     unpacker->held = *place;
-    unpacker->whole = good;
-    return good;
+    unpacker->whole =
+        raw && codec_decode(&unpacker->sheet, frame_is_key(&place->frame), raw, place->frame.raw_size);
+    free(raw);
+    return unpacker->whole;
 }
 
 static bool can_go_on_to(const struct unpacker *unpacker, const struct place *place)

@@ -60,15 +60,19 @@ static bool scan_window(struct volume *volume, uint64_t from, uint64_t to, bool 
 {
     char window[SCAN_WINDOW + FRAME_HEADER_SIZE];
     size_t length = volume_read(volume, from, window, (size_t)(to - from) + FRAME_HEADER_SIZE - 1);
-    bool found = false;
+    /* A whole header could start from `low` up to, but not at, `high`. */
+    const char *low = window,
+               *high = window + (length < FRAME_HEADER_SIZE ? 0 : length - FRAME_HEADER_SIZE + 1);
 
-    for (size_t at = 0; at + FRAME_HEADER_SIZE <= length && (last || !found); at++) {
-        const char *sync = memmem(window + at, length - at, frame_sync, sizeof(frame_sync));
-
-        at = sync ? (size_t)(sync - window) : length;
-        found |= at + FRAME_HEADER_SIZE <= length && parse_at(volume, sync, from + at, frame);
+    for (const char *at; (at = (last ? memrchr : memchr)(low, frame_sync[0], (size_t)(high - low)));) {
+        if (parse_at(volume, at, from + (size_t)(at - window), frame))
+            return true;
+        if (last)
+            high = at;
+        else
+            low = at + 1;
     }
-    return found;
+    return false;
 }
 
 static bool first_between(struct volume *volume, uint64_t from, uint64_t to, struct frame *frame)

@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <uv.h>
 
 enum {
     QUEUE_BYTES_LIMIT = 64 << 20,
@@ -28,7 +29,9 @@ struct write_job {
 };
 
 struct writer {
-    const struct config *config;
+    /* Copies, since a thread that is left behind outlives the config. */
+    struct folder_caps caps;
+    int64_t file_span_ms;
     gid_t group;
     /* NULL for a single file. The descriptor holds the lock that keeps a second recorder out. */
     char *folder;
@@ -46,17 +49,17 @@ struct writer {
     int fd;
 
     /* Shared, under the mutex. */
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    uv_mutex_t mutex;
+    uv_cond_t work;
     struct vec queue;
     size_t queued_bytes;
-    bool closing, failed;
+    bool closing, closed, failed;
     struct error failure;
 };
 
 static int64_t file_bytes_limit(const struct writer *writer)
 {
-    return writer->config->record_max_size / FILES_IN_SIZE_CAP;
+    return writer->caps.max_bytes / FILES_IN_SIZE_CAP;
 }
 
 static bool close_file(struct writer *writer, struct error *error)
@@ -77,7 +80,7 @@ static bool open_file(struct writer *writer, const char *path, struct error *err
     mem_replace(&writer->open_path, path);
     /* Twice the limit, since a file ends with the frame that passes it. */
     if (writer->folder)
-        folder_prune(writer->folder, path, writer->config, 2 * file_bytes_limit(writer));
+        folder_prune(writer->folder, path, &writer->caps, 2 * file_bytes_limit(writer));
     writer->fd = folder_create_file(path, writer->group, error);
     return writer->fd >= 0;
 }
@@ -95,14 +98,22 @@ static bool write_job(struct writer *writer, const struct write_job *job, struct
 
 static struct write_job *wait_for_job(struct writer *writer)
 {
-    pthread_mutex_lock(&writer->mutex);
+    uv_mutex_lock(&writer->mutex);
     while (!writer->queue.count && !writer->closing)
-        pthread_cond_wait(&writer->changed, &writer->mutex);
+        uv_cond_wait(&writer->work, &writer->mutex);
     struct write_job *job = writer->queue.count ? vec_remove_at(&writer->queue, 0) : NULL;
 
     writer->queued_bytes -= job ? job->length : 0;
-    pthread_mutex_unlock(&writer->mutex);
+    uv_mutex_unlock(&writer->mutex);
     return job;
+}
+
+static void note_failure(struct writer *writer, const struct error *error)
+{
+    uv_mutex_lock(&writer->mutex);
+    writer->failed = true;
+    writer->failure = *error;
+    uv_mutex_unlock(&writer->mutex);
 }
 
 static void *run_thread(void *context)
@@ -114,14 +125,17 @@ static void *run_thread(void *context)
     for (struct write_job *job; (job = wait_for_job(writer));) {
         if (good && !write_job(writer, job, &error)) {
             good = false;
-            pthread_mutex_lock(&writer->mutex);
-            writer->failed = true;
-            writer->failure = error;
-            pthread_mutex_unlock(&writer->mutex);
+            note_failure(writer, &error);
         }
         free(job->path);
         free(job);
     }
+    /* Closing can hang too, so it is done here. */
+    if (!close_file(writer, &error) && good)
+        note_failure(writer, &error);
+    uv_mutex_lock(&writer->mutex);
+    writer->closed = true;
+    uv_mutex_unlock(&writer->mutex);
     return NULL;
 }
 
@@ -139,7 +153,7 @@ static bool start_thread(struct writer *writer, struct error *error)
 
 static int64_t period_of(const struct writer *writer, int64_t unix_ms)
 {
-    return unix_ms / (int64_t)(1000 * writer->config->record_file_span);
+    return unix_ms / writer->file_span_ms;
 }
 
 static void name_next_file(struct writer *writer, int64_t unix_ms)
@@ -175,8 +189,8 @@ static void destroy(struct writer *writer)
         close(writer->fd);
     if (writer->folder_fd >= 0)
         close(writer->folder_fd);
-    pthread_mutex_destroy(&writer->mutex);
-    pthread_cond_destroy(&writer->changed);
+    uv_mutex_destroy(&writer->mutex);
+    uv_cond_destroy(&writer->work);
     vec_free(&writer->queue);
     free(writer->folder);
     free(writer->path);
@@ -188,10 +202,11 @@ struct writer *writer_new(const char *path, const struct config *config, int64_t
 {
     struct writer *writer = mem_new(1, sizeof(*writer));
 
-    writer->config = config;
+    writer->caps = (struct folder_caps){config->record_max_size, config->record_max_age};
+    writer->file_span_ms = (int64_t)(1000 * config->record_file_span);
     writer->fd = writer->folder_fd = -1;
-    pthread_mutex_init(&writer->mutex, NULL);
-    pthread_cond_init(&writer->changed, NULL);
+    if (uv_mutex_init(&writer->mutex) || uv_cond_init(&writer->work))
+        abort();
     if (folder_find_group(config, &writer->group, error) && take_path(writer, path, unix_ms, error) &&
         open_file(writer, writer->path, error) && start_thread(writer, error))
         return writer;
@@ -199,16 +214,45 @@ struct writer *writer_new(const char *path, const struct config *config, int64_t
     return NULL;
 }
 
-bool writer_free(struct writer *writer, struct error *error)
+/* Closing the file counts as one. */
+static size_t jobs_left(struct writer *writer)
+{
+    uv_mutex_lock(&writer->mutex);
+    size_t left = writer->queue.count + !writer->closed;
+
+    uv_mutex_unlock(&writer->mutex);
+    return left;
+}
+
+static bool wait_until_closed(struct writer *writer, unsigned patience_ms)
+{
+    uint64_t progress_ns = 0;
+
+    for (size_t left, before = 0; (left = jobs_left(writer)); before = left) {
+        if (left != before)
+            progress_ns = uv_hrtime();
+        if ((uv_hrtime() - progress_ns) / 1000000 > patience_ms)
+            return false;
+        uv_sleep(1);
+    }
+    return true;
+}
+
+bool writer_free(struct writer *writer, unsigned patience_ms, struct error *error)
 {
     if (!writer)
         return true;
-    pthread_mutex_lock(&writer->mutex);
+    uv_mutex_lock(&writer->mutex);
     writer->closing = true;
-    pthread_cond_signal(&writer->changed);
-    pthread_mutex_unlock(&writer->mutex);
+    uv_cond_signal(&writer->work);
+    uv_mutex_unlock(&writer->mutex);
+    if (!wait_until_closed(writer, patience_ms)) {
+        pthread_detach(writer->thread);
+        return error_set(error, "%s: the disk has not answered for %g s, so the last samples may be missing",
+                         writer->path, patience_ms / 1000.0);
+    }
     pthread_join(writer->thread, NULL);
-    bool good = !writer_failed(writer, error) && close_file(writer, error);
+    bool good = !writer_failed(writer, error);
 
     destroy(writer);
     return good;
@@ -243,26 +287,26 @@ static struct write_job *make_job(struct writer *writer, const struct frame *fra
 
 bool writer_add(struct writer *writer, const struct frame *frame, const struct buf *bytes)
 {
-    pthread_mutex_lock(&writer->mutex);
+    uv_mutex_lock(&writer->mutex);
     writer->has_room = writer->queued_bytes < QUEUE_BYTES_LIMIT;
     writer->dropped = !writer->has_room || (writer->dropped && !frame_is_key(frame));
     if (!writer->dropped) {
         vec_push(&writer->queue, make_job(writer, frame, bytes));
         writer->queued_bytes += bytes->length;
-        pthread_cond_signal(&writer->changed);
+        uv_cond_signal(&writer->work);
     }
-    pthread_mutex_unlock(&writer->mutex);
+    uv_mutex_unlock(&writer->mutex);
     return !writer->dropped;
 }
 
 bool writer_failed(struct writer *writer, struct error *error)
 {
-    pthread_mutex_lock(&writer->mutex);
+    uv_mutex_lock(&writer->mutex);
     bool failed = writer->failed;
 
     if (failed)
         *error = writer->failure;
-    pthread_mutex_unlock(&writer->mutex);
+    uv_mutex_unlock(&writer->mutex);
     return failed;
 }
 

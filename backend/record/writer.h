@@ -1,5 +1,5 @@
 /* Appends frames to a recording from a thread of its own, so that a slow disk holds up nothing else. All
- * calls come from one other thread. The config must outlive it. */
+ * calls come from one other thread. */
 #pragma once
 
 #include "base/config.h"
@@ -10,8 +10,9 @@ struct writer;
 /* Creates the file, or the folder's next one, before it returns. */
 struct writer *writer_new(const char *path, const struct config *config, int64_t unix_ms,
                           struct error *error);
-/* Waits for the queue. False if the recording stopped early. */
-bool writer_free(struct writer *writer, struct error *error);
+/* Waits for the queue, but gives up on a disk that takes no frame for `patience_ms`, and then leaves the
+ * thread behind for the process's exit to end. False if the recording stopped early. */
+bool writer_free(struct writer *writer, unsigned patience_ms, struct error *error);
 
 /* Whether the next frame must be a key frame: it will start a file, or follow frames that were dropped. */
 bool writer_wants_key(const struct writer *writer, int64_t unix_ms);

@@ -1,12 +1,14 @@
 """Recording, cutting and reading back, through the commands."""
 
 import contextlib
+import glob
 import grp
 import json
 import os
 import re
 import resource
 import signal
+import socket
 import stat
 
 import pytest
@@ -148,6 +150,59 @@ def test_a_folder_gets_files_that_each_stand_alone(offline):
     assert summary.startswith(f"{ends[-1]['sample'] + 2} samples") and "1 gap " in summary
 
 
+def test_n_samples_are_recorded_however_long_a_source_takes_to_settle(offline):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        port = mute.getsockname()[1]
+        ssh_config = offline.space.write("mute", f"HostName 127.0.0.1\nPort {port}\nConnectTimeout 1\n")
+        offline.run("record", "run.ftr", "-n", 3, "-d", 0.1, "-w", "node01", "-F", ssh_config)
+    state = offline.snapshot("--from", "run.ftr")
+    assert state["sample"] > 3 and state["nodes"][0]["reach"] == "timeout"
+    assert offline.run("cut", "run.ftr", "all.ftr").stdout.startswith("3 samples")
+
+
+def test_follow_crosses_files_and_outlives_pruning_and_a_kept_file(offline):
+    offline.config.write_text("record_file_span = 1\nrecord_max_age = 1\n")
+    offline.run("record", "days/", "-n", 1)
+    next(offline.dir.glob("days/*.ftr")).rename(offline.dir / "days/incident.ftr")
+    recorder = offline.start("record", "days", "-d", 0.1)
+    wait_for(lambda: last_sample(offline, "days") > 2, "the recorder's samples, not the kept file's")
+    console = offline.console("replay", "days", "--follow", env={"TZ": "UTC"})
+    console.wait_for("FOLLOWING")
+    present = list(offline.dir.glob("days/fabtop-*.ftr"))
+    wait_for(lambda: not any(path.exists() for path in present), "the files that it opened to be pruned")
+    recorder.terminate()
+    assert recorder.wait(60) == 0
+    oldest = min(offline.dir.glob("days/fabtop-*.ftr"))
+    first = re.search(r"from \S+T(\S{8})", offline.run("cut", oldest, "oldest.ftr").stdout)[1]
+    last = offline.snapshot("--from", "days")["time"][11:19]
+    console.wait_for(re.compile(f"{first} \\S+@ {last}"))
+    assert last in console.screen().splitlines()[0] and (offline.dir / "days/incident.ftr").exists()
+
+
+def test_a_wall_clock_that_steps_back_loses_no_sample(offline):
+    libraries = [path for folder in ("/usr/lib/*", "/usr/lib64") for path in glob.glob(f"{folder}/faketime/*MT.so.1")]
+    if not libraries or b"__asan_init" in offline.program.read_bytes():
+        pytest.skip("needs libfaketime, and a build without AddressSanitizer")
+    offset = offline.space.write("offset", "+0\n")
+    env = dict(LD_PRELOAD=libraries[0], FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1",
+               FAKETIME_DONT_FAKE_MONOTONIC="1")
+    run = offline.start("snapshot", "--json", "--each", "-n", 100000, "-d", 0.05, "--record", "run.ftr", env=env)
+    wait_for(lambda: last_sample(offline, "run.ftr") > 3, "some samples")
+    offline.space.write("next", "-1h\n").rename(offset)
+    stepped = last_sample(offline, "run.ftr")
+    wait_for(lambda: last_sample(offline, "run.ftr") > stepped + 4, "samples after the step")
+    run.terminate()
+    run.wait(60)
+    output, _, complaint = run.output().partition("fabtop: ")
+    assert complaint.startswith("stopped before the last sample")
+    live = [json.loads(text) for text in documents(output)]
+    assert live[-1]["time"] < live[0]["time"]
+    for state in live[:3] + live[stepped - 2:stepped + 3] + live[-2:]:
+        assert offline.snapshot("--from", "run.ftr", "--at", state["time"]) == state
+    assert offline.snapshot("--from", "run.ftr") == live[-1]
+    assert offline.run("cut", "run.ftr", "all.ftr").stdout.startswith(f"{len(live)} samples")
+
+
 def test_only_a_recorders_own_files_are_pruned(offline):
     folder = offline.dir / "days"
     offline.run("record", "days/", "-n", 1)
@@ -169,7 +224,7 @@ def test_only_a_recorders_own_files_are_pruned(offline):
 
 @contextlib.contextmanager
 def disk_fills(offline, process_id):
-    """A limit on file size stands in for a full disk, which needs root to make."""
+    """A limit on file size stands in for a full disk, with no need of namespaces."""
     wait_for(lambda: last_sample(offline, "run.ftr") > 2, "some samples")
     size = (offline.dir / "run.ftr").stat().st_size + 1000
     resource.prlimit(process_id, resource.RLIMIT_FSIZE, (size, size))
@@ -182,6 +237,18 @@ def test_a_full_disk_ends_the_recorder_with_a_message(offline):
     with disk_fills(offline, recorder.pid):
         assert recorder.wait(60) == 1
         assert "recording stopped early: run.ftr: File too large" in recorder.output()
+
+
+@pytest.mark.namespaces
+def test_a_full_file_system_keeps_what_was_written(offline):
+    (offline.dir / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=16k none disk && "$@"; status=$?; cp disk/run.ftr .; exit $status'
+    recorder = offline.start("record", "disk/run.ftr", "-d", 0.01, under=["unshare", "-Urm", "sh", "-c", script, "sh"])
+    assert recorder.wait(120) == 1
+    assert "recording stopped early: disk/run.ftr: No space left on device" in recorder.output()
+    last = last_sample(offline, "run.ftr")
+    summary = offline.run("cut", "run.ftr", "all.ftr").stdout
+    assert last > 2 and summary.startswith(f"{last} samples") and "gap" not in summary
 
 
 def test_a_full_disk_leaves_the_console_running(offline):

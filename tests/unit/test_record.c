@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "model/update.h"
+#include "record/cut.h"
 #include "record/player.h"
 #include "record/ring.h"
 #include "record/unpacker.h"
@@ -197,6 +198,24 @@ static void damage_costs_only_the_stretch_to_the_next_key_frame(void **state UNU
     take_free(&take);
 }
 
+static void the_timeline_shows_damage_before_it_is_played(void **state UNUSED)
+{
+    struct take take;
+    struct player_mark parts[15];
+
+    take_make(&take, 15, 0);
+    take.film.bytes.data[take.frames[12].offset + FRAME_HEADER_SIZE + 20] ^= 0x40;
+    take.film.bytes.data[take.frames[42].offset + 20] ^= 0x40;
+    struct player *player = take_open(&take);
+
+    player_timeline(player, parts, COUNT_OF(parts));
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        assert_int_equal(parts[i].gap, i == 12 / 5 || i == 42 / 5);
+    assert_int_equal(shown(&take, player), SAMPLES - 1);
+    player_free(player);
+    take_free(&take);
+}
+
 static void a_damaged_file_header_costs_nothing(void **state UNUSED)
 {
     struct take take;
@@ -283,6 +302,28 @@ static void times_are_taken_as_users_write_them(void **state UNUSED)
     take_free(&take);
 }
 
+static void a_cut_may_end_at_a_time_of_day_that_is_yet_to_come(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct config *config = config_new();
+    struct film film = {0};
+    struct cut_summary summary;
+    struct error error;
+    const int64_t hour_ms = 3600000;
+
+    for (int64_t hour = 0; hour <= 50; hour++)
+        film_add(&film, model, start_ms + hour * hour_ms, hour * hour_ms);
+    config->since = mem_strdup(units_local_time(start_ms + 48 * hour_ms, "%T").text);
+    config->until = mem_strdup(units_local_time(start_ms + 52 * hour_ms, "%T").text);
+    assert_true(cut_recording(unit_file("days.ftr", film.bytes.data, film.bytes.length), unit_path("cut.ftr"),
+                              config, &summary, &error));
+    assert_int_equal(summary.first_time_ms, start_ms + 48 * hour_ms);
+    assert_int_equal(summary.samples, 3);
+    film_free(&film);
+    config_free(config);
+    model_free(model);
+}
+
 static void other_files_are_named_for_what_they_are(void **state UNUSED)
 {
     static const char version_2[] = "\211FTR\r\n\032\n\2\0\0\0\070\264\234\051";
@@ -342,10 +383,12 @@ int main(void)
         cmocka_unit_test(a_cut_tail_keeps_every_finished_sample),
         cmocka_unit_test(a_growing_file_is_followed),
         cmocka_unit_test(damage_costs_only_the_stretch_to_the_next_key_frame),
+        cmocka_unit_test(the_timeline_shows_damage_before_it_is_played),
         cmocka_unit_test(a_damaged_file_header_costs_nothing),
         cmocka_unit_test(each_time_finds_its_sample_when_the_clock_steps),
         cmocka_unit_test(events_can_be_jumped_to_and_mark_the_timeline),
         cmocka_unit_test(times_are_taken_as_users_write_them),
+        cmocka_unit_test(a_cut_may_end_at_a_time_of_day_that_is_yet_to_come),
         cmocka_unit_test(other_files_are_named_for_what_they_are),
         cmocka_unit_test(the_ring_keeps_its_span_within_its_size),
     };

@@ -44,6 +44,8 @@ static int run(const struct config *config, char **operands)
     if (textfile || !config->textfile)
         recording.recorder = recorder_new(recording.live, operands[0], false, &error);
     if (recording.recorder) {
+        if (config->samples)
+            recorder_skip_settling(recording.recorder);
         live_listen(recording.live, on_sample, &recording);
     } else {
         status = command_fail(EXIT_FAILED, "%s", error.text);
