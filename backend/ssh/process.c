@@ -34,6 +34,8 @@ static void on_exit_of_child(void *context, const struct child_exit *exit)
     struct stream_end end = {.reach = exit->started ? REACH_AGENT_FAILED : STREAM_OWN_FAULT};
     if (!exit->started)
         refusal_describe(&detail, process->remote ? "cannot run ssh" : "cannot run /bin/sh", exit->failure);
+    else if (exit->overflowed)
+        buf_puts(&detail, STREAM_FLOODED);
     else if (process->remote && exit->status == OPENSSH_FAILED)
         refusal_from_openssh(exit->errors, process->heard, &end, &detail);
     else
@@ -68,12 +70,14 @@ static struct stream *process_open(uv_loop_t *loop, struct vec *argv, bool remot
     process->stream = (struct stream){process_write, process_close};
     process->events = *events;
     process->remote = remote;
-    process->child = child_start(loop, &(struct child_options){.argv = argv,
-                                                               .environment = no_prompts,
-                                                               .writable = true,
-                                                               .on_output = on_output,
-                                                               .on_exit = on_exit_of_child,
-                                                               .context = process});
+    process->child =
+        child_start(loop, &(struct child_options){.argv = argv,
+                                                  .environment = no_prompts,
+                                                  .writable = true,
+                                                  .errors_limit_bytes = STREAM_ERRORS_LIMIT_BYTES,
+                                                  .on_output = on_output,
+                                                  .on_exit = on_exit_of_child,
+                                                  .context = process});
     vec_free_all(argv);
     return &process->stream;
 }

@@ -84,8 +84,10 @@ static void find_keys(const struct route *route, const char *name, struct host_k
 
 static void find_address_keys(struct route *route)
 {
+    size_t count = 0;
     for (const struct addrinfo *address = route->addresses; address; address = address->ai_next) {
         char text[NI_MAXHOST];
+        count++;
         if (getnameinfo(address->ai_addr, address->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST))
             continue;
         char *name = known_name_of(text, route->port);
@@ -93,7 +95,7 @@ static void find_address_keys(struct route *route)
         free(name);
     }
     /* ssh judges only the address that answers. */
-    route->address_keys.doubtful |= route->addresses->ai_next && !host_keys_empty(&route->address_keys);
+    route->address_keys.doubtful |= count > 1 && !host_keys_empty(&route->address_keys);
 }
 
 /* Away from port 22, ssh also looks under the bare name before it calls a key new. */

@@ -11,8 +11,6 @@ enum {
     WINDOW_BYTES = 512 * 1024,
     PACKET_BYTES = 32 * 1024,
     ERRORS_KEPT_BYTES = 1024,
-    /* Output on stderr that an agent has no use for. */
-    ERRORS_LIMIT_BYTES = 1 << 20,
     UNWRITTEN_LIMIT_BYTES = 16 << 20,
     /* A session is read at once, and not with the batch, for this long: after the console has asked
      * something; and after libssh2 has, or more than a report has come. */
@@ -216,9 +214,9 @@ static void carry(struct session *session)
     }
     if (session->stage != STAGE_RUNNING)
         return;
-    if (session->wire.flooded || session->error_bytes > ERRORS_LIMIT_BYTES ||
+    if (session->wire.flooded || session->error_bytes > STREAM_ERRORS_LIMIT_BYTES ||
         session->unwritten.length > UNWRITTEN_LIMIT_BYTES)
-        end(session, REACH_AGENT_FAILED, "it sent far more than was asked for", false);
+        end(session, REACH_AGENT_FAILED, STREAM_FLOODED, false);
     else if (libssh2_channel_eof(session->channel) == 1)
         check_exit(session);
     else if (session->wire.broken || (result < 0 && result != LIBSSH2_ERROR_EAGAIN))

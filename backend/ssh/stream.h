@@ -10,6 +10,10 @@
  * agents tell this login from a person's. */
 #define STREAM_COMMAND "exec /bin/sh -s fabtop-agent"
 
+/* Output on stderr that an agent has no use for, and what is said of a node that passes such a bound. */
+#define STREAM_ERRORS_LIMIT_BYTES (1 << 20)
+#define STREAM_FLOODED "it sent far more than was asked for"
+
 /* In place of a reach: the fault is this host's, and says nothing about the node. */
 #define STREAM_OWN_FAULT REACH_CONNECTING
 

@@ -43,12 +43,13 @@ def test_a_quiet_connection_lasts_through_new_keys_and_keep_alives(own):
     assert state["nodes"][0]["transport"] == "libssh2" and node.log().count("Accepted publickey for") == 1
 
 
-@pytest.mark.parametrize("flood, cause", [("yes >&2", "far more"), ("yes sample", "too much")])
-def test_a_flood_is_cut_off(lab, own, flood, cause):
+@pytest.mark.parametrize("flood, cause, ssh_lines", [
+    ("yes >&2", "far more", []), ("yes >&2", "far more", ["SetEnv BY=openssh"]), ("yes sample", "too much", [])])
+def test_a_flood_is_cut_off(lab, own, flood, cause, ssh_lines):
     fabtop = own(Fabtop(nodes=lab.nodes))
     agent = lab.nodes.space.write("flood", f"#!/bin/sh\necho hello version=1 agent=sh\n{flood}\n", 0o755)
     fabtop.config.write_text(f"agent_path = {agent}\n")
-    watch = Watch(fabtop, "-w", "node01")
+    watch = Watch(fabtop, "-w", "node01", "-F", lab.nodes.write_ssh_config("flooded", ssh_lines))
     watch.until(lambda state: cause in (state["nodes"][0]["reach_detail"] or ""), "the cut")
     assert watch.state["nodes"][0]["reach"] == "agent-failed"
     assert usage.descriptors(watch.process.pid) < 40
