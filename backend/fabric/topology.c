@@ -200,6 +200,18 @@ static bool may_cut_link(const struct topology *topology, const struct fabric_po
     return true;
 }
 
+/* An HCA's other port does not stand in for one that is cut: each has an address of its own. */
+static bool loses_own_port(struct fabric_device *device)
+{
+    device_each_port(port, device)
+    {
+        if (device->type != DEVICE_IS_SWITCH && topology_linked(port) && port->peer->cut &&
+            port->facts.state != LINK_DOWN)
+            return true;
+    }
+    return false;
+}
+
 static void mark_cut(struct topology *topology, const struct vec *ports, bool cut)
 {
     vec_each (struct fabric_port *, port, ports)
@@ -222,7 +234,7 @@ bool topology_may_cut(struct topology *topology, const struct vec *ports, const 
     vec_each (const struct fabric_port *, port, ports)
         allowed = allowed && may_cut_link(topology, port, masters, error);
     vec_each (struct fabric_device *, device, &before) {
-        if (device->reachable)
+        if (device->reachable && !loses_own_port(device))
             continue;
         vec_push(cut_off, device);
         if (allowed && device->type == DEVICE_IS_SWITCH)

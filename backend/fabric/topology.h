@@ -91,7 +91,7 @@ void topology_route(struct topology *topology);
 void topology_rank(struct topology *topology);
 
 /* Whether the links of these ports may be taken down together. `masters` lists the ports of master subnet
- * managers. Appends the devices that would lose their last link, even if it refuses. The error is a phrase.
+ * managers. Appends the devices that would be cut off, even if it refuses. The error is a phrase.
  */
 bool topology_may_cut(struct topology *topology, const struct vec *ports, const struct vec *masters,
                       struct vec *cut_off, struct error *error);

@@ -61,7 +61,7 @@ def test_vital_links_are_refused(own):
     fabric = own(Fabric(topology, subnet_manager=False))
     fabric.start_opensm("node02")
     fabric.unlink("leaf02", 20)
-    wait_for(lambda: fabric.run("perfquery", fabric.lid("node04"), 1, check=False).count("SymbolErrorCounter"), "routes")
+    wait_for(lambda: "Symbol" in fabric.run("perfquery", fabric.lid("node04"), 1, check=False), "routes")
     fabtop = own(Fabtop(fabric=fabric))
     for device, port, reason in [("node01", 1, "fabtop itself"), ("node02", 1, "master subnet manager"),
                                  ("leaf02", 19, "last uplink of the switch leaf02; it would cut off node[03-04]")]:

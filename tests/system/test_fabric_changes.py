@@ -105,6 +105,7 @@ def test_recabling_new_devices_and_swapped_lids(own):
 
     lids = fabric.lid("node02"), fabric.lid("node03")
     fabric.command(f'Baselid "node02"[1] {lids[1]}', f'Baselid "node03"[1] {lids[0]}')
+    fabric.opensm.send_signal(signal.SIGHUP)
     watch.until(lambda: all(watch.port(host)["lid"] == fabric.lid(host) and watch.port(host)["answered"]
                             for host in ("node02", "node03")), "the new LIDs")
     assert [watch.port(host)["history"]["symbol_errors_hour"] for host in ("node02", "node03")] == [0, 0]

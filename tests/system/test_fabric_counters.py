@@ -154,3 +154,28 @@ def test_agents_read_counters_only_without_a_sweep(own):
     fallback = fabtop.snapshot("--fabric-via", "false")
     assert [(port["node"], port["origin"]) for port in fallback["ports"]] == [(name, "sysfs") for name in lab.names]
     assert all(port["tx_bytes_per_second"] is not None for port in fallback["ports"])
+
+
+@pytest.mark.root
+@pytest.mark.namespaces
+@pytest.mark.parametrize("with_hca, problem, fix", [(False, "no HCA", "ssh HOST"), (True, "no permission", "sudo -n")])
+def test_no_hca_and_no_rights_are_explained(offline, with_hca, problem, fix):
+    """The real libibumad, on a private /sys/class and /dev, without root's right to open any file."""
+    card, umad = "class/infiniband/mlx5_0/", "class/infiniband_mad/"
+    files = {umad + "abi_version": 5, umad + "umad0/ibdev": "mlx5_0", umad + "umad0/port": 1,
+             card + "node_type": "1: CA", card + "node_guid": "0002:c903:0000:0010",
+             card + "sys_image_guid": "0002:c903:0000:0010"}
+    files.update({card + "ports/1/" + name: value for name, value in {
+        "lmc": 0, "lid_mask_count": 0, "sm_lid": 1, "sm_sl": 0, "lid": 1, "state": "4: ACTIVE", "rate": 200,
+        "phys_state": "5: LinkUp", "cap_mask": 0, "link_layer": "InfiniBand", "pkeys/0": "0xffff",
+        "gids/0": "fe80:0000:0000:0000:0002:c903:0000:0011"}.items()})
+    (offline.dir / "class").mkdir()
+    for name, value in files.items() if with_hca else ():
+        (offline.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (offline.dir / name).write_text(f"{value}\n")
+    via = (f"unshare -m sh -c 'mount --bind {offline.dir}/class /sys/class && mount -t tmpfs none /dev && "
+           "install -D -m 0 /etc/passwd /dev/infiniband/umad0 && exec setpriv --bounding-set -all $0'")
+    output = offline.run("snapshot", "--json", "-d", "0.1", "--no-nodes", "--scheduler", "none", "--fabric-via", via,
+                         bare=True)
+    source = next(source for source in json.loads(output.stdout)["sources"] if source["name"] == "fabric")
+    assert source["status"] == "failed" and problem in source["problem"] and fix in source["fix"]

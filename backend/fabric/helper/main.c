@@ -97,7 +97,8 @@ static void serve(struct helper *helper, struct pipes *pipes)
 {
     uint64_t fed_us = 0, listened_us = 0;
 
-    while (goes_on(helper, pipes)) {
+    /* A command is seen through even if the console goes: half a reset would leave the port disabled. */
+    while (goes_on(helper, pipes) || (helper->commands.running && !helper->pipeline.broken)) {
         unsigned idle_ms = helper_step(helper);
         uint64_t now_us = helper->pipeline.now_us;
 
