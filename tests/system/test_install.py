@@ -77,7 +77,7 @@ def test_the_rpm_holds_every_file_and_no_shared_folder(space):
 def test_the_manual_renders_and_lists_every_option(space, prefix):
     pages = {}
     for page in prefix.glob("share/man/*/*"):
-        done = space.run(["man", "--warnings", "--no-hyphenation", "-l", page], {"MANWIDTH": "200"})
+        done = space.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", "-rLL=200n", page])
         assert done.stderr == "" and "@" not in done.stdout
         pages[page.name] = done.stdout
     for command in [], ["record"], ["check"], ["probe"]:
