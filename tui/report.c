@@ -97,6 +97,8 @@ static char *format_value(const struct row *row, enum field field)
 
     if (!row_known(row, field))
         return mem_strdup(row_state(row, field) == VALUE_STALE ? "(old)" : "-");
+    if (field == FINDING_MESSAGE && row_known(row, FINDING_ACKED_UNTIL))
+        return mem_printf("%s (acknowledged)", row_text(row, field));
     if (is_worded(field))
         return mem_strdup(row_text(row, field));
     row_real(row, field, &value);

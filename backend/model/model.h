@@ -76,7 +76,8 @@ enum value_state row_state(const struct row *row, enum field field);
 bool row_known(const struct row *row, enum field field);
 /* Whether any of its values is out of date. */
 bool row_is_stale(const struct row *row);
-/* The last value, even if out of date; 0 if there is none. */
+/* The last value, even if out of date; 0 if there is none. Whatever a node or a recording claims, row_int
+ * bounds times and seconds, so that their sums and differences cannot overflow. */
 int64_t row_int(const struct row *row, enum field field);
 uint64_t row_uint(const struct row *row, enum field field);
 /* Whether the field is known, up to date and equal to the value. */

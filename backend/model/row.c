@@ -78,7 +78,13 @@ uint64_t row_uint(const struct row *row, enum field field)
 
 int64_t row_int(const struct row *row, enum field field)
 {
-    return (int64_t)row_uint(row, field);
+    /* About 8,900 years in milliseconds. */
+    const int64_t limit = INT64_C(1) << 48;
+    int64_t value = (int64_t)row_uint(row, field);
+
+    if (field_table[field].type != TYPE_TIME && field_table[field].type != TYPE_SECONDS)
+        return value;
+    return value > limit ? limit : value < -limit ? -limit : value;
 }
 
 bool row_is(const struct row *row, enum field field, int64_t value)

@@ -5,6 +5,7 @@
 #include "model/phrase.h"
 #include "model/trend.h"
 #include "model/update.h"
+#include "report.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -178,6 +179,31 @@ static void a_sample_with_no_new_reading_gains_nothing_and_keeps_the_rate(void *
     model_free(model);
 }
 
+static void wild_times_can_be_subtracted(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct row *event = update_event(model, EVENT_STATE, SEVERITY_OK, NULL, "wild");
+
+    update_int(model_cluster(model), CLUSTER_TIME, INT64_MAX);
+    update_int(event, EVENT_TIME, INT64_MIN);
+    assert_int_equal(model_time_ms(model) - row_int(event, EVENT_TIME), INT64_C(1) << 49);
+    model_free(model);
+}
+
+static void the_report_says_why_a_critical_finding_comes_last(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct row *finding = update_row(model, KIND_FINDING, KEY(.text = {"link-down"}, .number = {1}));
+    struct buf text = {0};
+
+    update_text(finding, FINDING_MESSAGE, "it is down");
+    update_int(finding, FINDING_ACKED_UNTIL, 1000);
+    report_write(model, &text);
+    assert_contains(text.data, "it is down (acknowledged)");
+    buf_free(&text);
+    model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,6 +217,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_trend_keeps_the_peak_of_each_bucket, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_burst_of_events_lasts_for_its_sample, set_up, tear_down),
         cmocka_unit_test(a_sample_with_no_new_reading_gains_nothing_and_keeps_the_rate),
+        cmocka_unit_test(wild_times_can_be_subtracted),
+        cmocka_unit_test(the_report_says_why_a_critical_finding_comes_last),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
