@@ -39,6 +39,13 @@ class Watch:
     def source(self):
         return next(source for source in self.state["sources"] if source["name"] == "fabric")
 
+    def assert_anonymous(self):
+        self.fabtop.run("cut", self.path, "anonymous.ftr", "--anonymize", bare=True)
+        text = self.fabtop.run("snapshot", "--json", "--from", "anonymous.ftr", bare=True).stdout
+        assert json.loads(text)["events"]
+        for device in self.fabric.topology.devices.values():
+            assert device.name not in text and device.guid_text not in text
+
     def helper(self):
         return next(pid for pid in self.fabric.clients().values() if pid != self.fabric.opensm.pid)
 
@@ -77,6 +84,7 @@ def test_a_dead_switch_is_one_finding(own):
     fabric.unlink("leaf02", 19)
     watch.until_findings(("link-down", "warning"))
     assert watch.state["findings"][0]["possibly_affected"] == finding["nodes"]
+    watch.assert_anonymous()
 
 
 def test_a_silent_switch_is_one_finding(own):
@@ -110,6 +118,7 @@ def test_recabling_new_devices_and_swapped_lids(own):
                             for host in ("node02", "node03")), "the new LIDs")
     assert [watch.port(host)["history"]["symbol_errors_hour"] for host in ("node02", "node03")] == [0, 0]
     assert any("recabled" in event["message"] for event in watch.state["events"])
+    watch.assert_anonymous()
 
 
 def test_subnet_managers(own):
@@ -124,6 +133,7 @@ def test_subnet_managers(own):
     fabric.start_opensm("node03")
     watch.until(lambda: any("failover" in finding["message"] for finding in watch.state["findings"]), "a failover")
     assert watch.state["subnet_manager"]["name"] == "node03 mlx5_0"
+    watch.assert_anonymous()
 
 
 def test_a_helper_that_dies_or_hangs_is_restarted(own):
