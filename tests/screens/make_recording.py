@@ -40,9 +40,9 @@ def record(fabtop):
 
 def take_screenshot(fabtop, path):
     console = fabtop.console("--record", "incident.ftr", columns=120, rows=34)
-    console.wait_for(re.compile(r"Traffic [▁-█]{16}"), timeout=400)
-    console.type("/node22\r")
-    console.wait_for("Filter: node22")
+    console.wait_for("leaf02/4")
+    console.type("/leaf02/4\r")
+    console.wait_for(re.compile(r"Last 5 min [▁-█]{16}"), timeout=400)
     press(console, "Escape", re.compile(r"^ \d+ problems", re.M))
     console.picture(path)
 

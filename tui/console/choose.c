@@ -55,10 +55,16 @@ void browse_menu_close(struct console *console, const struct press *press UNUSED
     menu_close(&console->menu);
 }
 
-/* The panes of a view share no columns, so the filter is that of the pane with the selection. */
+/* The table that the prompt or menu was opened on. console_table might pass to the other pane, whose columns
+ * differ. */
+static struct table *table_in_use(struct console *console)
+{
+    return console_pane(console, console->panes[console->view]);
+}
+
 static bool apply_filter(struct console *console, const char *text, struct error *error)
 {
-    struct table *table = console_pane(console, console->panes[console->view]);
+    struct table *table = table_in_use(console);
 
     return (table->filter_text && strcmp(text, table->filter_text) == 0) ||
            table_set_filter(table, text, error);
@@ -88,7 +94,7 @@ bool browse_can_sort(struct console *console, int argument)
 
 static void set_sort(struct console *console, size_t column, bool inverted)
 {
-    table_set_sort(console_table(console), column, inverted);
+    table_set_sort(table_in_use(console), column, inverted);
     console->layout_changed = true;
 }
 
@@ -121,7 +127,7 @@ static void add_column_entry(struct menu *menu, const struct column *column, con
     if (selected)
         menu->cursor = (int)menu->entries.count;
 
-    buf_printf(&text, "%s%-14s ", mark, column->name);
+    buf_printf(&text, "%s%-18s ", mark, column->name);
     ink_text(&text, ROLE_DIM, column_help(column));
     menu_add(menu, column, text.data);
     buf_free(&text);
@@ -129,7 +135,7 @@ static void add_column_entry(struct menu *menu, const struct column *column, con
 
 static void on_sort_chosen(struct console *console, const void *column)
 {
-    set_sort(console, (size_t)((const struct column *)column - console_table(console)->columns), false);
+    set_sort(console, (size_t)((const struct column *)column - table_in_use(console)->columns), false);
 }
 
 void browse_sort_menu(struct console *console, const struct press *press UNUSED, int argument UNUSED)
@@ -151,7 +157,7 @@ static const char *column_mark(const struct table *table, size_t column)
 
 static void on_column_chosen(struct console *console, const void *column)
 {
-    struct table *table = console_table(console);
+    struct table *table = table_in_use(console);
     size_t index = (size_t)((const struct column *)column - table->columns);
 
     table->states[index].choice = column_mark(table, index)[1] == 'x' ? COLUMN_OFF : COLUMN_ON;
@@ -161,7 +167,7 @@ static void on_column_chosen(struct console *console, const void *column)
 
 void browse_column_menu(struct console *console, const struct press *press UNUSED, int cursor)
 {
-    const struct table *table = console_table(console);
+    const struct table *table = table_in_use(console);
 
     console_open_menu(console, "Columns (· has no room)", on_column_chosen);
     for (size_t i = 0; i < table->column_count; i++)

@@ -70,7 +70,7 @@ void console_end(struct console *console)
     if (console->ended)
         return;
     console->ended = true;
-    dialog_release(console);
+    dialog_release_all(console);
     console_close_pages(console, 0);
     uv_close((uv_handle_t *)&console->timeline.timer, NULL);
     /* The history is saved first: a stalled terminal may take a moment to give up on. */
@@ -168,9 +168,11 @@ struct table *console_table(struct console *console)
 {
     size_t *pane = &console->panes[console->view];
     struct table *table = console_pane(console, *pane), *other = console_pane(console, 1 - *pane);
+    /* A filter, a prompt and a menu of columns each belong to one table. */
+    bool in_use = table->filter || console->prompt.ops || console->menu.title;
 
     /* A pane that never had a selection gives way to one with rows. */
-    if (other && !table->selected.kind && table_count(other) && !console->prompt.ops) {
+    if (other && !table->selected.kind && table_count(other) && !in_use) {
         *pane = 1 - *pane;
         return other;
     }

@@ -50,8 +50,6 @@ struct dialog {
     /* NULL while there is none. */
     struct plan *plan;
     enum dialog_stage stage;
-    /* It was put away while it runs; its outcome will come as a notice. */
-    bool hidden;
     /* It has been drawn, with room to read it. Until then nothing confirms it. */
     bool seen;
     bool cancelled;
@@ -101,6 +99,8 @@ struct console {
     struct menu menu;
     void (*on_menu_choice)(struct console *console, const void *value);
     struct dialog dialog;
+    /* Of struct plan: those that were put away while they run. Each outcome will come as a notice. */
+    struct vec running;
     /* Ink for the status line, until the next key. */
     struct buf notice;
 

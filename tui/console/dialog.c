@@ -4,19 +4,44 @@
 
 bool dialog_shows(const struct console *console)
 {
-    return console->dialog.plan && !console->dialog.hidden;
+    return console->dialog.plan != NULL;
 }
 
-void dialog_release(struct console *console)
+static void release_plan(struct plan *plan)
+{
+    plan->on_change = NULL;
+    plan_release(plan);
+}
+
+void dialog_close(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     struct dialog *dialog = &console->dialog;
 
-    if (dialog->plan) {
-        dialog->plan->on_change = NULL;
-        plan_release(dialog->plan);
-    }
+    if (dialog->stage == DIALOG_RUNNING)
+        vec_push(&console->running, dialog->plan);
+    else if (dialog->plan)
+        release_plan(dialog->plan);
     buf_free(&dialog->typed_count);
     *dialog = (struct dialog){0};
+}
+
+void dialog_release_all(struct console *console)
+{
+    dialog_close(console, NULL, 0);
+    vec_each (struct plan *, plan, &console->running)
+        release_plan(plan);
+    vec_free(&console->running);
+}
+
+bool dialog_can_reopen(struct console *console, int argument UNUSED)
+{
+    return console->running.count > 0;
+}
+
+/* The one that was put away first, so that the key goes round them all. */
+void dialog_reopen(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    console->dialog = (struct dialog){.plan = vec_remove_at(&console->running, 0), .stage = DIALOG_RUNNING};
 }
 
 static void announce_outcome(struct console *console, const struct plan *plan)
@@ -35,17 +60,23 @@ static void on_plan_change(void *context, struct plan *plan)
 {
     struct console *console = context;
 
-    if (console->dialog.stage == DIALOG_RUNNING && plan_count(plan, OUTCOME_PENDING) == 0) {
-        console->dialog.stage = DIALOG_FINISHED;
-        if (console->dialog.hidden)
-            announce_outcome(console, plan);
-    }
     console_redraw(console);
+    if (plan_count(plan, OUTCOME_PENDING))
+        return;
+    if (plan == console->dialog.plan && console->dialog.stage == DIALOG_RUNNING)
+        console->dialog.stage = DIALOG_FINISHED;
+    for (size_t i = 0; i < console->running.count; i++) {
+        if (console->running.items[i] == plan) {
+            announce_outcome(console, plan);
+            release_plan(vec_remove_at(&console->running, i));
+            break;
+        }
+    }
 }
 
 void dialog_open(struct console *console, struct plan *plan)
 {
-    dialog_release(console);
+    dialog_close(console, NULL, 0);
     console->dialog.plan = plan;
     plan->on_change = on_plan_change;
     plan->context = console;
@@ -54,7 +85,7 @@ void dialog_open(struct console *console, struct plan *plan)
         dialog_edit(console, NULL, 0);
 }
 
-static bool count_is_typed(const struct dialog *dialog)
+bool dialog_count_is_typed(const struct dialog *dialog)
 {
     uint64_t typed;
 
@@ -64,11 +95,15 @@ static bool count_is_typed(const struct dialog *dialog)
 
 void dialog_remind(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
-    if (count_is_typed(&console->dialog))
+    struct dialog *dialog = &console->dialog;
+
+    if (dialog_count_is_typed(dialog)) {
         console_notice(console, ROLE_WATCH, "Press y to do it, or n to cancel");
-    else
-        console_notice(console, ROLE_WATCH, "Type the number %zu first, then y",
-                       console->dialog.plan->typed_count);
+        return;
+    }
+    /* The next try must not be added to a wrong number. */
+    buf_truncate(&dialog->typed_count, 0);
+    console_notice(console, ROLE_WATCH, "Type the number %zu first, then y", dialog->plan->typed_count);
 }
 
 /* Ended logins cannot be acted on again, and their tags would only stand in the way. */
@@ -85,7 +120,7 @@ void dialog_confirm(struct console *console, const struct press *press, int argu
 
     if (!dialog->seen)
         return;
-    if (!count_is_typed(dialog)) {
+    if (!dialog_count_is_typed(dialog)) {
         dialog_remind(console, press, argument);
         return;
     }
@@ -178,12 +213,4 @@ void dialog_cancel(struct console *console, const struct press *press UNUSED, in
 {
     console->dialog.cancelled = true;
     plan_cancel(console->dialog.plan);
-}
-
-void dialog_close(struct console *console, const struct press *press UNUSED, int argument UNUSED)
-{
-    if (console->dialog.stage == DIALOG_RUNNING)
-        console->dialog.hidden = true;
-    else
-        dialog_release(console);
 }

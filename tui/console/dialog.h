@@ -5,12 +5,15 @@
 
 /* Takes the plan. */
 void dialog_open(struct console *console, struct plan *plan);
-/* Gives the plan up. One that is running goes on, and reports to Events. */
-void dialog_release(struct console *console);
+/* Gives up the dialog's plan and those that were put away. Any that runs goes on. */
+void dialog_release_all(struct console *console);
+/* True too if the plan asks for none. */
+bool dialog_count_is_typed(const struct dialog *dialog);
 bool dialog_shows(const struct console *console);
 
-key_handler dialog_confirm, dialog_type_count, dialog_remind, dialog_edit, dialog_cancel, dialog_close;
-key_condition dialog_has_inputs, dialog_can_cancel;
+key_handler dialog_confirm, dialog_type_count, dialog_remind, dialog_edit, dialog_cancel, dialog_close,
+    dialog_reopen;
+key_condition dialog_has_inputs, dialog_can_cancel, dialog_can_reopen;
 
 /* dialog_draw.c */
 void dialog_draw(struct console *console, struct canvas *canvas, struct area area);

@@ -157,7 +157,10 @@ static void add_footer(const struct dialog *dialog, struct buf *out)
     } else if (plan->typed_count) {
         ink_printf(out, ROLE_WARNING, "Type the number of targets, %zu, then y: ", plan->typed_count);
         buf_puts(out, buf_text(&dialog->typed_count));
-        ink_text(out, ROLE_BANNER, " ");
+        if (dialog_count_is_typed(dialog))
+            ink_text(out, ROLE_KEY, "  Now press y");
+        else
+            ink_text(out, ROLE_BANNER, " ");
     } else {
         ink_text(out, ROLE_TITLE, "Do it? ");
         ink_text(out, ROLE_KEY, "y");

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "console/timeline.h"
+#include "model/trend.h"
 #include "record/recorder.h"
 
 #include <string.h>
@@ -140,6 +141,20 @@ static void add_counts(const struct console *console, struct buf *out, bool room
         ink_text(out, ROLE_WATCH, ", verifying the cached topology");
 }
 
+/* A trend that began less than five minutes ago is spread over the whole width. */
+static void add_trend(struct buf *out, enum role role, uint64_t trend)
+{
+    unsigned first = 0;
+    uint64_t spread = 0;
+
+    while (first < TREND_BUCKETS - 1 && !trend_level(trend, first))
+        first++;
+    for (unsigned cell = 0; cell < TREND_BUCKETS; cell++)
+        spread = spread * (TREND_TOP_LEVEL + 1) +
+                 trend_level(trend, first + cell * (TREND_BUCKETS - first) / TREND_BUCKETS);
+    ink_sparkline(out, role, spread);
+}
+
 static void add_rates(const struct console *console, struct buf *out, bool roomy)
 {
     const struct row *cluster = model_cluster(console_model(console));
@@ -147,11 +162,11 @@ static void add_rates(const struct console *console, struct buf *out, bool roomy
     struct buf text = {0};
 
     ink_text(out, ROLE_DIM, "Traffic ");
-    value_add(out, cluster, CLUSTER_TRAFFIC_TREND);
+    add_trend(out, ROLE_GRAPH, row_uint(cluster, CLUSTER_TRAFFIC_TREND));
     buf_puts(out, " ");
     value_add(out, cluster, CLUSTER_TRAFFIC);
     ink_text(out, ROLE_DIM, roomy ? "    Errors " : "  Errors ");
-    ink_sparkline(out, ROLE_WARNING, row_uint(cluster, CLUSTER_ERROR_TREND));
+    add_trend(out, ROLE_WARNING, row_uint(cluster, CLUSTER_ERROR_TREND));
     buf_puts(out, " ");
     value_number(cluster, CLUSTER_ERRORS, &errors);
     buf_printf(&text, "%s/s", units_short(errors).text);

@@ -79,6 +79,8 @@ const struct binding key_table[] = {
      .rank = 1, .help = "End the login"},
     {{'a'}, IN_ROW, act_menu, 0, act_possible, .explains = true, .bar = "a Actions", .rank = 2,
      .help = "Every action and probe for this row"},
+    {{'p'}, IN_ROW, dialog_reopen, 0, dialog_can_reopen, .bar = "p Progress", .rank = 1,
+     .help = "Show the action or probe that is still running"},
     {{'s'}, IN_ROW, act_ssh, 0, act_can_ssh, .explains = true, .bar = "s ssh", .rank = 7,
      .help = "Open ssh to this row's node"},
 

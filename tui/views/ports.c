@@ -85,8 +85,10 @@ static void draw_error_trend(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"name", "PORT", "The device and its port", .text = own_name, .min_width = 16, .listed_order = true},
-    {"peer", "PEER", "The other end", .text = peer_name, .min_width = 16, .priority = 1, .optional = true},
+    {"name", "PORT", "The device and its port", .text = own_name, .min_width = 16, .keeps_end = true,
+     .listed_order = true},
+    {"peer", "PEER", "The other end", .text = peer_name, .min_width = 16, .keeps_end = true, .priority = 1,
+     .optional = true},
     {"level", "LEVEL", .field = PORT_SEVERITY, .level = true, .descending = true},
     {"link", "LINK", "Width and speed; as a value, its bit rate", .number = link_rate, .unit = UNIT_BIT_RATE,
      .draw = draw_link, .priority = 1},

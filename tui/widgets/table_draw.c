@@ -124,15 +124,30 @@ static void lay_out(struct table *table, struct area area)
     }
 }
 
+static void draw_both_ends(struct canvas *canvas, int x, int y, int width, const char *text)
+{
+    const char *end = text;
+    struct glyph glyph = {0};
+    int end_width = ink_width(text);
+
+    while (end_width > width / 2 && ink_next(&end, &glyph))
+        end_width -= glyph.width;
+    canvas_text(canvas, x, y, width - end_width, text);
+    canvas_text(canvas, x + width - end_width, y, end_width, end);
+}
+
 static void draw_cells(const struct table *table, struct canvas *canvas, int y, const struct buf *cells)
 {
     for (size_t column = 0; column < table->column_count; column++) {
         const struct column_state *state = &table->states[column];
+        const char *text = buf_text(&cells[column]);
 
         if (column_aligns_right(&table->columns[column]))
-            canvas_text_right(canvas, state->x, y, state->width, buf_text(&cells[column]));
+            canvas_text_right(canvas, state->x, y, state->width, text);
+        else if (table->columns[column].keeps_end && ink_width(text) > state->width)
+            draw_both_ends(canvas, state->x, y, state->width, text);
         else
-            canvas_text(canvas, state->x, y, state->width, buf_text(&cells[column]));
+            canvas_text(canvas, state->x, y, state->width, text);
     }
 }
 
