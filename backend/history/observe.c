@@ -1,6 +1,7 @@
 /* Between the model and the history: readings go in, window counts come out. */
 #include "history/history.h"
 
+#include "base/text.h"
 #include "model/update.h"
 #include "rules/rule.h"
 
@@ -19,6 +20,8 @@ enum {
     NOTICE_MS = 20000,
     /* Another run's reading that is dated a little later than this one is left to stand. */
     OVERTAKEN_MS = 60000,
+    /* Nobody reads a longer list in order, and sorting it at each sample would cost. */
+    SORTED_LIMIT = 512,
 };
 
 static struct ledger *open_ledger(struct history *history, const struct row *port)
@@ -302,6 +305,15 @@ static struct sighting observe_port(struct history *history, struct row *port)
     return sighting;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
+    int order =
+        text_compare_natural(row_string(row_parent(a), DEVICE_NAME), row_string(row_parent(b), DEVICE_NAME));
+
+    return order ? order : key_compare(row_key(a), row_key(b));
+}
+
 /* A reboot shows on both ends of a link, so every port is read before any is excused or shown. */
 void history_observe(struct history *history, struct model *model)
 {
@@ -329,5 +341,8 @@ void history_observe(struct history *history, struct model *model)
             vec_push(&history->troubled, each->port);
     }
     free(sightings);
+    /* Equal findings are listed in the order in which they were made. */
+    if (history->troubled.count > 1 && history->troubled.count <= SORTED_LIMIT)
+        qsort(history->troubled.items, history->troubled.count, sizeof(void *), compare_names);
     show_acknowledgements(history, model);
 }

@@ -35,6 +35,9 @@ def test_acknowledge_clear_repair_and_disable(own):
     choose(console, "Acknowledge the finding")
     confirm(console, "Quiet for 1 day")
     assert fabtop.snapshot()["findings"][0]["acknowledged_until"]
+    choose(console, "Withdraw the acknowledgement")
+    confirm(console)
+    assert fabtop.snapshot()["findings"][0]["acknowledged_until"] is None
 
     choose(console, "Clear the port's error counters")
     confirm(console, "leaf02/2")

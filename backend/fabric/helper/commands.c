@@ -290,13 +290,6 @@ static bool start_clear(struct helper *helper, struct error *error)
     return true;
 }
 
-static void forget_cable(struct fabric_port *port)
-{
-    if (topology_linked(port))
-        port->peer->peer = NULL;
-    port->peer = NULL;
-}
-
 /* A device that has gone takes with it every link that only it could vouch for. */
 static bool forget(struct helper *helper, struct fabric_port *port, struct error *error)
 {
@@ -306,11 +299,8 @@ static bool forget(struct helper *helper, struct fabric_port *port, struct error
         return error_set(error, "the link is up");
     forget_cable(port);
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
-        device_each_port(other, ends[i])
-        {
-            if (!ends[i]->reachable && ends[i]->type == DEVICE_IS_SWITCH)
-                forget_cable(other);
-        }
+        if (!ends[i]->reachable && ends[i]->type == DEVICE_IS_SWITCH)
+            forget_device(ends[i]);
     }
     helper->patrol.routes_stale = true;
     finish(helper, true, "the link is forgotten");

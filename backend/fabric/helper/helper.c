@@ -110,6 +110,7 @@ bool helper_adopt_topology(struct helper *helper, uint64_t guid, unsigned port)
         topology_free(&helper->topology);
         return false;
     }
+    helper->patrol.remembered = helper->topology.devices.count;
     vec_each (struct fabric_device *, device, &helper->topology.devices) {
         device_each_port(each, device)
         {

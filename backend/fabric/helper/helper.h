@@ -70,6 +70,8 @@ struct device_state {
 struct patrol {
     /* The first pass over a remembered topology has ended. */
     bool surveyed;
+    /* So many devices, the first in the topology, were remembered and not discovered. */
+    size_t remembered;
     bool routes_stale, has_urgent;
     unsigned pass;
     bool thorough;
@@ -173,6 +175,13 @@ bool patrol_has_urgent_work(const struct helper *helper);
 void patrol_reroute(struct helper *helper);
 /* Checks the urgent ports of a device, or all of them. */
 void visit_start(struct helper *helper, struct fabric_device *device, bool whole);
+
+/* forget.c */
+
+void forget_cable(struct fabric_port *port);
+void forget_device(struct fabric_device *device);
+/* At the end of a pass: drops replaced switches, and all that was remembered if it is of another fabric. */
+void forget_strangers(struct helper *helper);
 
 /* sweep.c and readings.c */
 

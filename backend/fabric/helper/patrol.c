@@ -142,6 +142,7 @@ uint64_t patrol_step(struct helper *helper)
             break;
         }
         if (!(device = next_in_pass(helper))) {
+            forget_strangers(helper);
             patrol->surveyed = true;
             begin_pass(helper);
             continue;

@@ -38,6 +38,9 @@ static void report_down(const struct judge *judge, const struct row *port)
         .since_ms = row_int(port, PORT_STATE_SINCE),
     };
 
+    if (row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_ROUTER))
+        finding.next_step = "Other subnets may be out of reach. Check the router, then its cable. If it was "
+                            "removed on purpose, forget the link.";
     if (disabled) {
         finding.severity = of_host ? SEVERITY_WARNING : SEVERITY_WATCH;
         finding.message = "the link is disabled";

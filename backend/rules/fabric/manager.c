@@ -30,9 +30,9 @@ static void judge_masters(const struct judge *judge, size_t stuck)
             .where = "subnet",
             .message = masters ? judge_printf(judge, "%s subnet managers claim to be the master",
                                               units_count(masters).text)
-                       : stuck
-                           ? judge_printf(judge, "%s; %s links wait for one", none, units_count(stuck).text)
-                           : none,
+                       : stuck ? judge_printf(judge, "%s; %s %s for one", none, units_count(stuck).text,
+                                              stuck == 1 ? "link waits" : "links wait")
+                               : none,
             .seen = list_managers(judge, masters),
             .expected = "one master",
             .next_step =
@@ -77,6 +77,7 @@ static bool is_stuck(const struct judge *judge, const struct row *port)
     bool both = row_is(peer, PORT_STATE, LINK_INIT) || row_is(peer, PORT_STATE, LINK_ARMED);
 
     return (!both || link_speaks(port)) && !row_is(port, PORT_ETHERNET, true) && !link_exempt(judge, port) &&
+           !link_on_lost_switch(port) &&
            (double)(judge->now_ms - row_int(port, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
 }
 
