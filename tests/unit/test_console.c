@@ -101,6 +101,12 @@ static void a_cut_name_keeps_its_port(void **state UNUSED)
     assert_contains(shown, "/U1/34 ");
 }
 
+static void healthy_says_what_is_not_watched(void **state UNUSED)
+{
+    open_replay(short_film_record(add_long_name));
+    assert_contains(type("1"), "The cluster is healthy. Only its fabric is being watched.");
+}
+
 static int random_below(uint64_t *seed, size_t limit)
 {
     return (int)(unit_random(seed) % limit);
@@ -110,7 +116,7 @@ static int random_below(uint64_t *seed, size_t limit)
 static int random_key(uint64_t *seed)
 {
     static const char letters[] = "node012 leaf=<>!~*[-],\"\r\r\r\033\033";
-    size_t count = 0;
+    size_t count = 1;
 
     while (key_table[count].keys[0])
         count++;
@@ -162,6 +168,7 @@ int main(void)
         cmocka_unit_test_teardown(a_menu_stays_with_its_table_when_the_other_fills, tear_down),
         cmocka_unit_test_teardown(escape_clears_a_filter_that_no_job_passes, tear_down),
         cmocka_unit_test_teardown(a_cut_name_keeps_its_port, tear_down),
+        cmocka_unit_test_teardown(healthy_says_what_is_not_watched, tear_down),
         cmocka_unit_test_teardown(random_keys_and_sizes, tear_down),
     };
 

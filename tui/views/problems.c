@@ -79,8 +79,10 @@ static void explain_empty(const struct model *model, struct buf *out)
 {
     size_t unchecked = model_count(model, KIND_UNCHECKED);
     bool starting = !row_int(model_cluster(model), CLUSTER_SAMPLE), troubled = false;
-    bool looked = model_count(model, KIND_PORT) || row_known(model_first(model, KIND_NODE), NODE_REACH);
+    bool sees_fabric = model_count(model, KIND_PORT), sees_nodes = false;
 
+    for (struct row *node = model_first(model, KIND_NODE); node && !sees_nodes; node = row_next(node))
+        sees_nodes = row_known(node, NODE_REACH);
     model_each (source, model, KIND_SOURCE) {
         starting |= row_is(source, SOURCE_STATUS, STATUS_STARTING);
         troubled |= source_is_troubled(source);
@@ -89,10 +91,13 @@ static void explain_empty(const struct model *model, struct buf *out)
         ink_text(out, ROLE_WATCH, "No problems found, but a source is not working: i says what is missing.");
     else if (starting)
         buf_puts(out, "No problems so far. Still starting…");
-    else if (!looked)
+    else if (!sees_fabric && !sees_nodes)
         buf_puts(out, "No problems found, but neither the fabric nor the nodes are being watched.");
     else
         ink_text(out, ROLE_OK, "No problems. The cluster is healthy.");
+    if (!troubled && !starting && sees_fabric != sees_nodes)
+        buf_puts(out,
+                 sees_fabric ? " Only its fabric is being watched." : " Only its nodes are being watched.");
     if (unchecked) {
         buf_puts(out, "\n\n");
         ink_counted(out, unchecked, "check");

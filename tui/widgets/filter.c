@@ -2,7 +2,6 @@
 
 #include "base/hostlist.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,10 +39,12 @@ static bool names_host(struct filter *filter, const struct term *term, const cha
 /* For the short texts of a table this is several times quicker than strcasestr. */
 static bool contains(const char *text, const char *part)
 {
-    size_t length = strlen(part);
+    enum {
+        CASE_BIT = 'a' ^ 'A'
+    };
 
-    for (int first = tolower((unsigned char)*part); *text; text++)
-        if (tolower((unsigned char)*text) == first && strncasecmp(text, part, length) == 0)
+    for (int first = *part | CASE_BIT; *text; text++)
+        if ((*text | CASE_BIT) == first && strncasecmp(text, part, strlen(part)) == 0)
             return true;
     return false;
 }
