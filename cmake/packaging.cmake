@@ -26,7 +26,7 @@ install(FILES ${filled}/fabtop.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-co
         RENAME fabtop)
 install(FILES packaging/fabtop-record.service DESTINATION lib/systemd/system)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The fabtop project")

@@ -7,8 +7,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC FABTOP_SOURCE="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC $<TARGET_NAME_IF_EXISTS:fabric_helper>
-                      $<TARGET_NAME_IF_EXISTS:agent_program> tui PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC fabric_helper
+                      agent_program tui PkgConfig::CMOCKA)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
@@ -43,7 +43,7 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE test_support)
 endforeach()
 
-include(lab/lab.cmake OPTIONAL)
+include(lab/lab.cmake)
 
 file(GLOB system_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} system/test_*.py screens/test_*.py)
 foreach(source ${system_tests})

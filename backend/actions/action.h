@@ -80,11 +80,8 @@ struct action {
     const void *data;
 };
 
-/* The table of actions, one NULL-terminated list an area. */
-extern const struct action *const scheduler_actions[];
-extern const struct action *const node_actions[];
-extern const struct action *const fabric_actions[];
-extern const struct action *const probe_actions[];
+/* NULL-terminated. */
+extern const struct action *const action_table[];
 
 /* For the console. */
 

@@ -9,15 +9,11 @@ enum {
     INSPECT_EVERY_MS = 1000,
 };
 
-static const struct action *const *const tables[] = {scheduler_actions, node_actions, fabric_actions,
-                                                     probe_actions};
-
 static const struct action *find_built_in(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct action *const *action = tables[i]; *action; action++)
-            if (text_equal((*action)->name, name))
-                return *action;
+    for (const struct action *const *action = action_table; *action; action++)
+        if (text_equal((*action)->name, name))
+            return *action;
     return NULL;
 }
 
@@ -54,9 +50,8 @@ void actions_for_row(const struct live *live, const struct row *row, struct vec 
 
     if (!registry || !row)
         return;
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct action *const *action = tables[i]; *action; action++)
-            offer(live, *action, row, actions);
+    for (const struct action *const *action = action_table; *action; action++)
+        offer(live, *action, row, actions);
     vec_each (const struct action *, action, &registry->site_actions)
         offer(live, action, row, actions);
 }

@@ -321,11 +321,6 @@ void child_write(struct child *child, const void *bytes, size_t length)
         free(write);
 }
 
-size_t child_queued_bytes(const struct child *child)
-{
-    return uv_stream_get_write_queue_size((const uv_stream_t *)&child->input);
-}
-
 static void on_input_ended(uv_shutdown_t *request, int status UNUSED)
 {
     close_handle(request->handle);

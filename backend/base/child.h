@@ -44,7 +44,6 @@ struct child_options {
 struct child *child_start(uv_loop_t *loop, const struct child_options *options);
 /* Queues a copy. A failed write shows as the child's exit. */
 void child_write(struct child *child, const void *bytes, size_t length);
-size_t child_queued_bytes(const struct child *child);
 /* Closes stdin once the queue is written. */
 void child_end_input(struct child *child);
 /* Gives up the child: no more callbacks. Closes its stdin, and after the grace sends its process group TERM,

@@ -23,9 +23,9 @@ bool policy_wants_drain(const struct check *check)
 
 static bool is_link_rule(const char *name)
 {
-    for (const struct rule *const *rule = fabric_rules; *rule; rule++)
+    for (const struct rule *const *rule = rule_table; *rule; rule++)
         if (text_equal((*rule)->name, name))
-            return true;
+            return (*rule)->of_fabric;
     return false;
 }
 

@@ -14,7 +14,7 @@ void topology_free(struct topology *topology)
     *topology = (struct topology){0};
 }
 
-struct fabric_device *topology_device(const struct topology *topology, uint64_t guid)
+static struct fabric_device *topology_device(const struct topology *topology, uint64_t guid)
 {
     return guid_table_get(&topology->index, guid, 0);
 }

@@ -76,7 +76,6 @@ struct topology {
          (port)++)
 
 void topology_free(struct topology *topology);
-struct fabric_device *topology_device(const struct topology *topology, uint64_t guid);
 struct fabric_port *topology_port(const struct topology *topology, uint64_t guid, unsigned number);
 /* Finds or adds it. NULL past a limit, or if that GUID is known as a device of another shape. */
 struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enum device_type type,

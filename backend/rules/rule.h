@@ -33,6 +33,8 @@ struct rule {
     const char *name;
     const char *help;
     unsigned needs;
+    /* Its findings are faults of the fabric, which only a person may declare mended. */
+    bool of_fabric;
     /* A finding stays open this long after it was last reported, so that it does not flicker. */
     double linger_seconds;
     void (*evaluate)(const struct judge *judge);

@@ -40,12 +40,8 @@ struct rules {
 
 void rules_list(struct vec *rules)
 {
-    const struct rule *const *areas[] = {fabric_rules, reach_rules, node_rules, scheduler_rules};
-
-    for (size_t i = 0; i < COUNT_OF(areas); i++) {
-        for (const struct rule *const *rule = areas[i]; *rule; rule++)
-            vec_push(rules, (void *)*rule);
-    }
+    for (const struct rule *const *rule = rule_table; *rule; rule++)
+        vec_push(rules, (void *)*rule);
 }
 
 static bool check_sections(const struct config *config, const struct vec *all, struct error *error)

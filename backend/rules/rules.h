@@ -3,11 +3,8 @@
 
 #include "rules/rule.h"
 
-/* The table of rules, one NULL-terminated list an area. */
-extern const struct rule *const fabric_rules[];
-extern const struct rule *const reach_rules[];
-extern const struct rule *const node_rules[];
-extern const struct rule *const scheduler_rules[];
+/* NULL-terminated. */
+extern const struct rule *const rule_table[];
 
 /* Appends every struct rule. */
 void rules_list(struct vec *rules);

@@ -101,7 +101,8 @@ static void rest(struct peer *peer, double ms)
     peer->on_change(peer->context);
 }
 
-void peer_fail(struct peer *peer, enum reach reach, const char *detail)
+/* Ends any connection, reports the cause, which is a phrase, and backs off. */
+static void peer_fail(struct peer *peer, enum reach reach, const char *detail)
 {
     if (peer->state == PEER_RUNNING && now_ms(peer) - peer->started_ms >= HEALTHY_MS)
         peer->failures = 0;

@@ -50,8 +50,6 @@ void peer_free(struct peer *peer);
 
 /* A remote peer's target must have been looked up. */
 void peer_dial(struct peer *peer);
-/* Ends any connection, reports the cause, which is a phrase, and backs off. */
-void peer_fail(struct peer *peer, enum reach reach, const char *detail);
 /* Says why a due peer is not dialled. With `forget`, its last failure no longer stands. */
 void peer_hold(struct peer *peer, const char *reason, bool forget);
 /* Cuts a rest short. */

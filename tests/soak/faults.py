@@ -227,7 +227,10 @@ def exhaust_descriptors(rig):
         usage.descriptors(pid) == rig.descriptor_limit for pid in rig.pids.values())
     signal_all(rig.helpers() + node.agents(), signal.SIGKILL)
     yield fabric_is_out_of_date()
-    yield node_is_out_of_date(node)
+    # The fault is this host's, so the node is unknown: neither up nor blamed.
+    yield f"{node.name} to be unknown", lambda sample: (
+        sample.value("source_up", source="nodes") == 0 and sample.value("node_up", node=node.name) is None
+        and not sample.series("socket_load_ratio", node=node.name))
     yield scheduler_is_known(rig, False)
     rig.hog.unlink()
     yield fabric_is_whole(rig)

@@ -19,8 +19,8 @@ FILES = """bin/fabtop bin/fabtop-fabric bin/fabtop-agent lib/systemd/system/fabt
     share/fabtop/themes/default.ini share/man/man1/fabtop.1 share/man/man5/fabtop.conf.5
     share/man/man8/fabtop-fabric.8 share/man/man8/fabtop-agent.8 share/doc/fabtop/docs/install.md""".split()
 
-if "FABTOP_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text():
-    pytest.skip("nobody installs a sanitized build", allow_module_level=True)
+pytestmark = pytest.mark.skipif("FABTOP_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(),
+                                reason="nobody installs a sanitized build")
 
 
 @pytest.fixture(scope="module")

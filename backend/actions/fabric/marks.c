@@ -1,10 +1,12 @@
 /* Actions that change only fabtop's own history: acknowledgements and repairs. */
-#include "actions/fabric/table.h"
+#include "actions/fabric/target.h"
 
 #include "base/units.h"
 #include "history/source.h"
 
 #include <stdlib.h>
+
+extern const struct action acknowledge_action, unacknowledge_action;
 
 enum {
     LONGEST_ACKNOWLEDGEMENT_SECONDS = 366 * 86400

@@ -1,6 +1,6 @@
 /* Actions that the fabric helper carries out. The refusals here are for the dialog; the helper makes its own.
  */
-#include "actions/fabric/table.h"
+#include "actions/fabric/target.h"
 
 #include "base/hostlist.h"
 #include "base/units.h"

@@ -3,8 +3,6 @@
 
 #include "actions/action.h"
 
-extern const struct action end_login_action, set_governor_action;
-
 /* Why the node's agent would take no action, or NULL. */
 const char *ask_refusal(const struct live *live, const char *node);
 /* Sends the action's name and these keys and values to the target's agent, and finishes the target with the

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const struct action latency_action;
+
 enum {
     SERVER,
     CLIENT,

@@ -57,5 +57,3 @@ void probe_fail(struct probe_node *node, const char *format, ...) PRINTF_LIKE(2,
 void probe_result(struct probe_node *node, enum severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
 /* A line about the run as a whole: a note of the plan, and an event. */
 void probe_remark(struct probe_run *run, enum severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
-
-extern const struct action jitter_action, latency_action, bandwidth_action, files_action;

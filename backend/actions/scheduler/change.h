@@ -41,6 +41,3 @@ struct change_kind {
 const struct scheduler_ops *change_begin(struct plan *plan, struct error *error);
 bool change_describe(struct plan *plan, struct error *error);
 void change_run(struct plan *plan);
-
-extern const struct action drain_action, down_action, resume_action, walltime_action, queue_limits_action,
-    allow_interactive_action, refuse_interactive_action;

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+extern const struct action allow_interactive_action;
+
 enum {
     /* What an input gives that leaves a limit as it is. */
     LIMIT_KEPT = BATCH_NOT_KNOWN,

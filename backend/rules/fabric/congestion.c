@@ -102,5 +102,6 @@ const struct rule congestion_rule = {
     .name = "congestion",
     .help = "A port that discards packets or waits long to send",
     .linger_seconds = 30,
+    .of_fabric = true,
     .evaluate = evaluate,
 };

@@ -242,5 +242,6 @@ const struct rule link_degraded_rule = {
     .name = "link-degraded",
     .help = "A link that is narrower or slower than it should be",
     .linger_seconds = 2,
+    .of_fabric = true,
     .evaluate = evaluate,
 };

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "rules/fabric/twins.h"
 
+extern const struct rule link_down_rule, port_silent_rule;
+
 /* A switch port whose cable went elsewhere, or an HCA that gave way to another of its host, lacks nothing. */
 static bool was_replaced(const struct row *port)
 {
@@ -134,6 +136,7 @@ const struct rule link_down_rule = {
     .name = "link-down",
     .help = "A link or switch that was up and is down, or a host with fewer active ports than its like",
     .linger_seconds = 2,
+    .of_fabric = true,
     .evaluate = evaluate_down,
 };
 
@@ -198,5 +201,6 @@ const struct rule port_silent_rule = {
     .help = "A port or switch whose link is up but which answers no queries",
     .needs = NEEDS_SWEEP,
     .linger_seconds = 2,
+    .of_fabric = true,
     .evaluate = evaluate_silent,
 };

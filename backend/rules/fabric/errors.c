@@ -126,6 +126,7 @@ static void evaluate_symbols(const struct judge *judge)
 const struct rule symbol_errors_rule = {
     .name = "symbol-errors",
     .help = "Symbol errors on a link, counted in sliding windows",
+    .of_fabric = true,
     .evaluate = evaluate_symbols,
 };
 
@@ -190,6 +191,7 @@ static void evaluate_errors(const struct judge *judge)
 const struct rule link_errors_rule = {
     .name = "link-errors",
     .help = "Damaged packets, integrity errors, overruns and partition errors",
+    .of_fabric = true,
     .evaluate = evaluate_errors,
 };
 
@@ -223,6 +225,7 @@ static void evaluate_saturated(const struct judge *judge)
 const struct rule counter_saturated_rule = {
     .name = "counter-saturated",
     .help = "An error counter that is stuck at its maximum",
+    .of_fabric = true,
     .evaluate = evaluate_saturated,
 };
 
@@ -278,5 +281,6 @@ const struct rule link_flapping_rule = {
     .name = "link-flapping",
     .help = "A link that has gone down or retrained with no reboot to explain it",
     .linger_seconds = 4,
+    .of_fabric = true,
     .evaluate = evaluate_flapping,
 };

@@ -4,9 +4,6 @@
 
 #include "rules/rule.h"
 
-extern const struct rule symbol_errors_rule, link_errors_rule, counter_saturated_rule, link_down_rule,
-    link_flapping_rule, link_degraded_rule, port_silent_rule, congestion_rule, subnet_manager_rule;
-
 /* More findings than this of one passing kind are folded into one. */
 enum {
     FOLD_ABOVE = 8
@@ -42,9 +39,7 @@ bool fabric_surveyed(const struct judge *judge);
 
 /* switches.c */
 
-/* Whether it is a switch that is cut off, or has stopped answering. NULL is not. */
-bool switch_lost(const struct row *device);
-/* Whether either end is on such a switch, whose finding then speaks for the link. */
+/* Whether either end is on a switch that is cut off or silent, whose finding then speaks for the link. */
 bool link_on_lost_switch(const struct row *port);
 /* One finding for each group of neighbouring lost switches: of those whose links are down, or of the others.
  */

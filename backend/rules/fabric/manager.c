@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 
+extern const struct rule subnet_manager_rule;
+
 static const char *list_managers(const struct judge *judge, bool only_masters)
 {
     const char *list = NULL;
@@ -129,5 +131,6 @@ const struct rule subnet_manager_rule = {
     .name = "subnet-manager",
     .help = "No master subnet manager, more than one, a failover, or ports stuck in Init",
     .linger_seconds = 2,
+    .of_fabric = true,
     .evaluate = evaluate,
 };

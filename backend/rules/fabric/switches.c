@@ -18,7 +18,8 @@ static bool can_be_asked(const struct row *port)
     return row_uint(port, PORT_LID) && (!local || row_is(local, PORT_STATE, LINK_ACTIVE));
 }
 
-bool switch_lost(const struct row *device)
+/* Whether it is a switch that is cut off, or has stopped answering. NULL is not. */
+static bool switch_lost(const struct row *device)
 {
     bool any_up = false, any_active = false;
 

@@ -5,9 +5,6 @@
 #include "base/map.h"
 #include "rules/rules.h"
 
-extern const struct rule socket_slow_rule, governor_rule, stale_session_rule, limits_rule, usb_network_rule,
-    selinux_rule, driver_mismatch_rule, zombies_rule, binding_rule, uniformity_rule, site_check_rule;
-
 enum {
     /* Long enough for a node to reconnect without closing its findings. */
     NODE_LINGER_SECONDS = 6,

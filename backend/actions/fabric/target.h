@@ -1,10 +1,7 @@
-/* The actions on findings and ports. */
+/* Ports as the targets of actions. */
 #pragma once
 
 #include "actions/action.h"
-
-extern const struct action acknowledge_action, unacknowledge_action, mark_repaired_action,
-    clear_counters_action, disable_port_action, enable_port_action, reset_port_action, forget_link_action;
 
 /* The port that a port's or a finding's row stands for, or NULL. */
 struct row *fabric_port_of(const struct row *row);

@@ -106,18 +106,16 @@ static void judge_queues(const struct judge *judge)
         judge_queue(judge, queue);
 }
 
-static const struct rule walltime_rule = {
+const struct rule walltime_rule = {
     .name = "walltime",
     .help = "A running job is near the end of its walltime",
     .needs = NEEDS_SCHEDULER,
     .evaluate = judge_jobs,
 };
 
-static const struct rule queue_limit_rule = {
+const struct rule queue_limit_rule = {
     .name = "queue-limit",
     .help = "A queue has no maximum walltime",
     .needs = NEEDS_SCHEDULER,
     .evaluate = judge_queues,
 };
-
-const struct rule *const scheduler_rules[] = {&walltime_rule, &queue_limit_rule, NULL};

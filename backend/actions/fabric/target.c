@@ -1,12 +1,6 @@
-#include "actions/fabric/table.h"
+#include "actions/fabric/target.h"
 
 #include <stdlib.h>
-
-const struct action *const fabric_actions[] = {
-    &acknowledge_action,    &unacknowledge_action, &mark_repaired_action,
-    &clear_counters_action, &disable_port_action,  &enable_port_action,
-    &reset_port_action,     &forget_link_action,   NULL,
-};
 
 struct row *fabric_port_of(const struct row *row)
 {
