@@ -2,9 +2,11 @@
 
 #include "agent/decoder.h"
 #include "agent/settings.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "fabric/sysfs.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -16,6 +18,8 @@ enum {
     LINE_COST = 8,
     ROW_COST = 8,
     CANCEL_SECONDS = 10,
+    /* Two hosts' clocks drift apart by a few hundredths of a second in this time. */
+    BEAT_RENEWAL_SECONDS = 300,
     /* An agent that talks for this long, and ten intervals, without ending a sample is broken. */
     SAMPLE_PATIENCE_SECONDS = 30,
 };
@@ -40,6 +44,8 @@ struct agent_link {
     struct vec requests;
     int64_t last_id;
     double allowance_bytes, received_at, unsampled_since;
+    /* The moment that the agent was last told to sample at. */
+    double beat_at;
     bool ready, closing;
     /* During agent_link_receive. */
     struct error *error;
@@ -173,6 +179,26 @@ static void expire_requests(struct agent_link *link, double now)
     }
 }
 
+/* A report that falls near the moment of a sample lands now before it and now after it, so that some samples
+ * get two and some none. Each agent is therefore given a moment of its own, after the sweep and before the
+ * next tick. */
+static void keep_agent_in_step(struct agent_link *link, double now)
+{
+    const struct live *live = link->live;
+    if (live->mode != LIVE_WATCH || !live->next_tick_ms || !link->ready || link->decoder.kind == AGENT_IS_SH)
+        return;
+    double delay = live->config->delay,
+           share = 0.45 + 0.35 * (double)(map_hash_text(0, link->node) % 100) / 100;
+    double beat_at = (double)live->next_tick_ms / 1000 + share * delay;
+    if (link->beat_at != 0 && beat_at - link->beat_at < BEAT_RENEWAL_SECONDS &&
+        fabs(remainder(beat_at - link->beat_at, delay)) < 0.05 * delay + 0.01)
+        return;
+    struct buf line = {0};
+    link->beat_at = beat_at;
+    buf_printf(&line, "beat in_ms=%lld\n", llround(1000 * (beat_at - now)));
+    send_and_free(link, &line);
+}
+
 static void keep_agent_informed(struct agent_link *link)
 {
     bool all_counters = sysfs_counters_wanted(link->live->model);
@@ -214,6 +240,7 @@ bool agent_link_receive(struct agent_link *link, const char *bytes, size_t lengt
         return false;
     expire_requests(link, now);
     keep_agent_informed(link);
+    keep_agent_in_step(link, now);
     return true;
 }
 

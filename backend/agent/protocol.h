@@ -9,6 +9,7 @@
  *   site-check name=N file=F|command=C ...   any number, before the first settings
  *   settings version=1 node=NAME delay=SECONDS sysroot=DIR snapshot=0|1 cores=0|1 ...
  *                                            the first starts the agent; later ones replace it
+ *   beat in_ms=N                             sample then, and at whole delays from then
  *   resend                                   say everything again, changed or not
  *   request id=N name=NAME ...               start a request; a key may repeat
  *   cancel id=N

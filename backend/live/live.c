@@ -122,7 +122,10 @@ static void on_tick(uv_timer_t *timer)
     if (run->next_tick_ms < now_ms + 0.9 * delay_ms - 5)
         run->next_tick_ms = now_ms + delay_ms;
     uv_update_time(run->live.loop);
-    uv_timer_start(timer, on_tick, (uint64_t)ceil(run->next_tick_ms - now_ms), 0);
+    uint64_t wait_ms = (uint64_t)ceil(run->next_tick_ms - now_ms);
+
+    uv_timer_start(timer, on_tick, wait_ms, 0);
+    run->live.next_tick_ms = uv_now(run->live.loop) + wait_ms;
     run->sample_open = true;
     CALL_SOURCES(run, tick)
     live_wake(&run->live);

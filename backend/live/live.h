@@ -20,6 +20,8 @@ struct live {
     const struct config *config;
     struct model *model;
     enum live_mode mode;
+    /* When the next interval begins, by uv_now; 0 before the first. */
+    uint64_t next_tick_ms;
     /* Set by the source that keeps it, for the rules. */
     const struct history *history;
 };

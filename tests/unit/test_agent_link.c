@@ -2,6 +2,7 @@
 
 #include "support/agent_rig.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define HELLO "hello version=1 agent=binary\n"
@@ -197,6 +198,29 @@ static void every_request_ends_once(void **state)
     buf_free(&log);
 }
 
+/* How long after the next tick the link asks its agent to sample, or -1 if it says nothing. */
+static long beat_after_tick(struct agent_rig *rig, uint64_t tick_in_ms)
+{
+    rig->live.next_tick_ms = uv_now(&rig->loop) + tick_in_ms;
+    buf_truncate(&rig->sent, 0);
+    assert_true(agent_rig_say(rig, "sample\n"));
+    const char *line = strstr(buf_text(&rig->sent), "beat in_ms=");
+    return line ? strtol(line + strlen("beat in_ms="), NULL, 10) - (long)tick_in_ms : -1;
+}
+
+static void an_agent_is_kept_in_step_between_two_samples(void **state)
+{
+    struct agent_rig *rig = *state;
+    agent_rig_reconnect(rig);
+    assert_true(agent_rig_say(rig, "hello version=1 agent=binary\n"));
+    long offset_ms = beat_after_tick(rig, 500);
+    assert_in_range(offset_ms, 900, 1600);
+    assert_true(beat_after_tick(rig, 2510) == -1);
+    /* After a stall has moved the ticks, and after long enough for two clocks to drift. */
+    assert_int_equal(beat_after_tick(rig, 3100), offset_ms);
+    assert_int_equal(beat_after_tick(rig, 403100), offset_ms);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -210,6 +234,7 @@ int main(void)
         TEST(logins_get_their_verdicts),
         TEST(a_slow_clock_does_not_age_a_login),
         TEST(every_request_ends_once),
+        TEST(an_agent_is_kept_in_step_between_two_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

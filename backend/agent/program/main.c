@@ -23,6 +23,8 @@ struct agent {
     struct workers workers;
     struct buf pending;
     double sample_at, checks_at;
+    /* A moment that samples keep in step with; 0 until the console names one. */
+    double beat_at;
     bool said_settled;
 };
 
@@ -37,6 +39,8 @@ static bool obey(void *context, char *line)
         agent->sample_at = agent->checks_at = 0;
         agent->said_settled = false;
     }
+    if (text_equal(message.type, "beat"))
+        agent->beat_at = monotonic_seconds() + (double)message_int(&message, "in_ms", 0) / 1000;
     if (collector_obey(agent->collector, &message) || !collector_scene(agent->collector))
         return true;
     if (text_equal(message.type, "request"))
@@ -44,6 +48,14 @@ static bool obey(void *context, char *line)
     else if (text_equal(message.type, "cancel"))
         workers_cancel(&agent->workers, message_int(&message, "id", -1));
     return true;
+}
+
+/* The first beat that is at least a quarter of a step away. */
+static double next_beat(double beat_at, double step, double now)
+{
+    double earliest = now + step / 4;
+    double near = beat_at + step * (double)(long long)((earliest - beat_at) / step);
+    return near < earliest ? near + step : near;
 }
 
 static void sample(struct agent *agent, struct scene *scene, double now)
@@ -57,6 +69,8 @@ static void sample(struct agent *agent, struct scene *scene, double now)
     double step = scene->settings.delay_seconds;
     if (!collector_settled(agent->collector) && step > COLLECTOR_SETTLE_SECONDS)
         agent->sample_at = scene->now + COLLECTOR_SETTLE_SECONDS;
+    else if (agent->beat_at != 0)
+        agent->sample_at = next_beat(agent->beat_at, step, now);
     else
         agent->sample_at = (now - agent->sample_at < step / 2 ? agent->sample_at : now) + step;
 }
