@@ -32,21 +32,22 @@ struct row_list {
 };
 
 struct row {
-    struct model *model;
+    /* What every pass over a table reads comes first, to share a cache line. */
+    struct row *next, *previous;
     enum kind kind;
     bool marked, removed;
+    uint8_t *states;
+    struct model *model;
     /* Never used for another row of this model. */
     uint64_t serial;
     /* Its text points into the key's cells. */
     struct key key;
     struct row *parent, *chain;
-    struct row *next, *previous;
     struct row *next_sibling, *previous_sibling;
     /* One list for each kind whose parent this is. */
     struct row_list *children;
     /* The counters that were read in the sample `read_sample`, a bit for each slot. */
     uint64_t read_sample, read[CELLS_LIMIT / 64];
-    uint8_t *states;
     union cell cells[];
 };
 

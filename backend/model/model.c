@@ -302,6 +302,12 @@ struct row *row_next(const struct row *row)
 
     while (next && next->removed)
         next = next->next;
+    /* A pass over a large table mostly waits for memory. */
+    if (next) {
+        __builtin_prefetch(next->next);
+        __builtin_prefetch(next->states);
+        __builtin_prefetch(next->states + 64);
+    }
     return next;
 }
 
