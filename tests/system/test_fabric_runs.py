@@ -94,7 +94,9 @@ def test_the_helper_runs_through_ssh(own):
     head = nodes["head"]
     head.start()
     fabtop = own(Fabtop(fabric=fabric))
-    via = f"{shlex.join(head.ssh_argv())} {fabric.via()}"
+    # ssh passes no variables on, and a sanitized helper needs these to start with ibsim's preload.
+    sanitizers = {name: value for name, value in fabtop.env.items() if name.endswith("SAN_OPTIONS")}
+    via = f"{shlex.join(head.ssh_argv())} {fabric.via(env=sanitizers)}"
     fabtop.snapshot("--fabric-via", via)
     fabric.set_counter("leaf02", 1, "SymbolErrorCounter", 500)
     state = fabtop.snapshot("--fabric-via", via)
