@@ -85,27 +85,35 @@ static int compare_doubles(const void *left, const void *right)
            (*(const double *)left < *(const double *)right);
 }
 
-/* The same spread of distances from a key frame at either length. */
-static void time_seeks(const char *path, int64_t samples)
+/* Seek `i` lies equally far from its key frame at either length. */
+static double time_seek(const char *path, int64_t samples, int64_t i)
 {
-    double times_ms[SEEKS];
+    int64_t stretch = i * (samples / SAMPLES_PER_KEY_FRAME) / SEEKS;
+    int64_t target = stretch * SAMPLES_PER_KEY_FRAME + i * (SAMPLES_PER_KEY_FRAME - 1) / (SEEKS - 1);
+    uint64_t started_ns = uv_hrtime();
     struct error error;
+    struct player *player = player_open_at(path, units_time(start_ms + target * DELAY_MS).text, &error);
+    double taken_ms = (double)(uv_hrtime() - started_ns) / 1e6;
 
-    for (int64_t i = 0; i < SEEKS; i++) {
-        int64_t stretch = i * (samples / SAMPLES_PER_KEY_FRAME) / SEEKS;
-        int64_t target = stretch * SAMPLES_PER_KEY_FRAME + i * (SAMPLES_PER_KEY_FRAME - 1) / (SEEKS - 1);
-        uint64_t started_ns = uv_hrtime();
-        struct player *player = player_open_at(path, units_time(start_ms + target * DELAY_MS).text, &error);
+    if (!player || model_time_ms(player_model(player)) != start_ms + target * DELAY_MS)
+        abort();
+    player_free(player);
+    return taken_ms;
+}
 
-        if (!player || model_time_ms(player_model(player)) != start_ms + target * DELAY_MS)
-            abort();
-        times_ms[i] = (double)(uv_hrtime() - started_ns) / 1e6;
-        player_free(player);
+/* The two recordings take turns, so that the state of the machine favours neither. */
+static void time_seeks(const char *const paths[2], const int64_t lengths[2])
+{
+    double times_ms[2][SEEKS];
+
+    for (int i = 0; i < 2 * SEEKS; i++)
+        times_ms[i % 2][i / 2] = time_seek(paths[i % 2], lengths[i % 2], i / 2);
+    for (int i = 0; i < 2; i++) {
+        qsort(times_ms[i], SEEKS, sizeof(double), compare_doubles);
+        printf("recording: open and seek in %lld samples: median %.0f ms, worst %.0f ms (target: under 200 "
+               "at any length)\n",
+               (long long)lengths[i], times_ms[i][SEEKS / 2], times_ms[i][SEEKS - 1]);
     }
-    qsort(times_ms, SEEKS, sizeof(*times_ms), compare_doubles);
-    printf("recording: open and seek in %lld samples: median %.0f ms, worst %.0f ms (target: under 200 at "
-           "any length)\n",
-           (long long)samples, times_ms[SEEKS / 2], times_ms[SEEKS - 1]);
 }
 
 int main(int argc, char **argv)
@@ -115,6 +123,7 @@ int main(int argc, char **argv)
     const int64_t lengths[] = {small ? 30 : 180, small ? 300 : 1800};
     struct model *model = model_new();
     struct film film = {0};
+    const char *paths[2] = {0};
     uint64_t seed = 1, packing_ns = 0;
 
     for (int64_t index = 0; index < lengths[1]; index++) {
@@ -122,9 +131,11 @@ int main(int argc, char **argv)
         packing_ns -= uv_hrtime();
         film_add(&film, model, start_ms + index * DELAY_MS, index * DELAY_MS);
         packing_ns += uv_hrtime();
-        if (index + 1 == lengths[0] || index + 1 == lengths[1])
-            time_seeks(unit_file("bench.ftr", film.bytes.data, film.bytes.length), index + 1);
+        if (index + 1 == lengths[0])
+            paths[0] = unit_file("short.ftr", film.bytes.data, film.bytes.length);
     }
+    paths[1] = unit_file("long.ftr", film.bytes.data, film.bytes.length);
+    time_seeks(paths, lengths);
     printf(
         "recording: %zu nodes, %zu ports, half busy: %s a sample, %.1f times smaller than its 64-bit values "
         "(target: 10); %.1f ms a sample to encode\n",
