@@ -68,14 +68,10 @@ void mirror_outdate(struct mirror *mirror, enum batch_subject subject)
     if (subject != SUBJECT_NODES)
         model_each (row, model, subject == SUBJECT_JOBS ? KIND_JOB : KIND_QUEUE)
             update_stale(row);
-    map_each (entry, &mirror->node_of_host) {
-        struct row *node = model_node(model, entry->key);
-        if (node && subject == SUBJECT_JOBS)
+    model_each (node, model, KIND_NODE) {
+        if (subject == SUBJECT_JOBS)
             update_state(node, NODE_JOBS, VALUE_STALE);
-        if (node && subject == SUBJECT_NODES) {
-            update_state(node, NODE_BATCH_STATE, VALUE_STALE);
-            update_state(node, NODE_BATCH_REASON, VALUE_STALE);
-            update_state(node, NODE_BATCH_NATIVE, VALUE_STALE);
-        }
+        if (subject == SUBJECT_NODES)
+            mirror_outdate_node(node);
     }
 }

@@ -35,6 +35,7 @@ void mirror_outdate(struct mirror *mirror, enum batch_subject subject);
 
 /* True if a node came or went. */
 bool mirror_put_nodes(struct mirror *mirror);
+void mirror_outdate_node(struct row *node);
 void mirror_put_jobs(struct mirror *mirror);
 void mirror_drop_jobs(struct mirror *mirror);
 /* For each sample: moves the jobs' clocks on, and sums their traffic. */

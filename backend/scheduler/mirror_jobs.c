@@ -1,14 +1,13 @@
 #include "scheduler/mirror.h"
 
 #include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/text.h"
 #include "model/findings.h"
 #include "model/phrase.h"
 #include "rules/scheduler/walltime.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     MOST_JOBS_NAMED = 4,
@@ -34,40 +33,27 @@ void mirror_drop_jobs(struct mirror *mirror)
     map_free(&mirror->jobs_on_host, free_list);
 }
 
-static char *short_name(const char *name)
-{
-    char *copy = mem_strndup(name, strcspn(name, "."));
+/* From the scheduler's names for its nodes to the model's. */
+struct host_index {
+    struct hostset listed;
+    struct map watched;
+};
 
-    for (char *at = copy; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
+static void index_hosts(const struct mirror *mirror, struct host_index *index)
+{
+    map_each (entry, &mirror->reports[SUBJECT_NODES].nodes)
+        hostset_add(&index->listed, entry->key);
+    map_each (entry, &mirror->node_of_host)
+        map_put(&index->watched, ((const struct batch_node *)entry->value)->name, entry->key);
 }
 
-/* From the scheduler's names to the model's. A job may spell a node in its other form; a short name that
- * several nodes share is left out. */
-static void index_hosts(const struct mirror *mirror, struct map *by_name, struct map *by_short_name)
+/* A job may spell a node in its other form. A short name that several nodes share stays as it is. */
+static const char *host_of(const struct host_index *index, const char *name)
 {
-    map_each (entry, &mirror->node_of_host) {
-        const struct batch_node *node = entry->value;
-        char *brief = short_name(node->name);
-        map_put(by_name, node->name, entry->key);
-        if (map_put(by_short_name, brief, entry->key))
-            map_put(by_short_name, brief, "");
-        free(brief);
-    }
-}
+    const char *listed = hostset_find(&index->listed, name);
+    const char *host = listed ? map_get(&index->watched, listed) : NULL;
 
-static const char *host_of(const struct mirror *mirror, const char *name, const struct map *by_name,
-                           const struct map *by_short_name)
-{
-    const char *host = map_get(by_name, name);
-
-    if (host || map_get(&mirror->reports[SUBJECT_NODES].nodes, name))
-        return host ? host : name;
-    char *brief = short_name(name);
-    host = map_get(by_short_name, brief);
-    free(brief);
-    return host && hostlist_same_host(host, name) ? host : name;
+    return host ? host : name;
 }
 
 static void place_on(struct mirror *mirror, struct placed_job *placed, const char *host)
@@ -84,19 +70,19 @@ static void place_on(struct mirror *mirror, struct placed_job *placed, const cha
 
 static void place_jobs(struct mirror *mirror)
 {
-    struct map by_name = {0}, by_short_name = {0};
+    struct host_index index = {0};
 
     mirror_drop_jobs(mirror);
-    index_hosts(mirror, &by_name, &by_short_name);
+    index_hosts(mirror, &index);
     map_each (entry, &mirror->reports[SUBJECT_JOBS].jobs) {
         struct placed_job *placed = mem_new(1, sizeof(*placed));
         placed->job = entry->value;
         map_put(&mirror->jobs, entry->key, placed);
         vec_each (const char *, name, &placed->job->nodes)
-            place_on(mirror, placed, host_of(mirror, name, &by_name, &by_short_name));
+            place_on(mirror, placed, host_of(&index, name));
     }
-    map_free(&by_name, NULL);
-    map_free(&by_short_name, NULL);
+    hostset_free(&index.listed);
+    map_free(&index.watched, NULL);
 }
 
 static void put_job(struct model *model, const struct placed_job *placed)
@@ -242,7 +228,7 @@ static void join_finding(struct mirror *mirror, struct row *finding, struct map 
         vec_each (const struct placed_job *, placed, &jobs)
             if (!map_get(worst, placed->job->id))
                 map_put(worst, placed->job->id, finding);
-    if (*row_string(finding, FINDING_AFFECTED))
+    if (mirror->jobs.count && *row_string(finding, FINDING_AFFECTED))
         hostlist_expand(row_string(finding, FINDING_AFFECTED), &hosts, &error);
     count_jobs_on(mirror, &hosts, finding, &jobs);
     put_finding_jobs(finding, &jobs);

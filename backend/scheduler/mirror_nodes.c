@@ -46,6 +46,13 @@ static void put_node(struct row *row, const struct batch_node *node, struct chan
     update_text(row, NODE_BATCH_NATIVE, node->native_state);
 }
 
+void mirror_outdate_node(struct row *node)
+{
+    update_state(node, NODE_BATCH_STATE, VALUE_STALE);
+    update_state(node, NODE_BATCH_REASON, VALUE_STALE);
+    update_state(node, NODE_BATCH_NATIVE, VALUE_STALE);
+}
+
 static void put_outsider(struct mirror *mirror, struct row *row, struct changes *changes)
 {
     bool was_member = row_text(row, NODE_BATCH_STATE) != NULL;
@@ -53,7 +60,7 @@ static void put_outsider(struct mirror *mirror, struct row *row, struct changes 
     /* Its record may be the one that could not be read. */
     if (mirror->reports[SUBJECT_NODES].skipped) {
         if (was_member)
-            update_state(row, NODE_BATCH_STATE, VALUE_STALE);
+            mirror_outdate_node(row);
         return;
     }
     changes->members |= was_member;
