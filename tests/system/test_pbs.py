@@ -1,5 +1,6 @@
 """Torque and OpenPBS, through the stand-in in tests/standins/pbs.py; and a site's own actions."""
 
+import json
 import re
 
 import pytest
@@ -47,6 +48,29 @@ def test_nonsense_gives_a_message_and_keeps_the_nodes(offline, flavour):
     console = open_nodes(offline, "--scheduler", flavour, wait_for="n3.test")
     standin.change(garble=True)
     assert "n3.test" in console.wait_for("cannot use the output of pbsnodes")
+
+
+def test_endless_output_is_refused_and_keeps_the_nodes(offline):
+    cluster(offline, "torque")
+    offline.config.write_text("scheduler_nodes_interval = 0.3\n")
+    console = open_nodes(offline, "--scheduler", "torque", wait_for="n3.test")
+    offline.space.write("pbs/endless", "#!/bin/sh\nexec cat /dev/zero\n", 0o755).replace(offline.dir / "pbs/pbsnodes")
+    assert "n3.test" in console.wait_for("pbsnodes: stopped for writing too much")
+
+
+def test_a_node_whose_record_cannot_be_read_is_out_of_date_in_full(offline):
+    standin = cluster(offline, "torque")
+    offline.config.write_text("scheduler_nodes_interval = 0.3\n")
+    offline.start("record", "run.ftr", "-d", 0.1, "--scheduler", "torque")
+
+    def seen(name):
+        done = offline.run("snapshot", "--json", "--from", "run.ftr", check=False)
+        return done.stdout and by_name(json.loads(done.stdout)["nodes"]).get(name, {}).get("scheduler") or {}
+
+    wait_for(lambda: seen("n2.test").get("reason") == THEIRS)
+    standin.change(nodes={**standin.state()["nodes"], "n2.test": {"state": ""}})
+    wait_for(lambda: seen("n2.test")["state"] == "unknown")
+    assert (seen("n2.test")["reason"], seen("n2.test")["native_state"]) == (None, None)
 
 
 @both
@@ -107,6 +131,33 @@ def test_walltime_limits_and_hard_down(offline, flavour):
         ["qmgr", "-c", "set queue work resources_max.walltime = 720:00:00"],
         ["qmgr", "-c", "set queue work resources_min.walltime = 00:01:00"], ["qdel", "12.head"]]
     assert "offline" in standin.state()["nodes"]["n1.test"]["state"]
+
+
+def running_on(node):
+    return {"job_state": "R", "Job_Owner": "alice@login", "exec_host": f"{node}/0"}
+
+
+@both
+def test_a_hard_down_kills_jobs_only_on_nodes_that_are_seen_offline(offline, flavour):
+    standin = cluster(offline, flavour)
+    standin.change(refused=["n1.test"], jobs={"12.head": running_on("n1"), "14.head": running_on("n3")})
+    console = open_console(offline)
+    tag(console, 3)
+    choose(console, "Hard down")
+    screen = confirm(console, 3)
+    assert list(standin.state()["jobs"]) == ["12.head"]
+    assert "2 of 3 succeeded, 1 failed" in screen and re.search(r"FAILED +n1.*no job was deleted for it", screen)
+
+
+def test_a_hard_down_spares_a_job_that_has_moved_and_tells_of_a_new_one(offline):
+    standin = cluster(offline, "torque")
+    standin.change(jobs={"12.head": running_on("n1"), "14.head": running_on("n1"), "15.head": running_on("n1")})
+    console = open_console(offline)
+    choose(console, "Hard down")
+    standin.change(jobs={"12.head": running_on("n3"), "14.head": running_on("n1"), "16.head": running_on("n1")})
+    screen = confirm(console, 1)
+    assert [call for call in standin.calls() if call[0] == "qdel"] == [["qdel", "14.head"]]
+    assert "1 failed" in screen and "it has jobs that" in screen
 
 
 def test_a_hard_down_that_cannot_work_kills_nothing_and_says_so(offline):

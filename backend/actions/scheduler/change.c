@@ -1,6 +1,8 @@
 #include "actions/scheduler/change.h"
 
 #include "base/child.h"
+#include "base/hostset.h"
+#include "base/text.h"
 #include "scheduler/query.h"
 
 #include <stdlib.h>
@@ -15,8 +17,12 @@ struct errand {
     struct plan_target *target;
     struct wish wish;
     char *failure;
-    /* Its node could not be taken offline, so new jobs would only take the place of deleted ones. */
+    /* The wish's jobs as the dialog showed them, once the wish holds only those that are still there. */
+    struct vec shown_jobs;
+    /* Its node was not seen to go offline, so new jobs would only take the place of deleted ones. */
     bool spares_jobs;
+    /* Jobs began on its node after the list that the dialog showed. */
+    bool has_other_jobs;
 };
 
 /* One command, for all the errands that need the same. */
@@ -33,6 +39,8 @@ struct change {
     size_t next_step;
     /* After one timeout the rest are not tried, so that the plan ends in bounded time. */
     bool timed_out;
+    /* Jobs are to be deleted once the steps have run and their nodes have been read back. */
+    bool deletions_wait;
 };
 
 static struct change *change_new(struct plan *plan)
@@ -48,6 +56,7 @@ static void change_free(struct change *change)
     vec_each (struct errand *, errand, &change->errands) {
         free(errand->wish.reason);
         vec_free_all(&errand->wish.jobs);
+        vec_free_all(&errand->shown_jobs);
         free(errand->failure);
     }
     vec_each (struct step *, step, &change->steps) {
@@ -108,6 +117,7 @@ static bool add_errand(struct change *change, struct plan_target *target, const 
     vec_push(&change->errands, errand);
     if (!change->kind->wish(&before, &errand->wish, error))
         return false;
+    change->deletions_wait |= errand->wish.jobs.count > 0;
 
     const struct batch_job *job = change->kind->subject == SUBJECT_JOBS ? before.item : NULL;
     for (size_t i = 0; i < errand->wish.step_count; i++) {
@@ -119,7 +129,6 @@ static bool add_errand(struct change *change, struct plan_target *target, const 
     return true;
 }
 
-/* After the nodes are offline, so that no new job takes the place of one that is deleted. */
 static void add_deletions(struct change *change)
 {
     struct map steps = {0};
@@ -141,9 +150,8 @@ static void add_deletions(struct change *change)
 /* The steps' names may point into the report, so this is done while that lives. */
 static bool write_commands(struct change *change, struct error *error)
 {
-    add_deletions(change);
     vec_each (struct step *, step, &change->steps)
-        if (!batch_command(change->ops, &step->change, &step->argv, error))
+        if (!step->argv.count && !batch_command(change->ops, &step->change, &step->argv, error))
             return false;
     return true;
 }
@@ -180,6 +188,7 @@ bool change_describe(struct plan *plan, struct error *error)
         if (!accepted && plan->targets.count > 1)
             error_prefix(error, "%s", target->frozen_text);
     }
+    add_deletions(change);
     accepted = accepted && write_commands(change, error);
     if (accepted)
         vec_each (const struct step *, step, &change->steps)
@@ -206,14 +215,19 @@ static void judge_errand(struct change *change, const struct errand *errand,
     bool took = false;
 
     if (sight(change, errand->target, report, &after))
-        took = change->kind->took(&after, &errand->wish, &result) &&
+        took = change->kind->took(&after, &errand->wish, &result) && !errand->spares_jobs &&
                !(errand->failure && errand->wish.jobs.count);
     else
         buf_printf(&result, "%s no longer lists it", change->ops->title);
+    if (errand->spares_jobs)
+        buf_puts(&result, "; no job was deleted for it");
     if (errand->wish.jobs.count && !errand->failure)
         buf_printf(&result, "; %zu job%s given to qdel", errand->wish.jobs.count,
                    errand->wish.jobs.count == 1 ? "" : "s");
-    if (took)
+    if (took && errand->has_other_jobs)
+        plan_finish(change->plan, errand->target, OUTCOME_FAILED, "%s (" CHANGE_OTHER_JOBS ")",
+                    buf_text(&result));
+    else if (took)
         plan_finish(change->plan, errand->target, OUTCOME_DONE, "%s", buf_text(&result));
     else if (errand->failure)
         plan_finish(change->plan, errand->target, OUTCOME_FAILED, P_PRIVATE "; %s", errand->failure,
@@ -239,21 +253,9 @@ static void on_read_back(void *context, struct batch_report *report, const char 
 
 static void fail_step(const struct step *step, const char *failure)
 {
-    vec_each (struct errand *, errand, &step->errands) {
-        errand->spares_jobs |= step->change.verb == VERB_DRAIN;
+    vec_each (struct errand *, errand, &step->errands)
         if (!errand->failure)
             errand->failure = mem_strdup(failure);
-    }
-}
-
-static bool is_called_off(const struct change *change, const struct step *step)
-{
-    if (change->timed_out)
-        return true;
-    vec_each (const struct errand *, errand, &step->errands)
-        if (!errand->spares_jobs)
-            return false;
-    return true;
 }
 
 static void run_next_step(struct change *change);
@@ -269,18 +271,110 @@ static void on_step_ended(void *context, const struct child_exit *exit)
     run_next_step(change);
 }
 
+static void spare_jobs(struct errand *errand, const char *failure)
+{
+    errand->spares_jobs = true;
+    vec_free_all(&errand->wish.jobs);
+    if (!errand->failure)
+        errand->failure = mem_strdup(failure);
+}
+
+static void sort_job(struct errand *errand, const struct batch_job *job)
+{
+    if (vec_has_text(&errand->shown_jobs, job->full_id))
+        vec_push_copy(&errand->wish.jobs, job->full_id);
+    else if (!text_equal(job->state, "completing"))
+        errand->has_other_jobs = true;
+}
+
+/* A job that the dialog showed may have ended since, or have been started again on another node. */
+static void keep_present_jobs(struct change *change, const struct batch_report *report)
+{
+    struct hostset hosts = {0};
+    struct map errands = {0};
+
+    vec_each (struct errand *, errand, &change->errands) {
+        if (!errand->wish.jobs.count)
+            continue;
+        hostset_add(&hosts, errand->target->frozen_text);
+        map_put(&errands, errand->target->frozen_text, errand);
+        errand->shown_jobs = errand->wish.jobs;
+        errand->wish.jobs = (struct vec){0};
+    }
+    map_each (entry, &report->jobs) {
+        const struct batch_job *job = entry->value;
+        vec_each (const char *, name, &job->nodes) {
+            const char *host = hostset_find(&hosts, name);
+            if (host)
+                sort_job(map_get(&errands, host), job);
+        }
+    }
+    hostset_free(&hosts);
+    map_free(&errands, NULL);
+}
+
+static void on_jobs_read(void *context, struct batch_report *report, const char *failure)
+{
+    struct change *change = context;
+    struct error error;
+
+    if (report)
+        keep_present_jobs(change, report);
+    vec_each (struct errand *, errand, &change->errands)
+        if (!report && errand->wish.jobs.count)
+            spare_jobs(errand, failure);
+    add_deletions(change);
+    if (write_commands(change, &error))
+        run_next_step(change);
+    else
+        end_with(change, "no job was deleted", error.text);
+}
+
+/* Here too the state decides: Torque's pbsnodes exits with 0 when the server refuses. */
+static void on_nodes_read(void *context, struct batch_report *report, const char *failure)
+{
+    struct change *change = context;
+    const struct live *live = change->plan->live;
+
+    if (!report) {
+        end_with(change, "no job was deleted, since the nodes could not be read back", failure);
+        return;
+    }
+    vec_each (struct errand *, errand, &change->errands) {
+        struct sighting after;
+        struct buf result = {0};
+        if (!errand->wish.jobs.count)
+            continue;
+        if (sight(change, errand->target, report, &after) &&
+            change->kind->took(&after, &errand->wish, &result))
+            mem_replace(&errand->failure, NULL);
+        else
+            spare_jobs(errand, NULL);
+        buf_free(&result);
+    }
+    query_list(live->loop, live->config, change->ops, SUBJECT_JOBS, on_jobs_read, change);
+}
+
+static void read_back(struct change *change)
+{
+    const struct live *live = change->plan->live;
+    query_listed *listed = change->deletions_wait ? on_nodes_read : on_read_back;
+
+    if (!change->deletions_wait)
+        scheduler_refresh(live);
+    change->deletions_wait = false;
+    query_list(live->loop, live->config, change->ops, change->kind->subject, listed, change);
+}
+
 static void run_next_step(struct change *change)
 {
     const struct live *live = change->plan->live;
 
-    for (; change->next_step < change->steps.count; change->next_step++) {
-        if (!is_called_off(change, change->steps.items[change->next_step]))
-            break;
-        fail_step(change->steps.items[change->next_step], "not run, since an earlier command got no answer");
-    }
+    while (change->timed_out && change->next_step < change->steps.count)
+        fail_step(change->steps.items[change->next_step++],
+                  "not run, since an earlier command got no answer");
     if (change->next_step == change->steps.count) {
-        scheduler_refresh(live);
-        query_list(live->loop, live->config, change->ops, change->kind->subject, on_read_back, change);
+        read_back(change);
         return;
     }
     const struct step *step = change->steps.items[change->next_step];

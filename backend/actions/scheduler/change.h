@@ -6,6 +6,8 @@
 #include "actions/action.h"
 #include "scheduler/scheduler.h"
 
+#define CHANGE_OTHER_JOBS "it has jobs that the dialog did not list: repeat the action"
+
 enum {
     MOST_STEPS = 2,
 };
@@ -17,7 +19,7 @@ struct wish {
     size_t step_count;
     /* Owned. NULL leaves the reason as it is. */
     char *reason;
-    /* Owned ids of jobs to delete afterwards. */
+    /* Owned ids of jobs to delete, once the steps are seen to have taken effect, if they still run there. */
     struct vec jobs;
 };
 

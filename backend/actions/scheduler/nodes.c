@@ -279,7 +279,7 @@ static bool took_down(const struct sighting *after, const struct wish *wish, str
     if (node->state != BATCH_DRAINING || wish->jobs.count || wish->steps[0].verb == VERB_DOWN)
         return took_drain(after, wish, result);
     say_state(node, result);
-    buf_puts(result, " (it has jobs that the dialog did not list: repeat the action)");
+    buf_puts(result, " (" CHANGE_OTHER_JOBS ")");
     return false;
 }
 
