@@ -49,6 +49,8 @@ struct plan {
     char *meaning;
     /* If not zero, the operator must type this number in place of `y`. */
     size_t typed_count;
+    /* How many targets have finished each way. */
+    size_t done_count, failed_count;
     /* Called as targets progress and finish. The console may change or clear it at any time. */
     void (*on_change)(void *context, struct plan *plan);
     void *context;

@@ -1,6 +1,7 @@
 #include "actions/audit.h"
 
 #include "actions/action.h"
+#include "actions/system_log.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -13,7 +14,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <syslog.h>
 #include <unistd.h>
 
 enum {
@@ -25,15 +25,18 @@ enum {
 struct lines {
     struct buf file;
     struct vec syslog;
+    /* The number of the last record among them. */
+    uint64_t last;
 };
 
 struct audit {
     uv_loop_t *loop;
     char *path, *folder;
     char host[256];
-    void (*on_written)(void *context);
+    audit_written *on_written;
     void *context;
     struct lines waiting;
+    uint64_t added;
     /* A look at the file cannot see a quota or a failing disk, so only a good write clears a bad one. */
     char *write_problem, *seen_problem;
     bool working, freed;
@@ -130,10 +133,7 @@ static void work(uv_work_t *request)
         audit->succeeded = inspect(audit, &audit->error);
         return;
     }
-    openlog("fabtop", LOG_PID, LOG_USER);
-    vec_each (const char *, line, &audit->writing.syslog)
-        syslog(LOG_NOTICE, "%s", line);
-    closelog();
+    system_log_send(&audit->writing.syslog);
     audit->succeeded = append(audit, &audit->writing.file, &audit->error);
 }
 
@@ -152,21 +152,21 @@ static void after_work(uv_work_t *request, UNUSED int status)
 {
     struct audit *audit = request->data;
     bool wrote = audit->writing.file.length > 0;
+    uint64_t last = audit->writing.last;
     const char *problem = audit->succeeded ? NULL : audit->error.text;
 
     mem_replace(&audit->seen_problem, problem);
     if (wrote)
         mem_replace(&audit->write_problem, problem);
     buf_free(&audit->writing.file);
-    vec_free_all(&audit->writing.syslog);
     audit->working = false;
 
     if (audit->waiting.file.length)
         start_work(audit);
-    else if (audit->freed)
+    if (audit->freed && !audit->working)
         destroy(audit);
-    else if (wrote && audit->on_written)
-        audit->on_written(audit->context);
+    else if (wrote && !audit->freed && audit->on_written)
+        audit->on_written(audit->context, last);
 }
 
 static void start_work(struct audit *audit)
@@ -180,7 +180,7 @@ static void start_work(struct audit *audit)
     uv_queue_work(audit->loop, &audit->work, work, after_work);
 }
 
-struct audit *audit_new(uv_loop_t *loop, const struct config *config, void (*on_written)(void *context),
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_written *on_written,
                         void *context)
 {
     struct audit *audit = mem_new(1, sizeof(*audit));
@@ -272,11 +272,13 @@ static void add_syslog_line(struct audit *audit, const struct audit_record *reco
     buf_free(&line);
 }
 
-void audit_add(struct audit *audit, const struct audit_record *record)
+uint64_t audit_add(struct audit *audit, const struct audit_record *record)
 {
     add_file_line(audit, record);
     add_syslog_line(audit, record);
+    audit->waiting.last = ++audit->added;
     start_work(audit);
+    return audit->added;
 }
 
 void audit_inspect(struct audit *audit)

@@ -22,14 +22,17 @@ struct audit_record {
     const struct vec *commands, *warnings;
 };
 
-/* `on_written` may be NULL. It is called whenever all that was added has been written, or has failed. Blocks
- * for a first look at the file. */
-struct audit *audit_new(uv_loop_t *loop, const struct config *config, void (*on_written)(void *context),
+/* The records up to this number have been written, or have failed: audit_problem tells which. */
+typedef void audit_written(void *context, uint64_t last);
+
+/* `on_written` may be NULL. Blocks for a first look at the file. */
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_written *on_written,
                         void *context);
 /* No more callbacks. What was added is still written, by the time that the loop runs out. */
 void audit_free(struct audit *audit);
 
-void audit_add(struct audit *audit, const struct audit_record *record);
+/* Returns the record's number, which rises from 1. */
+uint64_t audit_add(struct audit *audit, const struct audit_record *record);
 /* Looks again at whether the file could be written, without creating it. */
 void audit_inspect(struct audit *audit);
 /* Makes a write that has not returned count as a problem, until it does. */

@@ -75,11 +75,9 @@ void plan_add_argv(struct plan *plan, const struct vec *argv)
 
 size_t plan_count(const struct plan *plan, enum outcome outcome)
 {
-    size_t count = 0;
-
-    vec_each (const struct plan_target *, target, &plan->targets)
-        count += target->outcome == outcome;
-    return count;
+    if (outcome == OUTCOME_PENDING)
+        return plan->targets.count - plan->done_count - plan->failed_count;
+    return outcome == OUTCOME_DONE ? plan->done_count : plan->failed_count;
 }
 
 static char *list_labels(const struct vec *targets)

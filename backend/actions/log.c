@@ -10,15 +10,16 @@ enum {
     MOST_OUTCOME_EVENTS = 20,
 };
 
-static void add_record(struct attempt *attempt, const char *target_phrase, struct audit_record record)
+static uint64_t add_record(struct attempt *attempt, const char *target_phrase, struct audit_record record)
 {
     char *target = phrase_plain(target_phrase);
 
     record.attempt = attempt->number;
     record.action = attempt->plan.action->name;
     record.target = target;
-    audit_add(attempt->registry->audit, &record);
+    uint64_t number = audit_add(attempt->registry->audit, &record);
     free(target);
+    return number;
 }
 
 static bool is_site_action(const struct attempt *attempt)
@@ -64,8 +65,9 @@ void attempt_log_start(struct attempt *attempt)
     vec_each (const struct plan_note *, note, &plan->notes)
         if (note->severity >= SEVERITY_WARNING)
             vec_push(&warnings, phrase_plain(note->text));
-    add_record(attempt, targets,
-               (struct audit_record){.stage = "attempt", .commands = &commands, .warnings = &warnings});
+    attempt->first_record =
+        add_record(attempt, targets,
+                   (struct audit_record){.stage = "attempt", .commands = &commands, .warnings = &warnings});
     add_event(attempt, SEVERITY_OK, only_node(plan), targets, message);
     vec_free_all(&commands);
     vec_free_all(&warnings);

@@ -171,7 +171,6 @@ bool plan_run(struct plan *plan, struct error *error)
 
     attempt->stage = ATTEMPT_LOGGING;
     attempt->number = ++registry->attempts;
-    attempt->pending = plan->targets.count;
     attempt->holders++;
     vec_push(&registry->running, attempt);
     attempt_log_start(attempt);
@@ -232,9 +231,11 @@ void plan_finish(struct plan *plan, struct plan_target *target, enum outcome out
     set_result(target, mem_vprintf(format, arguments));
     va_end(arguments);
     target->outcome = outcome;
+    plan->done_count += outcome == OUTCOME_DONE;
+    plan->failed_count += outcome == OUTCOME_FAILED;
     attempt_log_outcome(attempt, target);
 
-    if (--attempt->pending == 0) {
+    if (!plan_count(plan, OUTCOME_PENDING)) {
         attempt->stage = ATTEMPT_FINISHED;
         attempt_log_end(attempt);
         vec_remove(&attempt->registry->running, attempt);

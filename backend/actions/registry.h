@@ -33,7 +33,9 @@ struct attempt {
     struct registry *registry;
     enum attempt_stage stage;
     int64_t number;
-    size_t pending, holders;
+    /* The number of its first record in the audit log. */
+    uint64_t first_record;
+    size_t holders;
     /* Why it cannot run as it stands, or NULL. */
     char *refusal;
     /* The dialog said that the audit log cannot be written. */

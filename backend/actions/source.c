@@ -86,13 +86,14 @@ static struct vec running_now(const struct registry *registry)
     return attempts;
 }
 
-static void on_written(void *context)
+static void on_written(void *context, uint64_t last)
 {
     struct registry *registry = context;
     struct vec attempts = running_now(registry);
 
     vec_each (struct attempt *, attempt, &attempts)
-        attempt_proceed(attempt, audit_problem(registry->audit));
+        if (attempt->first_record <= last)
+            attempt_proceed(attempt, audit_problem(registry->audit));
     vec_free(&attempts);
 }
 
