@@ -11,6 +11,7 @@ from lab import LabError, namespaces_work
 from lab.users import IS_ROOT
 
 from . import faults
+from .checks import check_growth
 from .rig import Rig
 
 ISOLATE = ["unshare", "--net", "--mount", *([] if IS_ROOT else ["--map-current-user", "--keep-caps"])]
@@ -38,13 +39,15 @@ def soak(rig, arguments):
     order = random.Random(arguments.seed)
     end = time.monotonic() + 60 * arguments.minutes
     tracks = [[fault for fault in track if fault not in faults.SLOW or not arguments.short] for track in faults.TRACKS]
-    after_rounds = []
-    while not after_rounds or not arguments.short and time.monotonic() < end:
+    rig.play([[faults.settle]])
+    history = [rig.resources()]
+    while len(history) == 1 or not arguments.short and time.monotonic() < end:
         rig.play([order.sample(track, len(track)) for track in tracks])
-        rig.play([[faults.exhaust_descriptors]])
-        after_rounds.append(rig.resources())
-        rig.say(f"round {len(after_rounds)} is over: {after_rounds[-1]}")
-        rig.check_growth(after_rounds)
+        rig.play([[faults.exhaust_descriptors, faults.settle]])
+        history.append(rig.resources())
+        rig.say(f"round {len(history) - 1} is over; MB, descriptors and children: {history[-1]}")
+        check_growth(history)
+        rig.check_events()
     rig.play([[faults.fill_the_disk]])
     rig.finish()
 
@@ -55,11 +58,11 @@ def main():
         os.environ["FABTOP_SOAK_OUTSIDE"] = " ".join(own_namespaces())
         os.execvp("unshare", [*ISOLATE, sys.executable, "-m", "soak", *sys.argv[1:]])
     try:
-        with Rig(is_isolated(), hosts=6 if arguments.short else 16) as rig:
+        with Rig(is_isolated(), arguments.short) as rig:
             soak(rig, arguments)
     except LabError as error:
         return f"The soak failed: {error}"
-    print("The soak passed.")
+    print("The soak passed." + "".join(f" It skipped {what}." for what in sorted(rig.skipped)))
     return 0
 
 

@@ -1,14 +1,17 @@
 """The faults of a soak. Each is a generator that yields (what, condition) wherever fabtop must show something.
 
-A condition is a function of one sample's Metrics.
+A condition is a function of one sample's Metrics. A third item limits the seconds that fabtop may take.
 """
 
 import contextlib
+import math
 import os
 import signal
 import time
 
-from lab import servers, usage
+from lab import LabError, servers, usage
+
+from .checks import FRESH_SECONDS
 
 
 def lasting(seconds):
@@ -17,6 +20,8 @@ def lasting(seconds):
 
 
 def signal_all(pids, number):
+    if not pids:
+        raise LabError("the fault found no process to signal")
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
@@ -32,7 +37,8 @@ def fabric_is_whole(rig):
 
 def fabric_is_out_of_date():
     return "the switches' counters to be out of date", lambda sample: (
-        sample.value("source_up", source="fabric") == 0 and not sample.series("port_errors_total", device="leaf01"))
+        sample.value("source_up", source="fabric") == 0 and not sample.series("port_errors_total", device="leaf01")
+    ), FRESH_SECONDS
 
 
 def helpers_are_replaced(rig, old):
@@ -94,24 +100,34 @@ def stop_opensm(rig):
     rig.fabric.opensm.send_signal(signal.SIGSTOP)
     yield lasting(3)
     rig.fabric.opensm.send_signal(signal.SIGCONT)
+    yield manager_is_missed(False)
     yield fabric_is_whole(rig)
 
 
 def drop_a_tenth_of_the_mads(rig):
-    rig.damaged.add(rig.fabric.device("leaf02").guid_text)
+    yield fabric_is_whole(rig)
+    rig.links.lossy.add("leaf02")
     rig.fabric.drop_mads("leaf02", 10)
-    yield lasting(2)
+    yield lasting(2 if rig.short else 10)
+    yield "the losses to be counted", lambda sample: any(
+        sample.values("port_errors_total", device="leaf02", counter="PortRcvErrors"))
     rig.fabric.drop_mads("leaf02", 0)
     rig.fabric.opensm.send_signal(signal.SIGHUP)
     yield fabric_is_whole(rig)
 
 
 def flap_a_link(rig):
-    leaf, port = rig.fabric.peer(rig.nodes.names[-1])
+    host = rig.nodes.names[-1]
+    leaf, port = rig.fabric.peer(host)
+    rig.links.pulled.add(host)
     yield fabric_is_whole(rig)
-    rig.fabric.unlink(leaf, port)
-    yield "the link to be down", lambda sample: sample.value("port_up", device=leaf, port=port) == 0
-    rig.fabric.relink(leaf, port)
+    for _ in range(3):
+        rig.fabric.unlink(leaf, port)
+        yield "the link to be down", lambda sample: (
+            sample.value("port_up", device=leaf, port=port) == 0
+            and sample.series("finding_open", rule="link-down", node=host)), FRESH_SECONDS
+        rig.fabric.relink(leaf, port)
+        yield "the link to be up", lambda sample: sample.value("port_up", device=leaf, port=port) == 1
     yield fabric_is_whole(rig)
 
 
@@ -124,6 +140,8 @@ def swap_two_lids(rig):
     rig.fabric.set_lid(one, lids[1])
     rig.fabric.set_lid(other, lids[0])
     rig.fabric.opensm = rig.fabric.start_opensm()
+    if (rig.fabric.lid(other), rig.fabric.lid(one)) != lids:
+        raise LabError("OpenSM has given the LIDs back")
     yield lasting(1)
     yield fabric_is_whole(rig)
 
@@ -135,7 +153,8 @@ def node_is_up(node):
 
 def node_is_out_of_date(node):
     return f"{node.name} to be out of date", lambda sample: (
-        sample.value("node_up", node=node.name) == 0 and not sample.series("socket_load_ratio", node=node.name))
+        sample.value("node_up", node=node.name) == 0 and not sample.series("socket_load_ratio", node=node.name)
+    ), FRESH_SECONDS
 
 
 def agents_are_replaced(rig, node, old):
@@ -181,7 +200,7 @@ def kill_sshd(rig):
 
 def partition_a_node(rig):
     if not rig.isolated:
-        rig.say("skipped: it needs a network namespace")
+        rig.skip("the partition", "it needs a network namespace")
         return
     node = rig.nodes[rig.nodes.names[4]]
     nft = [servers.program("nft", "peers"), "-f", "-"]
@@ -190,7 +209,7 @@ def partition_a_node(rig):
              f"ip saddr {node.address} drop", f"ip daddr {node.address} drop", "}", "}", ""]
     done = rig.space.run(nft, servers.env("peers"), check=False, input="\n".join(rules))
     if done.returncode != 0:
-        rig.say(f"skipped: nftables does not work here: {done.stderr.splitlines()[0]}")
+        rig.skip("the partition", f"nftables does not work here: {done.stderr.splitlines()[0]}")
         return
     yield node_is_out_of_date(node)
     rig.space.run(nft, servers.env("peers"), input="delete table ip partition\n")
@@ -200,7 +219,8 @@ def partition_a_node(rig):
 def scheduler_is_known(rig, known):
     return f"the scheduler's states to be {'fresh' if known else 'out of date'}", lambda sample: (
         sample.value("source_up", source="scheduler") == known
-        and len(sample.series("node_scheduler_state")) == known * len(rig.nodes.names))
+        and len(sample.series("node_scheduler_state")) == known * len(rig.nodes.names)
+    ), math.inf if known else FRESH_SECONDS
 
 
 def stop_slurmctld(rig):
@@ -241,22 +261,36 @@ def exhaust_descriptors(rig):
 def fill_the_disk(rig):
     """It holds the console's recording, which stops for good, and both programs' state."""
     if not rig.isolated:
-        rig.say("skipped: it needs a mount namespace")
+        rig.skip("the full disk", "it needs a mount namespace")
         return
     rig.stop_reading_console_recording()
 
-    def is_reported(_):
-        # Again at each look, since saving the state frees the old copy's room.
-        with contextlib.suppress(OSError), open(rig.disk / "ballast", "ab", buffering=0) as ballast:
-            while ballast.write(bytes(1 << 20)):
-                continue
-        return "No space left" in rig.console.screen()
+    def while_full(condition):
+        def fill_and_look(sample):
+            # Again at each look, since saving the state frees the old copy's room.
+            with contextlib.suppress(OSError), open(rig.disk / "ballast", "ab", buffering=0) as ballast:
+                while ballast.write(bytes(1 << 20)):
+                    continue
+            return condition(sample)
 
-    yield "the console to say so", is_reported
-    rig.console.keys("3")
-    yield "the console to go on", lambda _: rig.nodes.names[-1] in rig.console.screen()
+        return fill_and_look
+
+    yield "the console to say so", while_full(lambda _: "No space left" in rig.console.screen())
+    # The history is saved twice a minute, which is too seldom for the short form.
+    if not rig.short:
+        yield "the history to fail", while_full(lambda sample: sample.value("source_up", source="history") == 0)
     (rig.disk / "ballast").unlink()
+    yield "the history to be saved", lambda sample: sample.value("source_up", source="history") == 1
     yield fabric_is_whole(rig)
+
+
+def settle(rig):
+    """No fault: everything works, and no node has an agent or helper left over from one."""
+    yield fabric_is_whole(rig)
+    yield scheduler_is_known(rig, True)
+    yield "every node to report", lambda sample: sum(sample.values("node_up")) == len(rig.nodes.names)
+    yield "one helper, and one agent on each node, for each program", lambda _: (
+        len(rig.helpers()) == len(rig.pids) and all(len(node.agents()) == len(rig.pids) for node in rig.nodes))
 
 
 # Faults in one track never overlap; the tracks run at the same time.

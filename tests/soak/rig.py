@@ -1,16 +1,20 @@
-"""The lab, the console and the recorder of a soak, and what must hold of them at every moment."""
+"""The lab, the console and the recorder of a soak, and the loop that plays faults and checks them."""
 
 import contextlib
+import itertools
+import math
 import time
 
 from lab import Lab, LabError, Workspace, servers, usage, wait_for
 from lab.metrics import Metrics
 from lab.workspace import Closing, descendants
 
+from .checks import Freshness, Links
+
 DELAY_SECONDS = 0.3
 STEP_SECONDS = 120
 HUNG_SECONDS = 20
-ERROR_RULES = ("symbol-errors", "link-errors", "counter-saturated")
+VIEW_KEYS = "12345678"
 # The rewind is capped, so that a console that has filled it has no reason to grow.
 CONFIG = """rewind_span = 10
 scheduler_nodes_interval = 1
@@ -25,17 +29,23 @@ class Rig(Closing):
 
     descriptor_limit = 512
 
-    def __init__(self, isolated, hosts):
-        self.isolated = isolated
-        self.damaged = set()  # the GUIDs of devices whose links have had real errors
+    def __init__(self, isolated, short):
+        self.isolated, self.short = isolated, short
+        self.skipped = set()
+        self._freshness = Freshness(), Freshness()
+        self._view_keys = itertools.cycle(VIEW_KEYS)
+        self._view = None  # the key that was last pressed, and when
         self._began = time.monotonic()
         self._console_records = True
         with contextlib.ExitStack() as self._parts:
             self.space = self._parts.enter_context(Workspace("soak"))
             self._prepare_machine()
-            self.lab = self._parts.enter_context(Lab(hosts, nodes=dict(cores=1)))
+            self.lab = self._parts.enter_context(Lab(6 if short else 16, nodes=dict(cores=1)))
             self.fabric, self.nodes, self.slurm = self.lab.fabric, self.lab.nodes, self.lab.slurm
+            self._old_totals = {hca: 200 * number for number, hca in enumerate(self.fabric.topology.hcas())}
+            self.links = Links(self._old_totals)
             self.mark_ports()
+            self._keep_values_moving()
             self._start_fabtop()
             self._parts = self._parts.pop_all()
 
@@ -52,12 +62,23 @@ class Rig(Closing):
 
     def mark_ports(self):
         """Gives each HCA an old total of its own. Crediting it to another port would look like new errors."""
-        self._marks = {hca.guid_text: 200 * number for number, hca in enumerate(self.fabric.topology.hcas())}
-        for guid, total in self._marks.items():
-            self.fabric.set_counter(guid, 1, "SymbolErrorCounter", total)
+        for hca, total in self._old_totals.items():
+            self.fabric.set_counter(hca, 1, "SymbolErrorCounter", total)
             # While there is no sweep, the agents read the same counter.
-            hardware = self.nodes[self.fabric.device(guid).host].hardware
+            hardware = self.nodes[hca.host].hardware
             hardware.write("sys/class/infiniband/mlx5_0/ports/1/counters/symbol_error", total)
+
+    def _keep_values_moving(self):
+        for device, port in self.fabric.topology.ends():
+            self.fabric.set_traffic(device, port, 1e9, 1e9)
+        steps = itertools.count()
+
+        def use_memory():
+            available_kb = (60 << 20) - 65536 * (next(steps) % 601)
+            for node in self.nodes:
+                node.hardware.set_memory(64 << 20, available_kb)
+
+        self.nodes.space.every(DELAY_SECONDS, use_memory)
 
     def _start_fabtop(self):
         self.fabtop = self.lab.fabtop(f"{CONFIG}state_dir = {self.disk}/state\n")
@@ -74,6 +95,10 @@ class Rig(Closing):
     def say(self, text):
         print(f"{time.monotonic() - self._began:6.1f}  {text}", flush=True)
 
+    def skip(self, what, why):
+        self.skipped.add(what)
+        self.say(f"{what} is skipped: {why}")
+
     def helpers(self):
         return [pid for owner in self.pids.values() for pid in descendants(owner)
                 if usage.program(pid) == "fabtop-fabric"]
@@ -88,31 +113,31 @@ class Rig(Closing):
             raise LabError(f"fabtop has ended:\n{self.recorder.output()}\n{self.console.screen()}")
         samples = [Metrics(self.fabtop.run("export", "--from", path, check=False).stdout)
                    for path in self.recordings[:2 if self._console_records else 1]]
-        for sample in samples:
+        for sample, freshness in zip(samples, self._freshness):
             taken = sample.value("sample_timestamp_seconds")
             if time.time() - taken > HUNG_SECONDS if taken else time.monotonic() - self._began > STEP_SECONDS:
-                raise LabError("fabtop takes no more samples")
-            self._check_links(sample)
+                raise LabError("fabtop takes no more samples, or its recording cannot be read")
+            self.links.check_sample(sample)
+            freshness.check_sample(sample)
         return samples
 
-    def _check_links(self, sample):
-        for labels, value in sample.series("port_errors_total", counter="SymbolErrorCounter"):
-            if value != self._marks.get(labels["guid"], 0):
-                raise LabError(f"{labels} has {value} errors, which are not its own")
-        for labels, _ in sample.series("finding_open"):
-            if labels["rule"] not in ERROR_RULES:
-                continue
-            guid, port = labels["guid"], int(labels["port"])
-            ends = {guid, self.fabric.device(self.fabric.peer(guid, port)[0]).guid_text}
-            old_total = labels["rule"] == "symbol-errors" and labels["severity"] == "watch" and ends & set(self._marks)
-            if not old_total and not (labels["rule"] == "link-errors" and ends & self.damaged):
-                raise LabError(f"an error finding on a healthy link: {labels}")
+    def _browse(self):
+        """Walks through the views, so that each is drawn during faults, and a frozen screen is noticed."""
+        if not self._view or f"[{self._view[0]} " in self.console.screen():
+            self._view = next(self._view_keys), time.monotonic()
+            self.console.keys(self._view[0])
+        elif time.monotonic() - self._view[1] > HUNG_SECONDS:
+            raise LabError(f"the console does not answer the key {self._view[0]}:\n{self.console.screen()}")
+
+    def check_events(self):
+        for path in self.recordings:
+            self.links.check_events(self.fabtop.snapshot("--from", path)["events"])
 
     def _steps(self, track):
         for fault in track:
             self.say(fault.__name__.replace("_", " "))
-            for what, condition in fault(self):
-                yield Step(f"{fault.__name__}: {what}", condition)
+            for what, *rest in fault(self):
+                yield Step(f"{fault.__name__}: {what}", *rest)
 
     def play(self, tracks):
         """Runs the tracks side by side, and the faults of each in turn."""
@@ -120,6 +145,7 @@ class Rig(Closing):
         while steps := {track: step for track, step in steps.items() if step}:
             time.sleep(DELAY_SECONDS)
             samples = self._look()
+            self._browse()
             for track, step in steps.items():
                 if step.is_done(samples):
                     steps[track] = next(track, None)
@@ -127,29 +153,34 @@ class Rig(Closing):
                     raise LabError(f"waited {STEP_SECONDS} s in {step.what}\n{self.console.screen()}")
 
     def resources(self):
-        """{program: (MB, descriptors, processes below it)}: the least of a few looks, as commands come and go."""
+        """{program: (MB, descriptors, processes below it)}: the least of a few looks, as commands come and go.
+
+        No fault touches the last node's agents. ASan holds freed memory back, so under it the MB are None.
+        """
+        agents = self.nodes[self.nodes.names[-1]].agents()
+        # The later ones are an agent's own workers.
+        lasting = [pid for pid in agents if not any(pid in descendants(other) for other in agents)]
+        pids = {**self.pids, "agent": min(lasting)}
+        sanitized = b"__asan_init" in self.fabtop.program.read_bytes()
         looks = []
         for _ in range(5):
             time.sleep(DELAY_SECONDS / 2)
             looks.append([(round(usage.resident_mb(pid), 1), usage.descriptors(pid), len(descendants(pid)))
-                          for pid in self.pids.values()])
-        return {name: tuple(map(min, zip(*own))) for name, own in zip(self.pids, zip(*looks))}
-
-    def check_growth(self, after_rounds):
-        """Compares with the end of the first round, by which every buffer has been used."""
-        for name, (mb, descriptors, processes) in after_rounds[-1].items():
-            first_mb, first_descriptors, first_processes = after_rounds[0][name]
-            if mb > first_mb + 5 or descriptors > first_descriptors or processes > first_processes:
-                raise LabError(f"the {name} grows: {[each[name] for each in after_rounds]}")
+                          for pid in pids.values()])
+        least = {name: tuple(map(min, zip(*own))) for name, own in zip(pids, zip(*looks))}
+        return {name: (None if sanitized else mb, *rest) for name, (mb, *rest) in least.items()}
 
     def finish(self):
         """Both programs end in good order, leave nothing on the nodes, and their recordings replay."""
+        if any(len(freshness.judged) < 2 for freshness in self._freshness):
+            raise LabError("the values that show whether data is fresh were never seen")
         self.console.keys("q")
         self.recorder.terminate()
         statuses = self.console.wait_for_exit(), self.recorder.wait(STEP_SECONDS)
         if statuses[0] not in ((0,) if self._console_records else (0, 1)) or statuses[1] != 0:
             raise LabError(f"exit statuses {statuses}:\n{self.console.screen()}\n{self.recorder.output()}")
         wait_for(lambda: not any(node.agents() for node in self.nodes), "the agents to leave")
+        self.check_events()
         for number, path in enumerate(self.recordings):
             # cut decodes every sample.
             self.fabtop.run("cut", path, f"copy{number}.ftr", timeout=600)
@@ -157,18 +188,29 @@ class Rig(Closing):
                 raise LabError(f"{path} lacks ports")
         replay = self.fabtop.console("replay", self.recordings[0])
         replay.keys("3")
+        replay.wait_for("[3 ")
         replay.wait_for(self.nodes.names[-1])
+        replay.keys("q")
+        if replay.wait_for_exit() != 0:
+            raise LabError(f"the replay failed:\n{replay.screen()}")
 
 
 class Step:
-    """Waits until each program has shown the condition, in a sample taken after the step began."""
+    """Waits until each program has shown the condition, in a sample taken after the step began.
 
-    def __init__(self, what, condition):
+    `within_seconds` goes by the samples' own times, so slow looks do not count against fabtop.
+    """
+
+    def __init__(self, what, condition, within_seconds=math.inf):
         self.what, self.began = what, time.time()
-        self._condition = condition
+        self._condition, self._within_seconds = condition, within_seconds
         self._shown = set()
 
     def is_done(self, samples):
-        self._shown.update(number for number, sample in enumerate(samples)
-                           if (sample.value("sample_timestamp_seconds") or 0) > self.began and self._condition(sample))
+        for number, sample in enumerate(samples):
+            seconds = (sample.value("sample_timestamp_seconds") or 0) - self.began
+            if seconds > 0 and self._condition(sample):
+                self._shown.add(number)
+            elif number not in self._shown and seconds > self._within_seconds:
+                raise LabError(f"{seconds:.0f} s is too long in {self.what}")
         return len(self._shown) >= len(samples)
