@@ -63,16 +63,15 @@ static void send_and_free(struct agent_link *link, struct buf *lines)
     buf_free(lines);
 }
 
-static void send_settings(struct agent_link *link, bool with_checks)
+static void send_settings(struct agent_link *link)
 {
-    struct buf lines = {0};
-    if (with_checks)
-        agent_settings_add_checks(&lines, link->live->config, link->node);
-    agent_settings_add(&lines, link->live->config, link->node, &link->wishes);
-    send_and_free(link, &lines);
+    struct buf line = {0};
+    agent_settings_add(&line, link->live->config, link->node, &link->wishes);
+    send_and_free(link, &line);
 }
 
-struct agent_link *agent_link_new(struct live *live, const char *node, agent_send *send, void *context)
+struct agent_link *agent_link_new(struct live *live, const struct check_list *checks, const char *node,
+                                  agent_send *send, void *context)
 {
     struct agent_link *link = mem_new(1, sizeof(*link));
     *link = (struct agent_link){.live = live,
@@ -88,7 +87,10 @@ struct agent_link *agent_link_new(struct live *live, const char *node, agent_sen
         .remote = !row_is(model_node(live->model, node), NODE_LOCAL, 1),
     };
     link->received_at = loop_seconds(link);
-    send_settings(link, true);
+    struct buf lines = {0};
+    check_list_add_lines(checks, node, &lines);
+    agent_settings_add(&lines, live->config, node, &link->wishes);
+    send_and_free(link, &lines);
     return link;
 }
 
@@ -204,7 +206,7 @@ static void keep_agent_informed(struct agent_link *link)
     bool all_counters = sysfs_counters_wanted(link->live->model);
     if (all_counters != link->wishes.all_counters) {
         link->wishes.all_counters = all_counters;
-        send_settings(link, false);
+        send_settings(link);
     }
     if (link->decoder.wants_resend)
         link->send(link->context, "resend\n", sizeof("resend\n") - 1);
@@ -260,7 +262,7 @@ void agent_link_focus(struct agent_link *link, bool focused)
     if (cores == link->wishes.cores)
         return;
     link->wishes.cores = cores;
-    send_settings(link, false);
+    send_settings(link);
 }
 
 const char *agent_link_refusal(const struct agent_link *link)

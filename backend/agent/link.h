@@ -2,6 +2,7 @@
  * requests, and turns what it sends, which is untrusted, into updates of its node. */
 #pragma once
 
+#include "agent/check_list.h"
 #include "agent/protocol.h"
 #include "live/live.h"
 
@@ -15,8 +16,9 @@ extern const size_t agent_binary_size;
 /* It queues a copy, and never frees the link. */
 typedef void agent_send(void *context, const void *bytes, size_t length);
 
-/* Call it once the agent's program has started. It sends the settings at once. */
-struct agent_link *agent_link_new(struct live *live, const char *node, agent_send *send, void *context);
+/* Call it once the agent's program has started. It sends the node's checks and settings at once. */
+struct agent_link *agent_link_new(struct live *live, const struct check_list *checks, const char *node,
+                                  agent_send *send, void *context);
 /* Fails any request in progress, and marks the node's data out of date. */
 void agent_link_free(struct agent_link *link);
 /* False if the agent broke the protocol or its bounds on size and rate: drop the connection. An agent sends

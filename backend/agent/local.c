@@ -1,9 +1,12 @@
 #include "agent/local.h"
 
+#include "agent/check_list.h"
 #include "agent/collect/collector.h"
 #include "agent/decoder.h"
 #include "agent/settings.h"
 #include "live/live.h"
+
+#include <signal.h>
 
 struct reader {
     struct decoder decoder;
@@ -48,13 +51,27 @@ static bool collect(struct collector *collector, struct reader *reader)
     return error_set(reader->error, "nothing can be read from %s/proc or %s/sys", root, root);
 }
 
+/* A daemon that starts a health check may pass on an ignored SIGCHLD, under which no command is seen to end.
+ */
+static void keep_exit_statuses(void)
+{
+    struct sigaction current;
+    if (sigaction(SIGCHLD, NULL, &current) == 0 && current.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+}
+
 bool agent_collect_local(const struct config *config, struct model *model, const char *node,
                          struct error *error)
 {
+    struct check_list *checks = check_list_new(config, error);
+    if (!checks)
+        return false;
+    keep_exit_statuses();
     struct collector *collector = collector_new();
     struct reader reader = {{.model = model, .config = config, .node = node}, error};
     struct buf settings = {0};
-    agent_settings_add_checks(&settings, config, node);
+    check_list_add_lines(checks, node, &settings);
+    check_list_free(checks);
     agent_settings_add(&settings, config, node, &(struct agent_wishes){.all_counters = true});
     error_set(error, "a line is too long for the collectors' protocol");
     bool ok = feed(&settings, instruct, collector) && collect(collector, &reader);

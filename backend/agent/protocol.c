@@ -99,6 +99,13 @@ void message_add_int(struct buf *out, const char *key, int64_t value)
     buf_printf(out, " %s=%lld", key, (long long)value);
 }
 
+/* By hand, because the console's locale may write a decimal comma. */
+void message_add_seconds(struct buf *out, const char *key, double seconds)
+{
+    long long milliseconds = (long long)(seconds * 1000 + 0.5);
+    buf_printf(out, " %s=%lld.%03lld", key, milliseconds / 1000, milliseconds % 1000);
+}
+
 void message_add_pairs(struct buf *out, const char *const *pairs)
 {
     for (; pairs && pairs[0]; pairs += 2)

@@ -76,6 +76,7 @@ double message_real(const struct message *message, const char *key, double fallb
 /* To write a line: buf_puts its type, add its words, and buf_puts "\n". NULL is written as empty. */
 void message_add(struct buf *out, const char *key, const char *value);
 void message_add_int(struct buf *out, const char *key, int64_t value);
+void message_add_seconds(struct buf *out, const char *key, double seconds);
 /* Keys and values in turn, ended by NULL. */
 void message_add_pairs(struct buf *out, const char *const *pairs);
 

@@ -1,4 +1,4 @@
-/* Turns the config into the lines that tell an agent what to do. */
+/* Turns the config into the line that tells an agent what to do. */
 #pragma once
 
 #include "base/config.h"
@@ -12,9 +12,5 @@ struct agent_wishes {
     bool remote;
 };
 
-/* Refuses a [check NAME] that could never run. Call it at start-up. */
-bool agent_settings_validate(const struct config *config, struct error *error);
-/* Appends a line for each site check that covers the node. */
-void agent_settings_add_checks(struct buf *out, const struct config *config, const char *node);
 void agent_settings_add(struct buf *out, const struct config *config, const char *node,
                         const struct agent_wishes *wishes);

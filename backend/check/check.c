@@ -1,7 +1,6 @@
 #include "check/check.h"
 
 #include "agent/local.h"
-#include "agent/settings.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "fabric/sysfs.h"
@@ -215,8 +214,8 @@ struct check *check_new(const struct config *config, struct error *error)
     check->model = model_new();
     bool allowed =
         !config->repaired || !config->read_only || error_set(error, "--repaired is off: fabtop is read-only");
-    bool judged = allowed && rules && agent_settings_validate(config, error) &&
-                  read_drain_rules(check, error) && name_node(check, error) && judge(check, rules, error);
+    bool judged = allowed && rules && read_drain_rules(check, error) && name_node(check, error) &&
+                  judge(check, rules, error);
     rules_free(rules);
     if (judged)
         return check;

@@ -136,8 +136,8 @@ static bool is_halted(struct dialler *dialler, struct peer *peer)
 {
     if (dialler->refusal == REACH_CONNECTING || peer->admitted)
         return false;
-    if (is_refused(peer) && uv_now(peer->live->loop) >= dialler->trial_ms) {
-        put_off_trial(dialler, peer->live);
+    if (is_refused(peer) && uv_now(peer->pool->live->loop) >= dialler->trial_ms) {
+        put_off_trial(dialler, peer->pool->live);
         return false;
     }
     peer_hold(peer, "not dialled: nearly all nodes refuse the login", false);
@@ -146,7 +146,7 @@ static bool is_halted(struct dialler *dialler, struct peer *peer)
 
 static void consider(struct dialler *dialler, struct peer *peer, struct census *census, size_t descriptors)
 {
-    const struct live *live = peer->live;
+    const struct live *live = peer->pool->live;
     if (row_is(model_node(live->model, peer->name), NODE_BATCH_STATE, BATCH_OFF)) {
         peer_hold(peer, "not dialled: the scheduler says that it is off", true);
         return;

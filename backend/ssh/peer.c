@@ -25,19 +25,24 @@ static bool is_refusal(enum reach reach)
 
 static double back_off_seconds(const struct peer *peer, enum reach reach)
 {
-    double first = is_refusal(reach) ? peer->live->config->ssh_refusal_wait : 1;
+    double first = is_refusal(reach) ? peer->pool->live->config->ssh_refusal_wait : 1;
     double most_times = is_refusal(reach) ? 10 : reach == REACH_AGENT_FAILED ? 120 : 30;
     return first * fmin(exp2(peer->failures), most_times);
 }
 
 static uint64_t now_ms(const struct peer *peer)
 {
-    return uv_now(peer->live->loop);
+    return uv_now(peer->pool->live->loop);
 }
 
 static struct row *row_of(const struct peer *peer)
 {
-    return model_node(peer->live->model, peer->name);
+    return model_node(peer->pool->live->model, peer->name);
+}
+
+static void announce(struct peer *peer)
+{
+    peer->pool->on_change(peer->pool->context, peer);
 }
 
 static void report(struct peer *peer, enum reach reach, const char *detail)
@@ -98,7 +103,7 @@ static void rest(struct peer *peer, double ms)
     peer->state = PEER_RESTING;
     drop_link(peer);
     uv_timer_start(&peer->timer, on_rested, (uint64_t)(ms * (0.5 + jitter)), 0);
-    peer->on_change(peer->context);
+    announce(peer);
 }
 
 /* Ends any connection, reports the cause, which is a phrase, and backs off. */
@@ -133,7 +138,7 @@ static void on_start(void *context)
     struct peer *peer = context;
     drop_link(peer);
     peer->admitted = true;
-    peer->link = agent_link_new(peer->live, peer->name, send_to_agent, peer);
+    peer->link = agent_link_new(peer->pool->live, peer->pool->checks, peer->name, send_to_agent, peer);
 }
 
 static void reject_agent(struct peer *peer, const char *cause)
@@ -170,7 +175,7 @@ static void on_data(void *context, const char *bytes, size_t length)
         return;
     report(peer, REACH_OK, NULL);
     peer->settled |= agent_link_settled(peer->link);
-    peer->on_change(peer->context);
+    announce(peer);
 }
 
 static void on_end(void *context, const struct stream_end *end)
@@ -187,7 +192,7 @@ static void on_unanswered(void *context)
 {
     struct peer *peer = context;
     peer->unanswered = true;
-    peer->on_change(peer->context);
+    announce(peer);
 }
 
 static void on_start_overdue(uv_timer_t *timer)
@@ -200,23 +205,20 @@ static void on_start_overdue(uv_timer_t *timer)
         peer_fail(peer, REACH_TIMEOUT, "its login does not finish");
 }
 
-struct peer *peer_new(struct live *live, struct batch *batch, const struct row *node,
-                      void (*on_change)(void *context), void *context)
+struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
 {
     struct peer *peer = mem_new(1, sizeof(*peer));
-    *peer = (struct peer){.live = live,
+    *peer = (struct peer){.pool = pool,
                           .name = mem_strdup(row_text(node, NODE_NAME)),
                           .local = row_is(node, NODE_LOCAL, true),
-                          .batch_state = (enum batch_state)row_int(node, NODE_BATCH_STATE),
-                          .on_change = on_change,
-                          .context = context};
+                          .batch_state = (enum batch_state)row_int(node, NODE_BATCH_STATE)};
     peer->target.node = peer->name;
-    peer->connection = (struct connection){.loop = live->loop,
-                                           .batch = batch,
-                                           .config = live->config,
+    peer->connection = (struct connection){.loop = pool->live->loop,
+                                           .batch = pool->batch,
+                                           .config = pool->live->config,
                                            .target = peer->local ? NULL : &peer->target,
                                            .events = {on_start, {on_data, on_end, on_unanswered, peer}}};
-    uv_timer_init(live->loop, &peer->timer);
+    uv_timer_init(pool->live->loop, &peer->timer);
     peer->timer.data = peer;
     report(peer, REACH_CONNECTING, NULL);
     return peer;
@@ -267,7 +269,7 @@ void peer_wake(struct peer *peer)
         return;
     uv_timer_stop(&peer->timer);
     peer->state = PEER_DUE;
-    peer->on_change(peer->context);
+    announce(peer);
 }
 
 void peer_focus(struct peer *peer, bool focused)
@@ -290,7 +292,7 @@ void peer_follow_scheduler(struct peer *peer, enum batch_state state)
  * report that is read with a sample is two whole intervals old at the second sample after it. */
 static uint64_t silence_limit_ms(const struct peer *peer)
 {
-    const struct config *config = peer->live->config;
+    const struct config *config = peer->pool->live->config;
     return (uint64_t)(1000 * fmax(1.95 * config->delay, config->silence_floor));
 }
 

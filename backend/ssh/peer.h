@@ -14,8 +14,21 @@ enum peer_state {
     PEER_RESTING,
 };
 
-struct peer {
+struct peer;
+
+/* What all peers share. It outlives them. */
+struct peer_pool {
     struct live *live;
+    struct batch *batch;
+    struct check_list *checks;
+    /* Something about the peer that bears on dialling has changed. It must not free or dial peers from here.
+     */
+    void (*on_change)(void *context, struct peer *peer);
+    void *context;
+};
+
+struct peer {
+    const struct peer_pool *pool;
     char *name;
     bool local, focused;
     enum peer_state state;
@@ -37,14 +50,9 @@ struct peer {
     bool settled;
     unsigned failures, quick_retries;
     uint64_t started_ms, heard_ms, failed_ms;
-
-    /* Its state, reach, `unanswered` or `settled` changed. It must not free or dial peers from here. */
-    void (*on_change)(void *context);
-    void *context;
 };
 
-struct peer *peer_new(struct live *live, struct batch *batch, const struct row *node,
-                      void (*on_change)(void *context), void *context);
+struct peer *peer_new(const struct peer_pool *pool, const struct row *node);
 /* The memory goes on the loop's next turn. */
 void peer_free(struct peer *peer);
 

@@ -1,6 +1,5 @@
 /* The source "nodes": keeps one peer for each node in the model, and reports how they are doing as a whole.
  */
-#include "agent/settings.h"
 #include "base/text.h"
 #include "ssh/dialler.h"
 
@@ -21,7 +20,7 @@ struct nodes {
     /* Of struct peer, by name. */
     struct map peers;
     struct dialler dialler;
-    struct batch *batch;
+    struct peer_pool pool;
     uv_timer_t dial_timer, catch_up_timer;
     int open_timers;
     uint64_t started_ms, ticked_ms;
@@ -39,6 +38,11 @@ static void schedule_dialling(void *context)
     struct nodes *nodes = context;
     if (!uv_is_active((uv_handle_t *)&nodes->dial_timer))
         uv_timer_start(&nodes->dial_timer, on_dial_timer, DIAL_PAUSE_MS, 0);
+}
+
+static void on_peer_change(void *context, UNUSED struct peer *peer)
+{
+    schedule_dialling(context);
 }
 
 static bool scheduler_has_spoken(const struct nodes *nodes)
@@ -81,7 +85,7 @@ static void add_new_peers(struct nodes *nodes)
     if (rows.count > 1)
         qsort(rows.items, rows.count, sizeof(*rows.items), compare_scattered);
     vec_each (const struct row *, node, &rows) {
-        struct peer *peer = peer_new(nodes->live, nodes->batch, node, schedule_dialling, nodes);
+        struct peer *peer = peer_new(&nodes->pool, node);
         peer->focused = text_equal(peer->name, nodes->focus);
         map_put(&nodes->peers, peer->name, peer);
     }
@@ -103,30 +107,38 @@ static void nodes_changed(void *self)
     schedule_dialling(nodes);
 }
 
-static bool nodes_start(struct live *live, void **self, struct error *error)
+static struct nodes *nodes_new(struct live *live, struct check_list *checks)
 {
-    const char *ssh_config = live->config->ssh_config;
-    if (!agent_settings_validate(live->config, error))
-        return false;
-    if (live->config->no_nodes) {
-        update_source(live->model, nodes_source.name, STATUS_OFF, NULL, NULL);
-        return true;
-    }
-    if (ssh_config && strcmp(ssh_config, "none") != 0 && access(ssh_config, R_OK) != 0)
-        return error_set(error, "cannot read the ssh_config %s: %s", ssh_config, strerror(errno));
-
     struct nodes *nodes = mem_new(1, sizeof(*nodes));
     nodes->live = live;
     nodes->started_ms = uv_now(live->loop);
-    nodes->batch = batch_new(live->loop, live->config->delay);
+    nodes->pool =
+        (struct peer_pool){live, batch_new(live->loop, live->config->delay), checks, on_peer_change, nodes};
     nodes->dialler.lookup = lookup_new(live->loop, live->config, schedule_dialling, nodes);
     uv_timer_init(live->loop, &nodes->dial_timer);
     uv_timer_init(live->loop, &nodes->catch_up_timer);
     nodes->dial_timer.data = nodes->catch_up_timer.data = nodes;
     nodes->open_timers = 2;
-    update_source(live->model, nodes_source.name, STATUS_STARTING, NULL, NULL);
-    nodes_changed(nodes);
-    *self = nodes;
+    return nodes;
+}
+
+static bool nodes_start(struct live *live, void **self, struct error *error)
+{
+    const struct config *config = live->config;
+    const char *ssh_config = config->no_nodes ? NULL : config->ssh_config;
+    if (ssh_config && strcmp(ssh_config, "none") != 0 && access(ssh_config, R_OK) != 0)
+        return error_set(error, "cannot read the ssh_config %s: %s", ssh_config, strerror(errno));
+    struct check_list *checks = check_list_new(config, error);
+    if (!checks)
+        return false;
+    update_source(live->model, nodes_source.name, config->no_nodes ? STATUS_OFF : STATUS_STARTING, NULL,
+                  NULL);
+    if (config->no_nodes) {
+        check_list_free(checks);
+        return true;
+    }
+    *self = nodes_new(live, checks);
+    nodes_changed(*self);
     return true;
 }
 
@@ -202,7 +214,7 @@ static void nodes_prepare(void *self)
     struct nodes *nodes = self;
     size_t answering = 0;
     bool listening = has_been_listening(nodes);
-    batch_read(nodes->batch);
+    batch_read(nodes->pool.batch);
     map_each (entry, &nodes->peers) {
         struct peer *peer = entry->value;
         peer_check(peer, listening);
@@ -244,7 +256,8 @@ static void nodes_stop(void *self)
     }
     map_free(&nodes->peers, NULL);
     dialler_free(&nodes->dialler);
-    batch_free(nodes->batch);
+    batch_free(nodes->pool.batch);
+    check_list_free(nodes->pool.checks);
     free(nodes->focus);
     uv_close((uv_handle_t *)&nodes->dial_timer, on_timer_closed);
     uv_close((uv_handle_t *)&nodes->catch_up_timer, on_timer_closed);

@@ -11,7 +11,9 @@ static void keep(void *context, const void *bytes, size_t length)
 void agent_rig_reconnect(struct agent_rig *rig)
 {
     agent_link_free(rig->link);
-    rig->link = agent_link_new(&rig->live, "node01", keep, &rig->sent);
+    struct check_list *checks = check_list_new(rig->config, &rig->error);
+    rig->link = agent_link_new(&rig->live, checks, "node01", keep, &rig->sent);
+    check_list_free(checks);
 }
 
 struct agent_rig *agent_rig_new(void)

@@ -100,6 +100,17 @@ def test_site_checks(own, tmp_path):
         "warning"] * 3 + ["watch"] * 2
 
 
+def test_a_site_command_runs_only_where_node_files_say(own, tmp_path):
+    nodes = own(Nodes([], login_nodes=["chosen", "excluded", "other"]))
+    (tmp_path / "only").write_text("chosen\nexcluded\n")
+    (tmp_path / "never").write_text("# fragile\nexcluded\n")
+    config = (f"[rule site-check]\nexclude = ^{tmp_path}/never\n[check all]\ncommand = true\n"
+              f"[check some]\ncommand = true\nnodes = ^{tmp_path}/only\n")
+    state = by_name(own(Fabtop(nodes=nodes, config=config)).snapshot())
+    assert {name: [check["name"] for check in node["site_checks"]] for name, node in state.items()} == {
+        "chosen": ["all", "some"], "excluded": [], "other": ["all"]}
+
+
 def test_a_site_command_runs_when_read_only_and_never_with_a_sysroot(own, tmp_path):
     runner = own(Fabtop(config=f"read_only = yes\n[check a]\ncommand = mkdir {tmp_path}/ran\n"))
     Hardware(tmp_path / "tree")
@@ -124,7 +135,7 @@ def test_roots_own_locked_memory_is_not_taken_for_the_users(own):
 
 @pytest.mark.parametrize("keys, cause", [
     ("equals = a", "either a file or a command"), ("file = motd", "must start with /"),
-    ("file = /etc/motd\nmatches = (", "matches:")])
+    ("file = /etc/motd\nmatches = (", "matches:"), ("command = true\nnodes = ^/no/such/list", "/no/such/list")])
 def test_a_wrong_site_check_is_refused(own, tmp_path, keys, cause):
     result = own(Fabtop(config=f"[check a]\n{keys}\n")).run("snapshot", "--sysroot", tmp_path, check=False)
     assert result.returncode == 2
