@@ -33,13 +33,10 @@ static bool name_node(struct check *check, struct error *error)
 
 static void list_runnable_rules(struct vec *names)
 {
-    struct vec rules = {0};
-
-    rules_list(&rules);
-    vec_each (const struct rule *, rule, &rules)
-        if (!(rule->needs & LACKING))
-            vec_push(names, (void *)rule->name);
-    vec_free(&rules);
+    for (const struct rule *const *rule = rule_table; *rule; rule++) {
+        if (!((*rule)->needs & LACKING))
+            vec_push(names, (void *)(*rule)->name);
+    }
 }
 
 static bool read_drain_rules(struct check *check, struct error *error)

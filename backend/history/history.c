@@ -64,6 +64,7 @@ void history_free(struct history *history)
     vec_each (struct acknowledgement *, acknowledgement, &history->acknowledgements)
         acknowledgement_free(acknowledgement);
     vec_free(&history->troubled);
+    free(history->sightings);
     vec_free(&history->ledgers);
     vec_free(&history->acknowledgements);
     guid_table_free(&history->index);

@@ -30,6 +30,9 @@ struct history {
     struct guid_table index;
     /* From the last observation: the model's ports that have gains, an old total or a full counter. */
     struct vec troubled;
+    /* observe.c's own. */
+    struct sighting *sightings;
+    size_t sighting_count;
 };
 
 /* Empty. */

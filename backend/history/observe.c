@@ -22,15 +22,27 @@ enum {
     OVERTAKEN_MS = 60000,
     /* Nobody reads a longer list in order, and sorting it at each sample would cost. */
     SORTED_LIMIT = 512,
+    PREFETCH_PORTS = 4,
 };
+
+/* A port, as this sample found it. */
+struct sighting {
+    struct row *port;
+    /* NULL if it has never been read. */
+    struct ledger *ledger;
+    bool fell;
+};
+
+static void ledger_prefetch(const struct ledger *ledger)
+{
+    for (size_t offset = 0; ledger && offset < sizeof *ledger; offset += 64)
+        __builtin_prefetch((const char *)ledger + offset);
+}
 
 static struct ledger *open_ledger(struct history *history, const struct row *port)
 {
-    struct ledger *ledger = history_ledger(history, port);
+    struct ledger *ledger = mem_new(1, sizeof *ledger);
 
-    if (ledger)
-        return ledger;
-    ledger = mem_new(1, sizeof *ledger);
     ledger->guid = row_uint(port, PORT_GUID);
     ledger->number = (uint8_t)row_uint(port, PORT_NUMBER);
     ledger->since_ms = ledger->undated_ms = ledger->read_ms = history->now_ms;
@@ -183,9 +195,11 @@ static int64_t interval_start_ms(const struct history *history, const struct row
     return ledger && ledger->read_ms == history->now_ms ? ledger->previous_read_ms : history->now_ms;
 }
 
-static void excuse_host_port(const struct history *history, const struct row *port, const struct row *node)
+static void excuse_host_port(const struct history *history, const struct sighting *sighting,
+                             const struct row *node)
 {
-    struct ledger *ledger = history_ledger(history, port);
+    const struct row *port = sighting->port;
+    struct ledger *ledger = sighting->ledger;
     int64_t boot_ms = row_is(row_parent(port), DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
     int64_t now_ms = history->now_ms;
 
@@ -204,22 +218,18 @@ static void excuse_host_port(const struct history *history, const struct row *po
     ledger->boot_ms = boot_ms;
 }
 
-static void excuse_device(const struct history *history, const struct row *device)
+static void excuse_by_device(const struct history *history, const struct sighting *sighting)
 {
+    const struct row *port = sighting->port, *device = row_parent(port);
     const struct row *node = model_node(row_model(device), row_text(device, DEVICE_NODE));
-    bool dead_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) && row_known(device, DEVICE_MISSED) &&
-                       row_int(device, DEVICE_MISSED) > 0;
 
-    if (!node && !dead_switch)
-        return;
-    row_each_child (port, device, KIND_PORT) {
-        if (node)
-            excuse_host_port(history, port, node);
-        else if (!row_is(port, PORT_STATE, LINK_ACTIVE))
-            excuse_link(history, port,
-                        (struct excuse){.downs_from_ms = history->now_ms - NOTICE_MS,
-                                        .downs_to_ms = history->now_ms + NOTICE_MS});
-    }
+    if (node)
+        excuse_host_port(history, sighting, node);
+    else if (row_int(device, DEVICE_MISSED) > 0 && row_known(device, DEVICE_MISSED) &&
+             row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) && !row_is(port, PORT_STATE, LINK_ACTIVE))
+        excuse_link(history, port,
+                    (struct excuse){.downs_from_ms = history->now_ms - NOTICE_MS,
+                                    .downs_to_ms = history->now_ms + NOTICE_MS});
 }
 
 static void show_bit_error_rate(const struct ledger *ledger, struct row *port, int64_t now_ms)
@@ -286,23 +296,38 @@ static void show_acknowledgements(const struct history *history, struct model *m
     update_sweep(model, NULL, KIND_ACK);
 }
 
-struct sighting {
-    struct row *port;
-    struct ledger *ledger;
-    bool fell;
-};
-
-static struct sighting observe_port(struct history *history, struct row *port)
+/* Ports nearly always come in the same order, so the ledger that was in this place is tried first. */
+static void observe_port(struct history *history, struct row *port, struct sighting *sighting)
 {
+    struct ledger *ledger = sighting->ledger;
+    const uint64_t *key = row_key(port)->number;
     bool read = row_known(port, PORT_ERROR_CLOCK);
-    struct sighting sighting = {port, read ? open_ledger(history, port) : history_ledger(history, port),
-                                false};
 
-    if (read && (!sighting.ledger->clock || sighting.ledger->clock != row_uint(port, PORT_ERROR_CLOCK)))
-        sighting.fell = take_reading(history, sighting.ledger, port);
-    if (sighting.ledger && !row_known(port, PORT_BER))
-        sighting.ledger->shown = false;
-    return sighting;
+    if (!ledger || ledger->guid != key[0] || ledger->number != key[1])
+        ledger = history_ledger(history, port);
+    if (!ledger && read)
+        ledger = open_ledger(history, port);
+    *sighting = (struct sighting){.port = port, .ledger = ledger};
+    if (read && (!ledger->clock || ledger->clock != row_uint(port, PORT_ERROR_CLOCK)))
+        sighting->fell = take_reading(history, ledger, port);
+    if (ledger && !row_known(port, PORT_BER))
+        ledger->shown = false;
+}
+
+static void observe_ports(struct history *history, struct model *model)
+{
+    size_t count = model_count(model, KIND_PORT), at = 0;
+
+    if (count != history->sighting_count) {
+        free(history->sightings);
+        history->sightings = mem_new(count, sizeof(struct sighting));
+        history->sighting_count = count;
+    }
+    model_each (port, model, KIND_PORT) {
+        if (at + PREFETCH_PORTS < count)
+            ledger_prefetch(history->sightings[at + PREFETCH_PORTS].ledger);
+        observe_port(history, port, &history->sightings[at++]);
+    }
 }
 
 static int compare_names(const void *left, const void *right)
@@ -317,18 +342,17 @@ static int compare_names(const void *left, const void *right)
 /* A reboot shows on both ends of a link, so every port is read before any is excused or shown. */
 void history_observe(struct history *history, struct model *model)
 {
-    struct sighting *sightings = mem_new(model_count(model, KIND_PORT) + 1, sizeof *sightings),
-                    *end = sightings;
-
     history->now_ms = model_time_ms(model);
-    model_each (port, model, KIND_PORT)
-        *end++ = observe_port(history, port);
+    observe_ports(history, model);
+
+    const struct sighting *sightings = history->sightings, *end = sightings + history->sighting_count;
+
     for (const struct sighting *each = sightings; each < end; each++) {
         if (each->fell)
             excuse_restart(history, each->port);
     }
-    model_each (device, model, KIND_DEVICE)
-        excuse_device(history, device);
+    for (const struct sighting *each = sightings; each < end; each++)
+        excuse_by_device(history, each);
 
     vec_free(&history->troubled);
     for (const struct sighting *each = sightings; each < end; each++) {
@@ -340,7 +364,6 @@ void history_observe(struct history *history, struct model *model)
         if (ledger && ledger->troubled)
             vec_push(&history->troubled, each->port);
     }
-    free(sightings);
     /* Equal findings are listed in the order in which they were made. */
     if (history->troubled.count > 1 && history->troubled.count <= SORTED_LIMIT)
         qsort(history->troubled.items, history->troubled.count, sizeof(void *), compare_names);

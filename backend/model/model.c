@@ -1,51 +1,16 @@
-/* The tables of rows: storage, lookup and order. */
-#include "model/cells.h"
+/* The rows of each kind: adding, removing, finding and ordering them. */
+#include "model/storage.h"
 
 #include "base/map.h"
+#include "base/mem.h"
 #include "base/text.h"
-#include "model/phrase.h"
-#include "model/update.h"
 
-#include <assert.h>
 #include <stdlib.h>
-#include <string.h>
 
-struct text *text_new(const char *source, bool is_phrase)
-{
-    struct buf marked = {0}, plain = {0};
-
-    if (is_phrase) {
-        phrase_add_clean(&marked, source);
-        buf_truncate(&marked, text_cut_length(buf_text(&marked), UPDATE_TEXT_LIMIT));
-        phrase_add_plain(&plain, buf_text(&marked));
-    } else {
-        text_add_clean(&plain, source, strlen(source));
-        buf_truncate(&plain, text_cut_length(buf_text(&plain), UPDATE_TEXT_LIMIT));
-    }
-    bool has_marks = marked.length > plain.length;
-    struct text *text = mem_new(1, sizeof(*text) + plain.length + 1 + (has_marks ? marked.length + 1 : 0));
-
-    text->references = 1;
-    text->marked = memcpy(text->plain, buf_text(&plain), plain.length);
-    if (has_marks)
-        text->marked = memcpy(text->plain + plain.length + 1, marked.data, marked.length);
-    buf_free(&marked);
-    buf_free(&plain);
-    return text;
-}
-
-struct text *text_hold(struct text *text)
-{
-    if (text)
-        text->references++;
-    return text;
-}
-
-void text_release(struct text *text)
-{
-    if (text && --text->references == 0)
-        free(text);
-}
+enum {
+    /* How far ahead of a pass the rows are fetched. */
+    PREFETCH_ROWS = 12
+};
 
 int key_compare(const struct key *left, const struct key *right)
 {
@@ -69,30 +34,30 @@ static bool key_equal(const struct key *left, const struct key *right)
            text_equal(left->text[0], right->text[0]) && text_equal(left->text[1], right->text[1]);
 }
 
-static struct row **bucket_of(const struct table *table, const struct key *key)
+static struct row **bucket_of(const struct kind_store *store, const struct key *key)
 {
     uint64_t hash = map_hash_number(map_hash_number(0, key->number[0]), key->number[1]);
 
     for (size_t i = 0; i < COUNT_OF(key->text) && key->text[i]; i++)
         hash = map_hash_text(hash, key->text[i]);
-    return &table->buckets[hash & (table->bucket_count - 1)];
+    return &store->buckets[hash & (store->bucket_count - 1)];
 }
 
-static void hash_row(struct table *table, struct row *row)
+static void hash_row(struct kind_store *store, struct row *row)
 {
-    struct row **bucket = bucket_of(table, &row->key);
+    struct row **bucket = bucket_of(store, &row->key);
 
     row->chain = *bucket;
     *bucket = row;
 }
 
-static void grow_buckets(struct table *table)
+static void grow_buckets(struct kind_store *store)
 {
-    free(table->buckets);
-    table->bucket_count = table->bucket_count ? 4 * table->bucket_count : 16;
-    table->buckets = mem_new(table->bucket_count, sizeof(struct row *));
-    for (struct row *row = table->rows.first; row; row = row->next)
-        hash_row(table, row);
+    free(store->buckets);
+    store->bucket_count = store->bucket_count ? 4 * store->bucket_count : 16;
+    store->buckets = mem_new(store->bucket_count, sizeof(struct row *));
+    for (struct row *row = store->rows.first; row; row = row->next)
+        hash_row(store, row);
 }
 
 static void append(struct row_list *list, struct row *row)
@@ -103,10 +68,10 @@ static void append(struct row_list *list, struct row *row)
     list->last = row;
 }
 
-struct row_list *row_children(const struct row *parent, enum kind kind)
+static struct row_list *row_children(const struct row *parent, enum kind kind)
 {
     assert(kind_table[kind].parent == parent->kind);
-    return &parent->children[layout.kinds[kind].place_in_parent];
+    return (struct row_list *)&parent->children[schema_place_in_parent(kind)];
 }
 
 /* Searches from the end, since children mostly come in order. */
@@ -124,41 +89,40 @@ static void insert_sibling(struct row_list *list, struct row *row)
 
 static void store_key(struct row *row, const struct key *key)
 {
-    size_t texts = 0, numbers = 0, slot = 0;
+    size_t texts = 0, numbers = 0;
 
-    for (const enum field *field = schema_fields(row->kind); field_table[*field].key; field++, slot++) {
-        row->states[slot] = VALUE_KNOWN;
+    for (const enum field *field = schema_fields(row->kind); field_table[*field].key; field++) {
         if (schema_is_text(*field)) {
             assert(key->text[texts]);
-            row->cells[slot].text = text_new(key->text[texts], false);
-            row->key.text[texts++] = row->cells[slot].text->plain;
+            struct shared_text *text = shared_text_new(key->text[texts], false);
+
+            storage_put(storage_of(row, *field), row->index, VALUE_KNOWN, (union datum){.text = text});
+            row->key.text[texts++] = text->plain;
+            shared_text_release(text);
         } else {
-            row->cells[slot].number = row->key.number[numbers] = key->number[numbers];
-            numbers++;
+            row->key.number[numbers] = key->number[numbers];
+            storage_put(storage_of(row, *field), row->index, VALUE_KNOWN,
+                        (union datum){key->number[numbers++]});
         }
     }
 }
 
 struct row *model_insert(struct model *model, enum kind kind, const struct key *key, struct row *parent)
 {
-    const struct kind_layout *place = &layout.kinds[kind];
-    struct table *table = &model->tables[kind];
-    struct row *row = mem_new(1, sizeof(*row) + place->slot_count * (sizeof(union cell) + 1) +
-                                     place->child_kind_count * sizeof(struct row_list));
+    struct kind_store *store = &model->kinds[kind];
+    struct row *row = mem_new(1, sizeof(*row) + schema_child_kinds(kind) * sizeof(struct row_list));
 
     row->model = model;
-    row->kind = kind;
-    row->serial = ++model->next_serial;
+    row->kind = (uint16_t)kind;
     row->parent = parent;
-    row->children = (struct row_list *)(row->cells + place->slot_count);
-    row->states = (uint8_t *)(row->children + place->child_kind_count);
+    storage_add(row);
     store_key(row, key);
-    if (table->count++ >= table->bucket_count)
-        grow_buckets(table);
-    if (table->rows.last && key_compare(&table->rows.last->key, &row->key) > 0)
-        table->unsorted = true;
-    append(&table->rows, row);
-    hash_row(table, row);
+    if (store->count++ >= store->bucket_count)
+        grow_buckets(store);
+    if (store->rows.last && key_compare(&store->rows.last->key, &row->key) > 0)
+        store->unsorted = store->scattered = true;
+    append(&store->rows, row);
+    hash_row(store, row);
     if (parent)
         insert_sibling(row_children(parent, kind), row);
     return row;
@@ -167,15 +131,16 @@ struct row *model_insert(struct model *model, enum kind kind, const struct key *
 /* The row keeps its own `next` links, so that a loop that stands on it can go on. */
 void model_unlink(struct row *row)
 {
-    struct table *table = &row->model->tables[row->kind];
-    struct row **link = bucket_of(table, &row->key);
+    struct kind_store *store = &row->model->kinds[row->kind];
+    struct row **link = bucket_of(store, &row->key);
 
     while (*link != row)
         link = &(*link)->chain;
     *link = row->chain;
-    *(row->previous ? &row->previous->next : &table->rows.first) = row->next;
-    *(row->next ? &row->next->previous : &table->rows.last) = row->previous;
-    table->count--;
+    *(row->previous ? &row->previous->next : &store->rows.first) = row->next;
+    *(row->next ? &row->next->previous : &store->rows.last) = row->previous;
+    store->count--;
+    store->scattered = true;
     if (row->parent) {
         struct row_list *list = row_children(row->parent, row->kind);
 
@@ -187,24 +152,15 @@ void model_unlink(struct row *row)
     row->model->removed = row;
 }
 
-static void free_row(struct row *row)
-{
-    const struct kind_layout *place = &layout.kinds[row->kind];
-
-    for (size_t slot = 0; slot < place->slot_count; slot++) {
-        if (schema_is_text(place->stored[slot]))
-            text_release(row->cells[slot].text);
-    }
-    free(row);
-}
-
 void model_free_removed(struct model *model)
 {
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        storage_trim(model, kind);
     while (model->removed) {
         struct row *row = model->removed;
 
         model->removed = row->chain;
-        free_row(row);
+        free(row);
     }
 }
 
@@ -212,6 +168,7 @@ struct model *model_new(void)
 {
     struct model *model = mem_new(1, sizeof(*model));
 
+    storage_init(model);
     model_insert(model, KIND_CLUSTER, &(struct key){0}, NULL);
     return model;
 }
@@ -220,20 +177,18 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
-    model_free_removed(model);
-    for (size_t kind = 0; kind < KIND_COUNT; kind++) {
-        for (struct row *row = model->tables[kind].rows.first, *next; row; row = next) {
-            next = row->next;
-            free_row(row);
-        }
-        free(model->tables[kind].buckets);
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        for (size_t index = 0; index < model->kinds[kind].used; index++)
+            free(model->kinds[kind].handles[index]);
+        free(model->kinds[kind].buckets);
     }
+    storage_free(model);
     free(model);
 }
 
 struct row *model_cluster(const struct model *model)
 {
-    return model->tables[KIND_CLUSTER].rows.first;
+    return model->kinds[KIND_CLUSTER].rows.first;
 }
 
 int64_t model_time_ms(const struct model *model)
@@ -243,13 +198,13 @@ int64_t model_time_ms(const struct model *model)
 
 size_t model_count(const struct model *model, enum kind kind)
 {
-    return model->tables[kind].count;
+    return model->kinds[kind].count;
 }
 
 struct row *model_find(const struct model *model, enum kind kind, const struct key *key)
 {
-    const struct table *table = &model->tables[kind];
-    struct row *row = table->count ? *bucket_of(table, key) : NULL;
+    const struct kind_store *store = &model->kinds[kind];
+    struct row *row = store->count ? *bucket_of(store, key) : NULL;
 
     while (row && !key_equal(&row->key, key))
         row = row->chain;
@@ -271,43 +226,42 @@ static int compare_rows(const void *left, const void *right)
     return key_compare(&(*(struct row *const *)left)->key, &(*(struct row *const *)right)->key);
 }
 
-static void sort_table(struct table *table)
+static void sort_rows(struct kind_store *store)
 {
     struct vec rows = {0};
 
-    for (struct row *row = table->rows.first; row; row = row->next)
+    for (struct row *row = store->rows.first; row; row = row->next)
         vec_push(&rows, row);
     if (rows.count)
         qsort(rows.items, rows.count, sizeof(void *), compare_rows);
-    table->rows = (struct row_list){0};
+    store->rows = (struct row_list){0};
     vec_each (struct row *, row, &rows)
-        append(&table->rows, row);
-    table->unsorted = false;
+        append(&store->rows, row);
+    store->unsorted = false;
     vec_free(&rows);
 }
 
 struct row *model_first(const struct model *model, enum kind kind)
 {
     /* The order is put off until it is asked for; it changes no value. */
-    struct table *table = (struct table *)&model->tables[kind];
+    struct kind_store *store = (struct kind_store *)&model->kinds[kind];
 
-    if (table->unsorted)
-        sort_table(table);
-    return table->rows.first;
+    if (store->unsorted)
+        sort_rows(store);
+    return store->rows.first;
 }
 
 struct row *row_next(const struct row *row)
 {
+    const struct kind_store *store = &row->model->kinds[row->kind];
     struct row *next = row->next;
 
+    if (row->index + PREFETCH_ROWS < store->used) {
+        __builtin_prefetch(store->handles[row->index + PREFETCH_ROWS]);
+        __builtin_prefetch(&store->handles[row->index + PREFETCH_ROWS]->key);
+    }
     while (next && next->removed)
         next = next->next;
-    /* A pass over a large table mostly waits for memory. */
-    if (next) {
-        __builtin_prefetch(next->next);
-        __builtin_prefetch(next->states);
-        __builtin_prefetch(next->states + 64);
-    }
     return next;
 }
 

@@ -1,9 +1,8 @@
 /* Reading the values of a row. */
-#include "model/cells.h"
+#include "model/storage.h"
 
 #include "base/mem.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,60 +26,72 @@ const struct model *row_model(const struct row *row)
     return row->model;
 }
 
-size_t row_slot(const struct row *row, enum field field)
+static enum value_state derived_state(const struct row *row, enum field field)
 {
-    assert(field_table[field].kind == row->kind && schema_is_stored(field));
-    return layout.slot[field];
+    const struct field_spec *spec = &field_table[field];
+    double value;
+
+    return (spec->derive ? spec->derive(row, &value) : spec->derive_text(row) != NULL) ? VALUE_KNOWN
+                                                                                       : VALUE_UNKNOWN;
 }
 
-static bool derive(const struct row *row, enum field field, double *value)
+static inline enum value_state state_of(const struct row *row, enum field field)
 {
-    assert(field_table[field].kind == row->kind);
-    return field_table[field].derive(row, value);
+    if (!row)
+        return VALUE_UNKNOWN;
+    const struct field_store *store = storage_of(row, field);
+
+    return store->states ? store->states[row->index] & STATE_VALUE_MASK : derived_state(row, field);
 }
 
 enum value_state row_state(const struct row *row, enum field field)
 {
-    double value;
-
-    if (!row)
-        return VALUE_UNKNOWN;
-    if (field_table[field].derive)
-        return derive(row, field, &value) ? VALUE_KNOWN : VALUE_UNKNOWN;
-    if (field_table[field].derive_text)
-        return row_text(row, field) ? VALUE_KNOWN : VALUE_UNKNOWN;
-    return row->states[row_slot(row, field)] & STATE_VALUE_MASK;
+    return state_of(row, field);
 }
 
 bool row_known(const struct row *row, enum field field)
 {
-    return row_state(row, field) == VALUE_KNOWN;
+    return state_of(row, field) == VALUE_KNOWN;
 }
 
 bool row_is_stale(const struct row *row)
 {
-    for (size_t slot = 0; row && slot < layout.kinds[row->kind].slot_count; slot++) {
-        if ((row->states[slot] & STATE_VALUE_MASK) == VALUE_STALE)
+    for (const enum field *field = schema_stored_fields(row ? row->kind : KIND_NONE); row && *field;
+         field++) {
+        if (state_of(row, *field) == VALUE_STALE)
             return true;
     }
     return false;
 }
 
-uint64_t row_uint(const struct row *row, enum field field)
+static uint64_t derived_uint(const struct row *row, enum field field)
 {
     double value;
 
-    assert(!schema_is_text(field));
-    if (row && field_table[field].derive)
-        return derive(row, field, &value) && value > -9e18 && value < 9e18 ? (uint64_t)(int64_t)value : 0;
-    return row ? row->cells[row_slot(row, field)].number : 0;
+    return field_table[field].derive(row, &value) && value > -9e18 && value < 9e18 ? (uint64_t)(int64_t)value
+                                                                                   : 0;
+}
+
+static inline uint64_t number_of(const struct row *row, enum field field)
+{
+    if (!row)
+        return 0;
+    const struct field_store *store = storage_of(row, field);
+
+    assert(!store->is_text);
+    return store->values ? store->values[row->index].number : derived_uint(row, field);
+}
+
+uint64_t row_uint(const struct row *row, enum field field)
+{
+    return number_of(row, field);
 }
 
 int64_t row_int(const struct row *row, enum field field)
 {
     /* About 8,900 years in milliseconds. */
     const int64_t limit = INT64_C(1) << 48;
-    int64_t value = (int64_t)row_uint(row, field);
+    int64_t value = (int64_t)number_of(row, field);
 
     if (field_table[field].type != TYPE_TIME && field_table[field].type != TYPE_SECONDS)
         return value;
@@ -89,16 +100,16 @@ int64_t row_int(const struct row *row, enum field field)
 
 bool row_is(const struct row *row, enum field field, int64_t value)
 {
-    return row_known(row, field) && row_int(row, field) == value;
+    return state_of(row, field) == VALUE_KNOWN && row_int(row, field) == value;
 }
 
 bool row_real(const struct row *row, enum field field, double *value)
 {
-    if (row && field_table[field].derive)
-        return derive(row, field, value);
-    if (!row_known(row, field))
+    if (row && !storage_of(row, field)->values)
+        return field_table[field].derive(row, value);
+    if (state_of(row, field) != VALUE_KNOWN)
         return false;
-    uint64_t number = row_uint(row, field);
+    uint64_t number = number_of(row, field);
 
     switch (field_table[field].type) {
     case TYPE_REAL:
@@ -127,13 +138,10 @@ const char *row_text(const struct row *row, enum field field)
     assert(spec->kind == row->kind && (schema_is_text(field) || spec->type == TYPE_CHOICE));
     if (spec->derive_text)
         return spec->derive_text(row);
-    if (spec->type == TYPE_CHOICE) {
-        enum value_state state = row_state(row, field);
-
-        return state == VALUE_KNOWN || state == VALUE_STALE ? schema_choice_name(field, row_int(row, field))
-                                                            : NULL;
-    }
-    const struct text *text = row->cells[layout.slot[field]].text;
+    if (spec->type == TYPE_CHOICE)
+        return state_has_value((uint8_t)state_of(row, field)) ? schema_choice_name(field, row_int(row, field))
+                                                              : NULL;
+    const struct shared_text *text = storage_of(row, field)->values[row->index].text;
 
     return text ? text->plain : NULL;
 }
@@ -147,8 +155,8 @@ const char *row_string(const struct row *row, enum field field)
 
 const char *row_phrase(const struct row *row, enum field field)
 {
-    assert(schema_is_text(field));
-    const struct text *text = row ? row->cells[row_slot(row, field)].text : NULL;
+    assert(schema_is_text(field) && schema_is_stored(field));
+    const struct shared_text *text = row ? storage_of(row, field)->values[row->index].text : NULL;
 
     return text ? text->marked : "";
 }
@@ -156,9 +164,10 @@ const char *row_phrase(const struct row *row, enum field field)
 enum counter_state row_counter_state(const struct row *row, enum field counter)
 {
     assert(field_table[counter].type == TYPE_COUNTER);
-    switch (row_state(row, counter)) {
+    switch (state_of(row, counter)) {
     case VALUE_KNOWN: {
-        unsigned state = (row->states[layout.slot[counter]] & STATE_COUNTER_MASK) >> STATE_COUNTER_SHIFT;
+        unsigned state =
+            (storage_of(row, counter)->states[row->index] & STATE_COUNTER_MASK) >> STATE_COUNTER_SHIFT;
 
         return state >= COUNTER_BASELINE && state <= COUNTER_RESET ? state : COUNTER_BASELINE;
     }
@@ -172,16 +181,17 @@ enum counter_state row_counter_state(const struct row *row, enum field counter)
 }
 
 /* Between the last two readings, whichever samples they were in. */
-static bool last_gain(const struct row *row, enum field counter, uint64_t *delta)
+static inline bool last_gain(const struct row *row, enum field counter, uint64_t *delta)
 {
     assert(field_table[counter].type == TYPE_COUNTER);
     if (!row)
         return false;
-    size_t slot = row_slot(row, counter);
+    const struct field_store *total = storage_of(row, counter), *gain = total + 1;
 
-    if ((row->states[slot] & STATE_VALUE_MASK) != VALUE_KNOWN || row->states[slot + 1] != VALUE_KNOWN)
+    if ((total->states[row->index] & STATE_VALUE_MASK) != VALUE_KNOWN ||
+        gain->states[row->index] != VALUE_KNOWN)
         return false;
-    *delta = row->cells[slot + 1].number;
+    *delta = gain->values[row->index].number;
     return true;
 }
 
@@ -191,7 +201,7 @@ bool row_delta(const struct row *row, enum field counter, uint64_t *delta)
 
     if (!last_gain(row, counter, delta))
         return false;
-    if (clock && row->states[layout.slot[clock]] & STATE_NOT_READ)
+    if (clock && storage_of(row, clock)->states[row->index] & STATE_NOT_READ)
         *delta = 0;
     return true;
 }

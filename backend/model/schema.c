@@ -1,4 +1,4 @@
-#include "model/cells.h"
+#include "model/model.h"
 
 #include <assert.h>
 #include <string.h>
@@ -30,32 +30,50 @@ const struct field_spec field_table[FIELD_COUNT] = {
 #undef COUNTER
 };
 
-struct layout layout;
+enum {
+    FIELDS_IN_KIND_LIMIT = 255
+};
+
+/* Worked out once from the two tables. */
+static struct kind_layout {
+    enum field fields[FIELDS_IN_KIND_LIMIT + 1], stored[FIELDS_IN_KIND_LIMIT + 1];
+    size_t field_count, stored_count, child_kinds, place_in_parent;
+} layouts[KIND_COUNT];
 
 __attribute__((constructor)) static void lay_out(void)
 {
-    size_t field_counts[KIND_COUNT] = {0};
-
     for (enum field field = FIELD_NONE + 1; field < FIELD_COUNT; field++) {
-        enum kind kind = field_table[field].kind;
-        struct kind_layout *place = &layout.kinds[kind];
+        struct kind_layout *layout = &layouts[field_table[field].kind];
 
-        assert(place->slot_count < CELLS_LIMIT && field_counts[kind] + 1 < 2 * CELLS_LIMIT);
-        place->fields[field_counts[kind]++] = field;
-        if (schema_is_stored(field)) {
-            layout.slot[field] = (uint16_t)place->slot_count;
-            place->stored[place->slot_count++] = field;
-        }
+        assert(layout->field_count < FIELDS_IN_KIND_LIMIT);
+        layout->fields[layout->field_count++] = field;
+        if (schema_is_stored(field))
+            layout->stored[layout->stored_count++] = field;
     }
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
         if (kind_table[kind].parent)
-            layout.kinds[kind].place_in_parent = layout.kinds[kind_table[kind].parent].child_kind_count++;
+            layouts[kind].place_in_parent = layouts[kind_table[kind].parent].child_kinds++;
     }
 }
 
 const enum field *schema_fields(enum kind kind)
 {
-    return layout.kinds[kind].fields;
+    return layouts[kind].fields;
+}
+
+const enum field *schema_stored_fields(enum kind kind)
+{
+    return layouts[kind].stored;
+}
+
+size_t schema_child_kinds(enum kind kind)
+{
+    return layouts[kind].child_kinds;
+}
+
+size_t schema_place_in_parent(enum kind kind)
+{
+    return layouts[kind].place_in_parent;
 }
 
 static void count_key_fields(enum kind kind, size_t *texts, size_t *numbers)

@@ -118,6 +118,11 @@ extern const struct field_spec field_table[FIELD_COUNT];
 
 /* The kind's fields in table order, ended by FIELD_NONE. */
 const enum field *schema_fields(enum kind kind);
+/* The same without the derived ones. */
+const enum field *schema_stored_fields(enum kind kind);
+/* How many kinds have this parent, and which of its parent's a kind is, from 0. */
+size_t schema_child_kinds(enum kind kind);
+size_t schema_place_in_parent(enum kind kind);
 /* The part of a row's key that is its parent's. */
 struct key schema_parent_key(enum kind kind, const struct key *key);
 /* KIND_NONE and FIELD_NONE for unknown names. */

@@ -1,11 +1,10 @@
 #include "model/update.h"
 
 #include "base/text.h"
-#include "model/cells.h"
 #include "model/phrase.h"
+#include "model/storage.h"
 #include "model/trend.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,16 +18,16 @@ static bool is_storable(const char *text)
 static struct row *update_row_cleaned(struct model *model, enum kind kind, const struct key *key)
 {
     struct key clean = *key;
-    struct text *texts[COUNT_OF(key->text)] = {0};
+    struct shared_text *texts[COUNT_OF(key->text)] = {0};
 
     for (size_t i = 0; i < COUNT_OF(texts) && key->text[i]; i++) {
-        texts[i] = text_new(key->text[i], false);
+        texts[i] = shared_text_new(key->text[i], false);
         clean.text[i] = texts[i]->plain;
     }
     struct row *row = update_row(model, kind, &clean);
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        text_release(texts[i]);
+        shared_text_release(texts[i]);
     return row;
 }
 
@@ -52,7 +51,7 @@ struct row *update_row(struct model *model, enum kind kind, const struct key *ke
 
 static void each_child(struct row *row, void (*visit)(struct row *))
 {
-    for (size_t i = 0; i < layout.kinds[row->kind].child_kind_count; i++) {
+    for (size_t i = 0; i < schema_child_kinds(row->kind); i++) {
         for (struct row *child = row->children[i].first; child; child = row_next_sibling(child))
             visit(child);
     }
@@ -66,19 +65,20 @@ void update_remove(struct row *row)
     model_unlink(row);
 }
 
-static size_t writable_slot(const struct row *row, enum field field)
+static struct field_store *writable(const struct row *row, enum field field)
 {
-    assert(!field_table[field].key);
-    return row_slot(row, field);
+    struct field_store *store = storage_of(row, field);
+
+    assert(store->values && !field_table[field].key);
+    return store;
 }
 
 void update_uint(struct row *row, enum field field, uint64_t value)
 {
-    size_t slot = writable_slot(row, field);
+    struct field_store *store = writable(row, field);
 
-    assert(!schema_is_text(field));
-    row->cells[slot].number = value;
-    row->states[slot] = VALUE_KNOWN;
+    assert(!store->is_text);
+    storage_put(store, row->index, VALUE_KNOWN, (union datum){value});
 }
 
 void update_int(struct row *row, enum field field, int64_t value)
@@ -102,15 +102,18 @@ void update_real(struct row *row, enum field field, double value)
 
 void update_text(struct row *row, enum field field, const char *text)
 {
-    size_t slot = writable_slot(row, field);
-    struct text *old = row->cells[slot].text;
+    struct field_store *store = writable(row, field);
+    union datum old = store->values[row->index];
 
-    assert(schema_is_text(field));
-    row->states[slot] = text ? VALUE_KNOWN : VALUE_UNKNOWN;
-    if (old && text && strcmp(old->marked, text) == 0)
+    assert(store->is_text);
+    if (old.text && text && strcmp(old.text->marked, text) == 0) {
+        storage_put(store, row->index, VALUE_KNOWN, old);
         return;
-    row->cells[slot].text = text ? text_new(text, field_table[field].type == TYPE_PHRASE) : NULL;
-    text_release(old);
+    }
+    struct shared_text *fresh = text ? shared_text_new(text, field_table[field].type == TYPE_PHRASE) : NULL;
+
+    storage_put(store, row->index, text ? VALUE_KNOWN : VALUE_UNKNOWN, (union datum){.text = fresh});
+    shared_text_release(fresh);
 }
 
 static PRINTF_LIKE(3, 0) void update_vprintf(struct row *row, enum field field, const char *format,
@@ -131,77 +134,63 @@ void update_printf(struct row *row, enum field field, const char *format, ...)
     va_end(arguments);
 }
 
+static void set_state_bits(struct field_store *store, size_t index, int mask, int bits)
+{
+    storage_put(store, index, (uint8_t)((store->states[index] & ~mask) | bits), store->values[index]);
+}
+
 void update_state(struct row *row, enum field field, enum value_state state)
 {
-    size_t slot = writable_slot(row, field);
-    enum value_state old = row->states[slot] & STATE_VALUE_MASK;
+    struct field_store *store = writable(row, field);
 
-    if (state == VALUE_KNOWN || state == VALUE_STALE) {
-        if (old == VALUE_KNOWN || old == VALUE_STALE)
-            row->states[slot] = (uint8_t)((row->states[slot] & ~STATE_VALUE_MASK) | (int)state);
-    } else {
-        if (schema_is_text(field))
-            text_release(row->cells[slot].text);
-        row->cells[slot].number = 0;
-        row->states[slot] = (uint8_t)state;
-    }
+    if (!state_has_value((uint8_t)state))
+        storage_put(store, row->index, (uint8_t)state, (union datum){0});
+    else if (state_has_value(store->states[row->index]))
+        set_state_bits(store, row->index, STATE_VALUE_MASK, (int)state);
     if (field_table[field].type == TYPE_COUNTER && state != VALUE_KNOWN)
-        update_state(row, field + 1, VALUE_UNKNOWN);
+        storage_put(store + 1, row->index, VALUE_UNKNOWN, (union datum){0});
 }
 
 void update_stale(struct row *row)
 {
     if (!row)
         return;
-    const struct kind_layout *place = &layout.kinds[row->kind];
-
-    for (size_t slot = 0; slot < place->slot_count; slot++) {
-        const struct field_spec *spec = &field_table[place->stored[slot]];
+    for (const enum field *field = schema_stored_fields(row->kind); *field; field++) {
+        const struct field_spec *spec = &field_table[*field];
 
         if (!spec->key && !spec->lasting && spec->type != TYPE_DELTA)
-            update_state(row, place->stored[slot], VALUE_STALE);
+            update_state(row, *field, VALUE_STALE);
     }
     each_child(row, update_stale);
 }
 
-static bool is_read_in_this_sample(const struct row *row, size_t slot)
-{
-    return row->read_sample == row->model->commits && row->read[slot / 64] >> (slot % 64) & 1;
-}
-
-static void note_reading(struct row *row, size_t slot)
-{
-    if (row->read_sample != row->model->commits) {
-        row->read_sample = row->model->commits;
-        memset(row->read, 0, sizeof(row->read));
-    }
-    row->read[slot / 64] |= UINT64_C(1) << (slot % 64);
-}
-
 void update_counter(struct row *row, enum field counter, uint64_t value, uint64_t maximum)
 {
-    size_t slot = writable_slot(row, counter);
-    enum value_state old_state = row->states[slot] & STATE_VALUE_MASK;
-    uint64_t old = row->cells[slot].number;
-    bool had_value = old_state == VALUE_KNOWN || old_state == VALUE_STALE;
-    bool again = is_read_in_this_sample(row, slot);
+    struct field_store *total = storage_of(row, counter), *gain = total + 1;
+    size_t index = row->index;
+
+    assert(total->read);
+    /* A reading touches more arrays than the processor follows by itself. */
+    __builtin_prefetch(&total->values[index + STORAGE_LOOKAHEAD]);
+    __builtin_prefetch(&gain->values[index + STORAGE_LOOKAHEAD]);
+
+    uint64_t old = total->values[index].number;
+    bool had_value = state_has_value(total->states[index]), again = total->read[index];
     /* Once part of a sample's gain is unknown, all of it is. */
     bool gained =
-        had_value && value >= old && old < maximum && (!again || row->states[slot + 1] == VALUE_KNOWN);
+        had_value && value >= old && old < maximum && (!again || gain->states[index] == VALUE_KNOWN);
+    uint64_t delta = gained ? value - old + (again ? gain->values[index].number : 0) : 0;
     enum counter_state state = COUNTER_COUNTING;
 
-    assert(field_table[counter].type == TYPE_COUNTER);
-    note_reading(row, slot);
     if (value >= maximum)
         state = COUNTER_SATURATED;
     else if (had_value && value < old)
         state = COUNTER_RESET;
     else if (!gained)
         state = row_counter_state(row, counter) == COUNTER_RESET ? COUNTER_RESET : COUNTER_BASELINE;
-    row->cells[slot].number = value;
-    row->states[slot] = (uint8_t)(VALUE_KNOWN | state << STATE_COUNTER_SHIFT);
-    row->cells[slot + 1].number = gained ? value - old + (again ? row->cells[slot + 1].number : 0) : 0;
-    row->states[slot + 1] = gained ? VALUE_KNOWN : VALUE_UNKNOWN;
+    total->read[index] = true;
+    storage_put(total, index, (uint8_t)(VALUE_KNOWN | state << STATE_COUNTER_SHIFT), (union datum){value});
+    storage_put(gain, index, gained ? VALUE_KNOWN : VALUE_UNKNOWN, (union datum){delta});
 }
 
 static struct row *first_of(struct model *model, struct row *parent, enum kind kind)
@@ -270,21 +259,29 @@ void update_clock(struct model *model, int64_t unix_ms, int64_t elapsed_ms)
 }
 
 /* Marking the clocks, and not each of their counters, keeps it cheap here and small in a recording. */
-static void mark_unread_clocks(struct model *model)
+static void mark_unread_clock(struct field_store *clock, size_t rows)
 {
-    bool done[FIELD_COUNT] = {[FIELD_NONE] = true};
+    for (size_t index = 0; index < rows; index++) {
+        if (clock[1].states[index] == VALUE_KNOWN && !clock->read[index])
+            set_state_bits(clock, index, STATE_NOT_READ, STATE_NOT_READ);
+    }
+}
 
+static void end_readings(struct model *model)
+{
+    bool is_clock[FIELD_COUNT] = {0};
+
+    for (enum field field = FIELD_NONE + 1; field < FIELD_COUNT; field++)
+        is_clock[field_table[field].clock] = true;
     for (enum field field = FIELD_NONE + 1; field < FIELD_COUNT; field++) {
-        enum field clock = field_table[field].clock;
-        size_t slot = layout.slot[clock];
+        struct field_store *store = &model->fields[field];
+        size_t rows = model->kinds[store->kind].used;
 
-        if (done[clock])
+        if (!store->read)
             continue;
-        done[clock] = true;
-        model_each (row, model, field_table[clock].kind) {
-            if (row->states[slot + 1] == VALUE_KNOWN && !is_read_in_this_sample(row, slot))
-                row->states[slot] |= STATE_NOT_READ;
-        }
+        if (is_clock[field])
+            mark_unread_clock(store, rows);
+        memset(store->read, 0, rows * sizeof(*store->read));
     }
 }
 
@@ -301,7 +298,6 @@ void update_commit(struct model *model)
             update_remove(event);
     }
     model->stamped_event_id = model->last_event_id;
-    mark_unread_clocks(model);
-    model->commits++;
+    end_readings(model);
     model_free_removed(model);
 }

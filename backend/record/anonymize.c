@@ -180,8 +180,8 @@ static void add_phrase(struct anonymizer *anonymizer, const char *phrase, struct
 }
 
 /* A type that this release does not know could hold anything, and is treated as private. */
-static struct text *replace_text(struct anonymizer *anonymizer, const struct column *column,
-                                 struct text *text)
+static struct shared_text *replace_text(struct anonymizer *anonymizer, const struct sheet_column *column,
+                                        struct shared_text *text)
 {
     static const enum phrase_mark marks[] = {
         [TYPE_HOST] = MARK_HOST,     [TYPE_HOSTS] = MARK_HOSTS, [TYPE_USER] = MARK_USER,
@@ -189,7 +189,7 @@ static struct text *replace_text(struct anonymizer *anonymizer, const struct col
     struct buf out = {0};
 
     if (column->type == TYPE_TEXT)
-        return text_hold(text);
+        return shared_text_hold(text);
     if (column->type == TYPE_PHRASE)
         add_phrase(anonymizer, text->marked, &out);
     else if (column->type < COUNT_OF(marks))
@@ -198,25 +198,25 @@ static struct text *replace_text(struct anonymizer *anonymizer, const struct col
         buf_printf(&out, "anon-item%zu", number_of(anonymizer, MARK_PRIVATE, text->plain));
     else
         return NULL;
-    text = text_new(buf_text(&out), column->type == TYPE_PHRASE);
+    text = shared_text_new(buf_text(&out), column->type == TYPE_PHRASE);
     buf_free(&out);
     return text;
 }
 
-static void replace_cell(struct anonymizer *anonymizer, const struct column *source, size_t row,
-                         struct column *result)
+static void replace_value(struct anonymizer *anonymizer, const struct sheet_column *source, size_t row,
+                          struct sheet_column *result)
 {
-    union cell cell = source->cells[row];
+    union datum value = source->values[row];
     uint8_t state = source->states[row];
 
-    if (column_is_text(source) && cell.text) {
-        cell.text = replace_text(anonymizer, source, cell.text);
-        column_set(result, row, cell.text ? state : VALUE_UNKNOWN, cell);
-        text_release(cell.text);
+    if (sheet_column_is_text(source) && value.text) {
+        value.text = replace_text(anonymizer, source, value.text);
+        sheet_column_set(result, row, value.text ? state : VALUE_UNKNOWN, value);
+        shared_text_release(value.text);
     } else if (source->type == TYPE_GUID) {
-        column_set(result, row, state, (union cell){replace_guid(anonymizer, cell.number)});
-    } else if (column_is_text(source) || source->type <= TYPE_DELTA) {
-        column_set(result, row, state, cell);
+        sheet_column_set(result, row, state, (union datum){replace_guid(anonymizer, value.number)});
+    } else if (sheet_column_is_text(source) || source->type <= TYPE_DELTA) {
+        sheet_column_set(result, row, state, value);
     }
 }
 
@@ -230,15 +230,15 @@ static void replace_table(struct anonymizer *anonymizer, size_t index, const str
     for (size_t row = 0; row < table->rows; row++)
         result->ids[row] = table->ids[row];
     for (size_t i = 0; i < table->columns.count; i++) {
-        const struct column *source = table->columns.items[i];
-        struct column *last = given->columns.items[i];
+        const struct sheet_column *source = table->columns.items[i];
+        struct sheet_column *last = given->columns.items[i];
 
         for (size_t row = 0; row < table->rows; row++) {
             if (last->states[row] == source->states[row] &&
-                last->cells[row].number == source->cells[row].number)
+                last->values[row].number == source->values[row].number)
                 continue;
-            column_set(last, row, source->states[row], source->cells[row]);
-            replace_cell(anonymizer, source, row, result->columns.items[i]);
+            sheet_column_set(last, row, source->states[row], source->values[row]);
+            replace_value(anonymizer, source, row, result->columns.items[i]);
         }
     }
 }

@@ -32,8 +32,3 @@ enum number_mode {
  * are stored: a counter gains what it last gained, and a delta is what its counter has just gained. Call it
  * for each column in turn, before its changes. `scratch` holds one number a row from one call to the next. */
 void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scratch);
-
-static inline bool codec_state_has_value(uint8_t state)
-{
-    return (state & STATE_VALUE_MASK) == VALUE_KNOWN || (state & STATE_VALUE_MASK) == VALUE_STALE;
-}

@@ -81,39 +81,40 @@ static void read_edits(struct sheet_table *table, struct decoding *decoding)
 }
 
 /* Returns a text that the caller releases, or NULL with the cursor failed. */
-static struct text *read_text(const struct column *column, size_t row, struct text *last, struct cursor *in)
+static struct shared_text *read_text(const struct sheet_column *column, size_t row, struct shared_text *last,
+                                     struct cursor *in)
 {
     size_t tag = read_count(in, TEXT_LITERAL + UPDATE_TEXT_LIMIT);
 
     if (tag < TEXT_LITERAL) {
-        struct text *known = tag == TEXT_UNCHANGED ? column->cells[row].text : last;
+        struct shared_text *known = tag == TEXT_UNCHANGED ? column->values[row].text : last;
 
         in->failed |= !known;
-        return text_hold(known);
+        return shared_text_hold(known);
     }
     const char *bytes = cursor_bytes(in, tag - TEXT_LITERAL);
     char *copy = bytes ? mem_strndup(bytes, tag - TEXT_LITERAL) : NULL;
-    struct text *text = copy ? text_new(copy, column->type == TYPE_PHRASE) : NULL;
+    struct shared_text *text = copy ? shared_text_new(copy, column->type == TYPE_PHRASE) : NULL;
 
     free(copy);
     return text;
 }
 
-static void read_texts(struct column *column, const size_t *rows, const uint8_t *states, size_t count,
+static void read_texts(struct sheet_column *column, const size_t *rows, const uint8_t *states, size_t count,
                        struct cursor *in)
 {
-    struct text *last = NULL;
+    struct shared_text *last = NULL;
 
     for (size_t i = 0; i < count && !in->failed; i++) {
-        struct text *text = codec_state_has_value(states[i]) ? read_text(column, rows[i], last, in) : NULL;
+        struct shared_text *text = state_has_value(states[i]) ? read_text(column, rows[i], last, in) : NULL;
 
-        column_set(column, rows[i], states[i], (union cell){.text = text});
+        sheet_column_set(column, rows[i], states[i], (union datum){.text = text});
         last = text ? text : last;
-        text_release(text);
+        shared_text_release(text);
     }
 }
 
-static void read_numbers(struct column *column, const size_t *rows, const uint8_t *states, size_t count,
+static void read_numbers(struct sheet_column *column, const size_t *rows, const uint8_t *states, size_t count,
                          struct cursor *in)
 {
     bool chained = read_count(in, NUMBERS_CHAINED) == NUMBERS_CHAINED;
@@ -121,12 +122,12 @@ static void read_numbers(struct column *column, const size_t *rows, const uint8_
 
     for (size_t i = 0; i < count; i++) {
         residual = (uint64_t)cursor_zigzag(in) + (chained ? residual : 0);
-        column->cells[rows[i]].number += residual;
+        column->values[rows[i]].number += residual;
         column->states[rows[i]] = states[i];
     }
 }
 
-static void read_changes(struct column *column, size_t row_count, size_t *rows, struct cursor *in)
+static void read_changes(struct sheet_column *column, size_t row_count, size_t *rows, struct cursor *in)
 {
     size_t count = read_count(in, row_count);
 
@@ -137,7 +138,7 @@ static void read_changes(struct column *column, size_t row_count, size_t *rows, 
     const uint8_t *states = cursor_bytes(in, count);
 
     if (count && states)
-        (column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
+        (sheet_column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
 }
 
 static void read_table(struct sheet_table *table, struct decoding *decoding)

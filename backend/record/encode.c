@@ -7,21 +7,21 @@
 
 void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scratch)
 {
-    struct column *column = table->columns.items[column_index];
+    struct sheet_column *column = table->columns.items[column_index];
 
     if (column->type == TYPE_COUNTER) {
-        const struct column *delta = table->columns.items[column_index + 1];
+        const struct sheet_column *delta = table->columns.items[column_index + 1];
 
         for (size_t row = 0; row < table->rows; row++) {
-            scratch[row] = column->cells[row].number;
-            column->cells[row].number += delta->cells[row].number;
+            scratch[row] = column->values[row].number;
+            column->values[row].number += delta->values[row].number;
         }
     } else if (column->type == TYPE_DELTA) {
-        const struct column *counter = table->columns.items[column_index - 1];
+        const struct sheet_column *counter = table->columns.items[column_index - 1];
 
         for (size_t row = 0; row < table->rows; row++)
-            column->cells[row].number =
-                column->states[row] == VALUE_KNOWN ? counter->cells[row].number - scratch[row] : 0;
+            column->values[row].number =
+                column->states[row] == VALUE_KNOWN ? counter->values[row].number - scratch[row] : 0;
     }
 }
 
@@ -42,7 +42,7 @@ static void write_schema(const struct sheet *sheet, struct buf *out)
     vec_each (const struct sheet_table *, table, &sheet->tables) {
         buf_add_string(out, table->name);
         buf_add_varint(out, table->columns.count);
-        vec_each (const struct column *, column, &table->columns) {
+        vec_each (const struct sheet_column *, column, &table->columns) {
             buf_add_string(out, column->name);
             buf_add_u8(out, column->type);
             buf_add_u8(out, column->key);
@@ -94,41 +94,41 @@ static void write_edits(struct sheet_table *previous, const struct sheet_table *
 
 /* The rows of a column that differ. */
 struct changes {
-    struct column *previous;
-    const struct column *next;
+    struct sheet_column *previous;
+    const struct sheet_column *next;
     size_t *rows, count;
 };
 
-static bool same_text(const struct text *left, const struct text *right)
+static bool same_text(const struct shared_text *left, const struct shared_text *right)
 {
     return left == right || (left && right && strcmp(left->marked, right->marked) == 0);
 }
 
 static void find_changes(struct changes *changes, size_t rows)
 {
-    const struct column *old = changes->previous, *next = changes->next;
+    const struct sheet_column *old = changes->previous, *next = changes->next;
 
     if (!rows || (memcmp(old->states, next->states, rows) == 0 &&
-                  memcmp(old->cells, next->cells, rows * sizeof(*old->cells)) == 0))
+                  memcmp(old->values, next->values, rows * sizeof(*old->values)) == 0))
         return;
     for (size_t row = 0; row < rows; row++) {
         if (old->states[row] != next->states[row] ||
-            (column_is_text(next) ? !same_text(old->cells[row].text, next->cells[row].text)
-                                  : old->cells[row].number != next->cells[row].number))
+            (sheet_column_is_text(next) ? !same_text(old->values[row].text, next->values[row].text)
+                                        : old->values[row].number != next->values[row].number))
             changes->rows[changes->count++] = row;
     }
 }
 
 static void write_texts(const struct changes *changes, struct buf *out)
 {
-    const struct text *last = NULL;
+    const struct shared_text *last = NULL;
 
     for (size_t i = 0; i < changes->count; i++) {
-        const struct text *text = changes->next->cells[changes->rows[i]].text;
+        const struct shared_text *text = changes->next->values[changes->rows[i]].text;
 
         if (!text)
             continue;
-        if (same_text(text, changes->previous->cells[changes->rows[i]].text)) {
+        if (same_text(text, changes->previous->values[changes->rows[i]].text)) {
             buf_add_varint(out, TEXT_UNCHANGED);
         } else if (same_text(text, last)) {
             buf_add_varint(out, TEXT_AS_LAST_LISTED);
@@ -142,7 +142,8 @@ static void write_texts(const struct changes *changes, struct buf *out)
 
 static uint64_t residual(const struct changes *changes, size_t i)
 {
-    return changes->next->cells[changes->rows[i]].number - changes->previous->cells[changes->rows[i]].number;
+    return changes->next->values[changes->rows[i]].number -
+           changes->previous->values[changes->rows[i]].number;
 }
 
 static unsigned bits_in(uint64_t number)
@@ -179,23 +180,54 @@ static void write_changes(const struct changes *changes, struct buf *out)
     for (size_t i = 0; i < changes->count; i++)
         states[i] = (char)changes->next->states[rows[i]];
     buf_extend(out, changes->count);
-    (column_is_text(changes->next) ? write_texts : write_numbers)(changes, out);
+    (sheet_column_is_text(changes->next) ? write_texts : write_numbers)(changes, out);
     for (size_t i = 0; i < changes->count; i++)
-        column_set(changes->previous, rows[i], changes->next->states[rows[i]], changes->next->cells[rows[i]]);
+        sheet_column_set(changes->previous, rows[i], changes->next->states[rows[i]],
+                         changes->next->values[rows[i]]);
+}
+
+static bool is_same_version(const struct sheet_table *previous, const struct sheet_table *next, size_t index)
+{
+    const struct sheet_column *old = previous->columns.items[index], *now = next->columns.items[index];
+
+    return old->version && old->version == now->version;
+}
+
+static bool is_all_zero(const struct sheet_column *column, size_t rows)
+{
+    return !rows || (!column->values[0].number &&
+                     memcmp(column->values, column->values + 1, (rows - 1) * sizeof(*column->values)) == 0);
+}
+
+/* Whether there is sure to be nothing to write, as for most columns in most samples. A counter is predicted
+ * from its delta, so the two stand together. */
+static bool is_at_rest(const struct sheet_table *previous, const struct sheet_table *next, size_t index)
+{
+    const struct sheet_column *column = next->columns.items[index];
+
+    return is_same_version(previous, next, index) &&
+           (column->type != TYPE_COUNTER || (is_same_version(previous, next, index + 1) &&
+                                             is_all_zero(previous->columns.items[index + 1], next->rows)));
 }
 
 static void write_table(struct sheet_table *previous, const struct sheet_table *next, struct buf *out)
 {
     size_t *rows = mem_resize(NULL, next->rows, sizeof(*rows));
-    uint64_t *scratch = mem_new(next->rows, sizeof(*scratch));
+    uint64_t *scratch = mem_resize(NULL, next->rows, sizeof(*scratch));
+    bool at_rest = false;
 
     write_edits(previous, next, out);
     for (size_t i = 0; i < next->columns.count; i++) {
         struct changes changes = {previous->columns.items[i], next->columns.items[i], rows, 0};
 
-        codec_predict(previous, i, scratch);
-        find_changes(&changes, next->rows);
+        if (changes.next->type != TYPE_DELTA)
+            at_rest = is_at_rest(previous, next, i);
+        if (!at_rest) {
+            codec_predict(previous, i, scratch);
+            find_changes(&changes, next->rows);
+        }
         write_changes(&changes, out);
+        changes.previous->version = changes.next->version;
     }
     free(rows);
     free(scratch);

@@ -11,7 +11,7 @@ enum {
 
 struct packer {
     ZSTD_CCtx *zstd;
-    struct sheet captured, previous;
+    struct sheet shown, previous;
     struct frame last;
     /* Whether `previous` is what a reader holds after the last frame. */
     bool in_step;
@@ -35,7 +35,7 @@ void packer_free(struct packer *packer)
     if (!packer)
         return;
     ZSTD_freeCCtx(packer->zstd);
-    sheet_free(&packer->captured);
+    sheet_free(&packer->shown);
     sheet_free(&packer->previous);
     free(packer);
 }
@@ -115,6 +115,6 @@ bool packer_add_model(struct packer *packer, const struct model *model, bool key
     *frame = (struct frame){.marks = mark_new_events(packer, model),
                             .time_ms = model_time_ms(model),
                             .position_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS)};
-    sheet_from_model(&packer->captured, model);
-    return packer_add(packer, &packer->captured, key, frame, out, error);
+    sheet_from_model(&packer->shown, model);
+    return packer_add(packer, &packer->shown, key, frame, out, error);
 }

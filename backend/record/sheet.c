@@ -5,26 +5,34 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void release_texts(struct column *column, size_t first, size_t count)
+static void release_texts(struct sheet_column *column, size_t first, size_t count)
 {
-    for (size_t row = first; column_is_text(column) && row < first + count; row++)
-        text_release(column->cells[row].text);
+    for (size_t row = first; sheet_column_is_text(column) && row < first + count; row++)
+        shared_text_release(column->values[row].text);
+}
+
+static void free_rows(struct sheet_table *table)
+{
+    vec_each (struct sheet_column *, column, &table->columns) {
+        release_texts(column, 0, table->rows);
+        free(column->states);
+        free(column->values);
+    }
+    free(table->ids);
 }
 
 void sheet_free(struct sheet *sheet)
 {
     vec_each (struct sheet_table *, table, &sheet->tables) {
-        vec_each (struct column *, column, &table->columns) {
-            release_texts(column, 0, table->rows);
+        if (!sheet->borrowed)
+            free_rows(table);
+        vec_each (struct sheet_column *, column, &table->columns)
             free(column->name);
-            free(column->states);
-            free(column->cells);
-        }
         vec_free_all(&table->columns);
         free(table->name);
-        free(table->ids);
     }
     vec_free_all(&sheet->tables);
+    sheet->borrowed = false;
 }
 
 struct sheet_table *sheet_add_table(struct sheet *sheet, const char *name)
@@ -38,9 +46,9 @@ struct sheet_table *sheet_add_table(struct sheet *sheet, const char *name)
 
 void sheet_add_column(struct sheet_table *table, const char *name, uint8_t type, bool key)
 {
-    struct column *column = mem_new(1, sizeof(*column));
+    struct sheet_column *column = mem_new(1, sizeof(*column));
 
-    *column = (struct column){.name = mem_strdup(name), .type = type, .key = key};
+    *column = (struct sheet_column){.name = mem_strdup(name), .type = type, .key = key};
     vec_push(&table->columns, column);
 }
 
@@ -50,7 +58,7 @@ void sheet_copy_schema(struct sheet *sheet, const struct sheet *other)
     vec_each (const struct sheet_table *, original, &other->tables) {
         struct sheet_table *table = sheet_add_table(sheet, original->name);
 
-        vec_each (const struct column *, column, &original->columns)
+        vec_each (const struct sheet_column *, column, &original->columns)
             sheet_add_column(table, column->name, column->type, column->key);
     }
 }
@@ -87,24 +95,25 @@ void sheet_edit_rows(struct sheet_table *table, const struct row_edit *edits, si
         return;
     for (size_t i = 0; i < count; i++)
         rows += edits[i].keep + edits[i].add;
-    vec_each (struct column *, column, &table->columns) {
+    vec_each (struct sheet_column *, column, &table->columns) {
         for (size_t i = 0, from = 0; i < count; i++) {
             release_texts(column, from + edits[i].keep, edits[i].drop);
             from += edits[i].keep + edits[i].drop;
         }
         column->states = edit_array(column->states, sizeof(*column->states), rows, edits, count);
-        column->cells = edit_array(column->cells, sizeof(*column->cells), rows, edits, count);
+        column->values = edit_array(column->values, sizeof(*column->values), rows, edits, count);
+        column->version = 0;
     }
     table->ids = edit_array(table->ids, sizeof(*table->ids), rows, edits, count);
     table->rows = rows;
 }
 
-void column_set(struct column *column, size_t row, uint8_t state, union cell cell)
+void sheet_column_set(struct sheet_column *column, size_t row, uint8_t state, union datum value)
 {
-    if (column_is_text(column)) {
-        text_hold(cell.text);
-        text_release(column->cells[row].text);
+    if (sheet_column_is_text(column)) {
+        shared_text_hold(value.text);
+        shared_text_release(column->values[row].text);
     }
     column->states[row] = state;
-    column->cells[row] = cell;
+    column->values[row] = value;
 }

@@ -38,19 +38,13 @@ struct rules {
     int64_t elapsed_ms;
 };
 
-void rules_list(struct vec *rules)
-{
-    for (const struct rule *const *rule = rule_table; *rule; rule++)
-        vec_push(rules, (void *)*rule);
-}
-
-static bool check_sections(const struct config *config, const struct vec *all, struct error *error)
+static bool check_sections(const struct config *config, struct error *error)
 {
     struct vec names = {0};
     bool good = true;
 
-    vec_each (const struct rule *, rule, all)
-        vec_push(&names, (void *)rule->name);
+    for (const struct rule *const *rule = rule_table; *rule; rule++)
+        vec_push(&names, (void *)(*rule)->name);
     vec_each (const struct config_section *, section, &config->sections) {
         const char *nearest = text_nearest(section->name, &names);
 
@@ -76,28 +70,27 @@ static bool configure(struct active_rule *active, const struct config_section *s
            error_prefix(error, "%s", section->origin);
 }
 
+static bool activate(struct rules *rules, const struct rule *rule, struct error *error)
+{
+    const struct config_section *section = config_section_find(rules->config, "rule", rule->name);
+
+    if (section && text_equal(config_section_get(section, "enabled"), "no"))
+        return true;
+    struct active_rule *active = mem_new(1, sizeof(*active));
+
+    active->rule = rule;
+    vec_push(&rules->active, active);
+    return !section || configure(active, section, error);
+}
+
 struct rules *rules_new(const struct config *config, unsigned lacking, struct error *error)
 {
     struct rules *rules = mem_new(1, sizeof(*rules));
-    struct vec all = {0};
+    bool good = check_sections(config, error);
 
     rules->config = config;
-    rules_list(&all);
-    bool good = check_sections(config, &all, error);
-
-    vec_each (const struct rule *, rule, &all) {
-        const struct config_section *section = config_section_find(config, "rule", rule->name);
-
-        if (!good || rule->needs & lacking ||
-            (section && text_equal(config_section_get(section, "enabled"), "no")))
-            continue;
-        struct active_rule *active = mem_new(1, sizeof(*active));
-
-        active->rule = rule;
-        vec_push(&rules->active, active);
-        good = !section || configure(active, section, error);
-    }
-    vec_free(&all);
+    for (const struct rule *const *rule = rule_table; good && *rule; rule++)
+        good = (*rule)->needs & lacking || activate(rules, *rule, error);
     if (good)
         return rules;
     rules_free(rules);

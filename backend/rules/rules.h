@@ -6,8 +6,6 @@
 /* NULL-terminated. */
 extern const struct rule *const rule_table[];
 
-/* Appends every struct rule. */
-void rules_list(struct vec *rules);
 /* Skips the rules that need anything in `lacking`. Fails on a [rule NAME] that names no rule. The config must
  * outlive the engine. */
 struct rules *rules_new(const struct config *config, unsigned lacking, struct error *error);

@@ -1,6 +1,7 @@
 #include "support/film.h"
 
 #include "model/phrase.h"
+#include "model/storage.h"
 #include "model/update.h"
 #include "support/unit.h"
 
@@ -98,16 +99,16 @@ char *film_dump(const struct model *model)
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
         model_each (row, model, kind) {
             buf_printf(&out, "\n%s", kind_table[kind].id);
-            for (size_t slot = 0; slot < layout.kinds[kind].slot_count; slot++) {
-                enum field field = layout.kinds[kind].stored[slot];
+            for (const enum field *field = schema_stored_fields(kind); *field; field++) {
+                uint8_t state = storage_of(row, *field)->states[row->index];
 
-                if (!row->states[slot])
+                if (!state)
                     continue;
-                buf_printf(&out, " %s:%u=", field_table[field].name, row->states[slot]);
-                if (schema_is_text(field))
-                    buf_puts(&out, row_phrase(row, field));
+                buf_printf(&out, " %s:%u=", field_table[*field].name, state);
+                if (schema_is_text(*field))
+                    buf_puts(&out, row_phrase(row, *field));
                 else
-                    buf_printf(&out, "%" PRIu64, row_uint(row, field));
+                    buf_printf(&out, "%" PRIu64, row_uint(row, *field));
             }
         }
     }

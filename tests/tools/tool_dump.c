@@ -9,18 +9,18 @@ static void print_table(const struct sheet_table *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
         printf("%s", table->name);
-        vec_each (const struct column *, column, &table->columns) {
-            union cell cell = column->cells[row];
+        vec_each (const struct sheet_column *, column, &table->columns) {
+            union datum value = column->values[row];
 
             if (!column->states[row])
                 continue;
             printf("\t%s:%u=", column->name, column->states[row]);
-            if (column_is_text(column))
-                printf("%s", cell.text ? cell.text->plain : "");
+            if (sheet_column_is_text(column))
+                printf("%s", value.text ? value.text->plain : "");
             else if (column->type == TYPE_GUID)
-                printf("%s", units_guid(cell.number).text);
+                printf("%s", units_guid(value.number).text);
             else
-                printf("%" PRIu64, cell.number);
+                printf("%" PRIu64, value.number);
         }
         printf("\n");
     }

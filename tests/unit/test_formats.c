@@ -13,11 +13,11 @@ static void check_columns(const struct sheet_table *table)
 
     if (!kind)
         fail_msg("the table %s is no longer known", table->name);
-    vec_each (const struct column *, column, &table->columns) {
+    vec_each (const struct sheet_column *, column, &table->columns) {
         enum field field = schema_find_field(kind, column->name);
 
         if (!field || !schema_is_stored(field) || field_table[field].key != column->key ||
-            (column_is_text(column) ? !schema_is_text(field) : field_table[field].type != column->type))
+            (sheet_column_is_text(column) ? !schema_is_text(field) : field_table[field].type != column->type))
             fail_msg("the column %s of %s is no longer read", column->name, table->name);
         keys += column->key;
     }

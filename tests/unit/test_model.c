@@ -8,6 +8,7 @@
 #include "report.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int set_up(void **state)
@@ -204,6 +205,64 @@ static void the_report_says_why_a_critical_finding_comes_last(void **state UNUSE
     model_free(model);
 }
 
+enum {
+    TRACKED_PORTS = 300
+};
+
+/* What a port should hold, kept the plain way. */
+struct expected_port {
+    struct row *row;
+    uint64_t lid, errors;
+};
+
+static void change_port(struct model *model, struct expected_port *port, uint64_t guid, uint64_t *seed)
+{
+    if (port->row && unit_random(seed) % 3 == 0) {
+        update_remove(port->row);
+        assert_int_equal(row_uint(port->row, PORT_LID), port->lid);
+        *port = (struct expected_port){0};
+        return;
+    }
+    port->row = update_row(model, KIND_PORT, KEY(.number = {guid, 1}));
+    assert_int_equal(row_known(port->row, PORT_LID), port->lid != 0);
+    assert_int_equal(row_uint(port->row, PORT_RCV_ERRORS), port->errors);
+    port->lid = 1 + unit_random(seed) % 1000;
+    port->errors += unit_random(seed) % 10;
+    update_uint(port->row, PORT_LID, port->lid);
+    update_counter(port->row, PORT_RCV_ERRORS, port->errors, UINT64_MAX);
+    update_printf(row_parent(port->row), DEVICE_NAME, "device%u", (unsigned)guid);
+}
+
+static void values_stay_with_their_rows_as_others_come_and_go(void **state)
+{
+    struct model *model = *state;
+    struct expected_port ports[TRACKED_PORTS] = {0};
+    uint64_t seed = 9;
+
+    for (int round = 0; round < 200; round++) {
+        for (uint64_t left = unit_random(&seed) % 20; left; left--) {
+            uint64_t guid = unit_random(&seed) % TRACKED_PORTS;
+
+            change_port(model, &ports[guid], guid, &seed);
+        }
+        if (round % 3)
+            update_commit(model);
+        struct row *next = model_first(model, KIND_PORT);
+
+        for (uint64_t guid = 0; guid < TRACKED_PORTS; guid++) {
+            if (!ports[guid].row)
+                continue;
+            assert_ptr_equal(next, ports[guid].row);
+            assert_int_equal(row_uint(next, PORT_GUID), guid);
+            assert_int_equal(row_uint(next, PORT_LID), ports[guid].lid);
+            assert_int_equal(row_uint(next, PORT_RCV_ERRORS), ports[guid].errors);
+            assert_int_equal(strtoul(row_text(next, PORT_NAME) + strlen("device"), NULL, 10), guid);
+            next = row_next(next);
+        }
+        assert_null(next);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -217,6 +276,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_trend_keeps_the_peak_of_each_bucket, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_burst_of_events_lasts_for_its_sample, set_up, tear_down),
         cmocka_unit_test(a_sample_with_no_new_reading_gains_nothing_and_keeps_the_rate),
+        cmocka_unit_test_setup_teardown(values_stay_with_their_rows_as_others_come_and_go, set_up, tear_down),
         cmocka_unit_test(wild_times_can_be_subtracted),
         cmocka_unit_test(the_report_says_why_a_critical_finding_comes_last),
     };

@@ -105,6 +105,34 @@ static void every_sample_comes_back_in_any_order(void **state UNUSED)
     }
 }
 
+/* The recorder passes over columns that nothing has written to. A counter that stands still after a gain is
+ * such a column, and yet differs from what a reader predicts. */
+static void counters_that_rest_come_back_as_they_were(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct take take = {0};
+    uint64_t seed = 5;
+
+    for (int i = 0; i < SAMPLES; i++) {
+        struct row *port = update_row(model, KIND_PORT, KEY(.number = {9 - (uint64_t)i / 20, 1}));
+        uint64_t dice = unit_random(&seed) % 4;
+
+        if (dice < 2)
+            update_counter(port, PORT_RCV_ERRORS, row_uint(port, PORT_RCV_ERRORS) + 7 * dice, UINT64_MAX);
+        film_add(&take.film, model, start_ms + 2000 * i, 2000 * i);
+        take.dumps[i] = film_dump(model);
+    }
+    struct player *player = take_open(&take);
+
+    for (int i = SAMPLES - 1; i >= 0; i--) {
+        assert_int_equal(shown(&take, player), i);
+        player_step(player, -1);
+    }
+    player_free(player);
+    take_free(&take);
+    model_free(model);
+}
+
 static void a_cut_tail_keeps_every_finished_sample(void **state UNUSED)
 {
     struct take take;
@@ -380,6 +408,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_sample_comes_back_in_any_order),
+        cmocka_unit_test(counters_that_rest_come_back_as_they_were),
         cmocka_unit_test(a_cut_tail_keeps_every_finished_sample),
         cmocka_unit_test(a_growing_file_is_followed),
         cmocka_unit_test(damage_costs_only_the_stretch_to_the_next_key_frame),

@@ -12,10 +12,10 @@
 
 static void set_text(struct sheet_table *table, size_t column, const char *text)
 {
-    struct text *made = text_new(text, false);
+    struct shared_text *made = shared_text_new(text, false);
 
-    column_set(table->columns.items[column], 0, VALUE_KNOWN, (union cell){.text = made});
-    text_release(made);
+    sheet_column_set(table->columns.items[column], 0, VALUE_KNOWN, (union datum){.text = made});
+    shared_text_release(made);
 }
 
 /* As a later release might write it: a new table, new columns of new types, and most of today's missing. */
@@ -34,8 +34,8 @@ static void make_later_sheet(struct sheet *sheet)
     set_text(gpus, 0, "secret");
     set_text(nodes, 0, "secret");
     set_text(nodes, 1, "n1");
-    column_set(nodes->columns.items[2], 0, VALUE_KNOWN, (union cell){450});
-    column_set(nodes->columns.items[3], 0, VALUE_KNOWN, (union cell){12});
+    sheet_column_set(nodes->columns.items[2], 0, VALUE_KNOWN, (union datum){450});
+    sheet_column_set(nodes->columns.items[3], 0, VALUE_KNOWN, (union datum){12});
 }
 
 static void unknown_metrics_are_skipped_and_never_survive_anonymizing(void **state UNUSED)

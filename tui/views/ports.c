@@ -114,11 +114,8 @@ static const struct column columns[] = {
     {0},
 };
 
-static const enum field often_read[] = {PORT_SEVERITY, PORT_PEER_PORT, PORT_DATA_CLOCK, PORT_XMIT_DATA,
-                                        FIELD_NONE};
-
-static const struct table_spec ports = {
-    "ports", "port", KIND_PORT, columns, .list = list_ports, .sort = "level", .often_read = often_read};
+static const struct table_spec ports = {"ports",        "port", KIND_PORT, columns, .list = list_ports,
+                                        .sort = "level"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

@@ -2,15 +2,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/prefetch.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    PREFETCH_ROWS = 8
-};
 
 size_t table_find_column(const struct table *table, const char *name)
 {
@@ -121,8 +116,6 @@ static void rank_items(struct table *table)
         const struct item *item = &table->items[i];
         double number;
 
-        if (table->spec->often_read && i + PREFETCH_ROWS < table->item_count)
-            row_prefetch(item[PREFETCH_ROWS].row, table->spec->often_read);
         if (table->filter && !filter_matches(table->filter, item))
             continue;
         if (column->listed_order)

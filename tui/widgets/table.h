@@ -24,8 +24,6 @@ struct table_spec {
     void (*list)(struct table *table, const struct model *model);
     /* The name of the column that it starts sorted by. The default is the first. */
     const char *sort;
-    /* Optional, for a long table: the stored fields that most filters and sorts read, for row_prefetch. */
-    const enum field *often_read;
     /* It is listed anew for each filter, and cannot be sorted. */
     bool tree;
     /* New rows come in at the top, and a selection there stays there. */
