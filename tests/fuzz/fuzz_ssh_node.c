@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void check_phrase(void *context UNUSED, const char *phrase)
+static void check_phrase(const char *phrase)
 {
     struct buf clean = {0};
     phrase_add_clean(&clean, phrase);
@@ -35,7 +35,7 @@ static void read_errors(const char *text)
     struct buf detail = {0};
     refusal_from_openssh(text, false, &(struct stream_end){0}, &detail);
     refusal_from_exit(&detail, 1, text);
-    check_phrase(NULL, buf_text(&detail));
+    check_phrase(buf_text(&detail));
     buf_free(&detail);
 }
 
@@ -44,13 +44,16 @@ static void read_results(char *text)
     char *names[] = {"n1", "n2", "n3", "n4", "n5", "n6"};
     struct perftest_output output = {0};
     struct tally *tally = tally_new(COUNT_OF(names));
-    size_t number = 0, odd_counts[COUNT_OF(names)] = {0};
+    size_t number = 0;
     for (char *line; (line = text_next_line(&text));) {
         perftest_read_line(&output, line);
         const char *path = strsep(&line, " ");
         tally_add(tally, number++ % COUNT_OF(names), path, line ? line : "", "644");
     }
-    tally_compare(tally, names, odd_counts, check_phrase, NULL);
+    struct tally_result result = tally_compare(tally, names, SIZE_MAX);
+    vec_each (const char *, difference, &result.differences)
+        check_phrase(difference);
+    tally_result_free(&result);
     tally_free(tally);
 }
 

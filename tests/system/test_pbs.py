@@ -73,6 +73,12 @@ def test_a_node_whose_record_cannot_be_read_is_out_of_date_in_full(offline):
     assert (seen("n2.test")["reason"], seen("n2.test")["native_state"]) == (None, None)
 
 
+def test_a_probe_is_refused_on_a_node_whose_record_cannot_be_read(offline):
+    PbsStandIn(offline, "torque", {"n1": {"state": "free"}, "n2": {"state": ""}})
+    done = offline.run("probe", "jitter", "-w", "n[1-2]", "--scheduler", "torque", check=False)
+    assert "jobs run or may run on n2," in done.stderr
+
+
 @both
 def test_their_note_outlives_our_drain_and_resume(offline, flavour):
     standin = cluster(offline, flavour)

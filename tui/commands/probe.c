@@ -84,7 +84,7 @@ static int start_plan(struct probing *probing)
                             strstr(error.text, "force it") ? " with --force" : "");
     vec_each (const struct plan_note *, note, &plan->notes) {
         if (note->severity >= SEVERITY_WARNING)
-            command_fail(EXIT_FAILED, "%s", note->text);
+            command_notice(note->text);
     }
     probing->first_remark = plan->notes.count;
     plan->on_change = on_change;

@@ -21,11 +21,12 @@ enum {
 };
 
 struct comparison {
-    struct probe_run *run;
     struct tally *tally;
-    /* For each node. */
+    /* For each node. A name is the target's, and is there once the node has sent all its files. */
     size_t *path_counts;
-    size_t listed;
+    char **names;
+    size_t compared;
+    struct tally_result result;
 };
 
 static bool read_words(const char *text, struct vec *words, struct error *error)
@@ -90,14 +91,18 @@ static bool describe(struct plan *plan, struct error *error)
 static void begin(struct probe_run *run)
 {
     struct comparison *comparison = run->state = mem_new(1, sizeof(*comparison));
-    *comparison = (struct comparison){run, tally_new(run->count), mem_new(run->count, sizeof(size_t)), 0};
+    *comparison = (struct comparison){.tally = tally_new(run->count),
+                                      .path_counts = mem_new(run->count, sizeof(size_t)),
+                                      .names = mem_new(run->count, sizeof(char *))};
 }
 
 static void release(struct probe_run *run)
 {
     struct comparison *comparison = run->state;
     tally_free(comparison->tally);
+    tally_result_free(&comparison->result);
     free(comparison->path_counts);
+    free(comparison->names);
     free(comparison);
 }
 
@@ -136,11 +141,20 @@ static void on_progress(struct probe_node *node, const struct message *progress)
         plan_progress(node->run->plan, node->target, "%s files so far", units_count(count).text);
 }
 
-static void list_difference(void *context, const char *difference)
+static void on_end(struct probe_node *node)
 {
-    struct comparison *comparison = context;
-    if (comparison->listed++ < LISTED_LIMIT)
-        probe_remark(comparison->run, SEVERITY_WATCH, "%s", difference);
+    struct comparison *comparison = node->run->state;
+    if (node->failure)
+        return;
+    comparison->names[node->index] = node->target->node;
+    comparison->compared++;
+}
+
+static void digest(void *state)
+{
+    struct comparison *comparison = state;
+    if (comparison->compared > 1)
+        comparison->result = tally_compare(comparison->tally, comparison->names, LISTED_LIMIT);
 }
 
 static void remark_on_absent_trees(struct probe_run *run, const struct tally *tally)
@@ -155,42 +169,37 @@ static void remark_on_absent_trees(struct probe_run *run, const struct tally *ta
     vec_free_all(&paths);
 }
 
-static void compare(struct probe_run *run, char *const *names, size_t compared)
+static void report(struct probe_run *run)
 {
-    struct comparison *comparison = run->state;
-    size_t *odd_counts = mem_new(run->count, sizeof(*odd_counts));
+    const struct comparison *comparison = run->state;
+    const struct tally_result *result = &comparison->result;
     remark_on_absent_trees(run, comparison->tally);
-    struct tally_totals totals =
-        tally_compare(comparison->tally, names, odd_counts, list_difference, comparison);
-    if (totals.unread > 0)
+    vec_each (const char *, difference, &result->differences)
+        probe_remark(run, SEVERITY_WATCH, "%s", difference);
+    if (result->unread > 0)
         probe_remark(run, SEVERITY_WARNING, "Not compared, being unreadable or on another file system: %s.",
-                     units_count(totals.unread).text);
-    probe_remark(run, totals.differing ? SEVERITY_WARNING : SEVERITY_OK,
-                 "Files that differ on %zu nodes: %s of %s%s.", compared, units_count(totals.differing).text,
-                 units_count(totals.paths).text,
-                 totals.differing > LISTED_LIMIT ? ", of which the first are listed" : "");
+                     units_count(result->unread).text);
+    probe_remark(run, result->differing ? SEVERITY_WARNING : SEVERITY_OK,
+                 "Files that differ on %zu nodes: %s of %s%s.", comparison->compared,
+                 units_count(result->differing).text, units_count(result->paths).text,
+                 result->differing > LISTED_LIMIT ? ", of which the first are listed" : "");
     for (size_t i = 0; i < run->count; i++) {
-        if (names[i])
-            probe_result(&run->nodes[i], odd_counts[i] ? SEVERITY_WARNING : SEVERITY_OK,
+        if (comparison->names[i])
+            probe_result(&run->nodes[i], result->odd_counts[i] ? SEVERITY_WARNING : SEVERITY_OK,
                          "%s files, %s unlike the majority", units_count(comparison->path_counts[i]).text,
-                         units_count(odd_counts[i]).text);
+                         units_count(result->odd_counts[i]).text);
     }
-    free(odd_counts);
 }
 
 static void conclude(struct probe_run *run)
 {
-    char **names = mem_new(run->count, sizeof(*names));
-    size_t compared = 0;
-    for (size_t i = 0; i < run->count; i++) {
-        names[i] = run->nodes[i].failure ? NULL : run->nodes[i].target->node;
-        compared += names[i] != NULL;
+    const struct comparison *comparison = run->state;
+    if (comparison->compared > 1) {
+        report(run);
+        return;
     }
-    if (compared > 1)
-        compare(run, names, compared);
-    for (size_t i = 0; compared <= 1 && i < run->count; i++)
+    for (size_t i = 0; i < run->count; i++)
         probe_fail(&run->nodes[i], "no other node is left to compare it with");
-    free(names);
 }
 
 const struct action files_action = {
@@ -208,5 +217,7 @@ const struct action files_action = {
                                        .release = release,
                                        .arguments = arguments,
                                        .on_progress = on_progress,
+                                       .on_end = on_end,
+                                       .digest = digest,
                                        .conclude = conclude},
 };

@@ -28,31 +28,42 @@ bool jitter_is_noisy(const struct jitter *node)
     return spread_of(node) >= noisy_spread;
 }
 
-static int compare_times(const void *left, const void *right)
+/* By processor, then from the quickest. */
+static int compare_nodes(const void *left_item, const void *right_item)
 {
-    return (*(const int64_t *)left > *(const int64_t *)right) -
-           (*(const int64_t *)left < *(const int64_t *)right);
+    const struct jitter *left = *(void *const *)left_item, *right = *(void *const *)right_item;
+    if (left->processor != right->processor)
+        return left->processor < right->processor ? -1 : 1;
+    return (left->p50 > right->p50) - (left->p50 < right->p50);
 }
 
-double jitter_slowness(const struct jitter *node, const struct jitter *all, size_t count)
+static void judge_alike(void *const *nodes, size_t count)
 {
-    /* Counting tells whether the median is that far below, so only an outlier costs a sort. */
-    int64_t *medians = mem_new(count, sizeof(*medians));
-    size_t alike = 0, far_below = 0;
+    const struct jitter *usual = nodes[(count - 1) / 2];
     for (size_t i = 0; i < count; i++) {
-        if (all[i].cpus <= 0 || all[i].processor != node->processor)
-            continue;
-        medians[alike++] = all[i].p50;
-        far_below += (double)node->p50 >= slow_ratio * (double)all[i].p50;
+        struct jitter *node = nodes[i];
+        double ratio = (double)node->p50 / (double)usual->p50;
+        node->slowness = ratio >= slow_ratio ? ratio : 0;
     }
-    double ratio = 0;
-    if (far_below > 0 && 2 * far_below >= alike) {
-        qsort(medians, alike, sizeof(*medians), compare_times);
-        int64_t usual = medians[(alike - 1) / 2];
-        ratio = (double)node->p50 / (double)usual;
+}
+
+void jitter_judge_slowness(struct jitter *all, size_t count)
+{
+    struct vec nodes = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].cpus > 0)
+            vec_push(&nodes, &all[i]);
     }
-    free(medians);
-    return ratio;
+    if (nodes.count > 0)
+        qsort(nodes.items, nodes.count, sizeof(*nodes.items), compare_nodes);
+    for (size_t start = 0, end = 1; end <= nodes.count; end++) {
+        const struct jitter *first = nodes.items[start], *next = nodes.items[end];
+        if (!next || next->processor != first->processor) {
+            judge_alike(nodes.items + start, end - start);
+            start = end;
+        }
+    }
+    vec_free(&nodes);
 }
 
 static bool read_seconds(const struct plan *plan, double *seconds, struct error *error)
@@ -108,12 +119,20 @@ static void on_progress(struct probe_node *node, const struct message *progress)
         return;
     }
     const char *processor = row_string(model_node(plan->live->model, node->target->node), NODE_CPU_MODEL);
-    struct jitter figures = {message_int(progress, "cpus", 0),         message_int(progress, "p50", 0),
-                             message_int(progress, "p90", 0),          message_int(progress, "p97", 0),
-                             message_int(progress, "p99", 0),          message_int(progress, "max", 0),
-                             message_int(progress, "cpu", 0),          message_int(progress, "cpu_p50", 0),
-                             message_int(progress, "cpu_p99", 0),      message_int(progress, "losing_cpu", 0),
-                             message_int(progress, "lost_percent", 0), map_hash_text(0, processor)};
+    struct jitter figures = {
+        .cpus = message_int(progress, "cpus", 0),
+        .p50 = message_int(progress, "p50", 0),
+        .p90 = message_int(progress, "p90", 0),
+        .p97 = message_int(progress, "p97", 0),
+        .p99 = message_int(progress, "p99", 0),
+        .max = message_int(progress, "max", 0),
+        .cpu = message_int(progress, "cpu", 0),
+        .cpu_p50 = message_int(progress, "cpu_p50", 0),
+        .cpu_p99 = message_int(progress, "cpu_p99", 0),
+        .losing_cpu = message_int(progress, "losing_cpu", 0),
+        .lost_percent = message_int(progress, "lost_percent", 0),
+        .processor = map_hash_text(0, processor),
+    };
     if (figures.p50 > 0 && figures.cpu_p50 > 0)
         ((struct jitter *)node->run->state)[node->index] = figures;
 }
@@ -130,8 +149,7 @@ static void on_end(struct probe_node *node)
 /* Returns whether it is an outlier. */
 static bool report_node(struct probe_node *node)
 {
-    const struct jitter *all = node->run->state, *own = all + node->index;
-    double slowness = jitter_slowness(own, all, node->run->count);
+    const struct jitter *own = (struct jitter *)node->run->state + node->index;
     struct buf verdict = {0};
     if (jitter_is_noisy(own))
         buf_printf(&verdict, "  OUTLIER: noisy, p99 is %.1f times p50 on CPU %" PRId64, spread_of(own),
@@ -139,9 +157,9 @@ static bool report_node(struct probe_node *node)
     if (own->lost_percent >= LOSS_LIMIT_PERCENT)
         buf_printf(&verdict, "%s CPU %" PRId64 " loses %" PRId64 "%% of its time",
                    verdict.length ? ";" : "  OUTLIER: noisy,", own->losing_cpu, own->lost_percent);
-    if (slowness > 0)
+    if (own->slowness > 0)
         buf_printf(&verdict, "%s slow, p50 is %.1f times the usual",
-                   verdict.length ? ";" : "  OUTLIER:", slowness);
+                   verdict.length ? ";" : "  OUTLIER:", own->slowness);
     bool outlier = verdict.length > 0;
     probe_result(node, outlier ? SEVERITY_WARNING : SEVERITY_OK,
                  "p50 %4.0f  p90 %4.0f  p97 %5.0f  p99 %5.0f  max %6.0f µs%s", (double)own->p50 / 1000,
@@ -155,6 +173,7 @@ static void conclude(struct probe_run *run)
 {
     struct vec outliers = {0};
     size_t measured = 0;
+    jitter_judge_slowness(run->state, run->count);
     for (struct probe_node *node = run->nodes; node < run->nodes + run->count; node++) {
         measured += !node->failure;
         if (!node->failure && report_node(node))

@@ -16,8 +16,10 @@ struct jitter {
     int64_t losing_cpu, lost_percent;
     /* Only nodes with the same processor are compared. */
     uint64_t processor;
+    /* How many times longer its median is than that of nodes like it, if that stands out; otherwise zero. */
+    double slowness;
 };
 
 bool jitter_is_noisy(const struct jitter *node);
-/* How many times longer its median is than that of nodes like it, if that stands out; otherwise zero. */
-double jitter_slowness(const struct jitter *node, const struct jitter *all, size_t count);
+/* Sets each node's `slowness`. */
+void jitter_judge_slowness(struct jitter *all, size_t count);

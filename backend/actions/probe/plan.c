@@ -17,12 +17,9 @@ static bool may_have_jobs(const struct live *live, const char *name)
     const struct row *node = model_node(live->model, name);
     if (!live_source(live, &scheduler_source))
         return false;
-    /* A host with no state is outside the scheduler, unless that has never answered. */
-    if (row_state(node, NODE_BATCH_STATE) == VALUE_UNKNOWN) {
-        const struct row *source = model_find(live->model, KIND_SOURCE, KEY(.text = {scheduler_source.name}));
-        return row_is(source, SOURCE_STATUS, STATUS_FAILED) || row_is(source, SOURCE_STATUS, STATUS_STARTING);
-    }
-    return row_state(node, NODE_BATCH_STATE) == VALUE_STALE || row_is(node, NODE_BATCH_STATE, BATCH_BUSY) ||
+    /* The state of a host outside the scheduler is unsupported, which is neither of these. */
+    enum value_state state = row_state(node, NODE_BATCH_STATE);
+    return state == VALUE_UNKNOWN || state == VALUE_STALE || row_is(node, NODE_BATCH_STATE, BATCH_BUSY) ||
            row_is(node, NODE_BATCH_STATE, BATCH_DRAINING) || *row_string(node, NODE_JOBS);
 }
 

@@ -24,6 +24,7 @@ struct probe_run {
     bool cancelled;
     /* The kind's own. */
     void *state;
+    uv_work_t digestion;
 };
 
 struct probe_kind {
@@ -38,6 +39,10 @@ struct probe_kind {
     void (*on_progress)(struct probe_node *node, const struct message *progress);
     /* Optional: the node's request has ended. */
     void (*on_end)(struct probe_node *node);
+    /* Optional: what takes long, just before `conclude`, on another thread. It may use only the run's
+     * `state`.
+     */
+    void (*digest)(void *state);
     /* All have ended, and were not cancelled. Gives each node that has no failure its probe_result. */
     void (*conclude)(struct probe_run *run);
 };

@@ -76,6 +76,17 @@ static void conclude(struct probe_run *run)
     free(run);
 }
 
+static void digest(uv_work_t *work)
+{
+    const struct probe_run *run = work->data;
+    run->kind->digest(run->state);
+}
+
+static void on_digested(uv_work_t *work, int status UNUSED)
+{
+    conclude(work->data);
+}
+
 static void end_node(struct probe_node *node)
 {
     struct probe_run *run = node->run;
@@ -133,7 +144,12 @@ static void advance(struct probe_run *run)
 {
     while (run->started < run->count && run->started - run->ended < run->kind->parallel)
         start_node(&run->nodes[run->started++]);
-    if (run->ended == run->count)
+    if (run->ended < run->count)
+        return;
+    run->digestion.data = run;
+    if (run->kind->digest && !run->cancelled)
+        uv_queue_work(run->plan->live->loop, &run->digestion, digest, on_digested);
+    else
         conclude(run);
 }
 

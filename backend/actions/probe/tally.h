@@ -11,14 +11,15 @@ void tally_free(struct tally *tally);
 bool tally_add(struct tally *tally, size_t node, const char *path, const char *content, const char *owner);
 bool tally_has(const struct tally *tally, const char *path);
 
-struct tally_totals {
+struct tally_result {
     size_t paths, differing, unread;
+    /* In order of path, a phrase about each of the first files that differ: "/etc/hosts differs on n[3-4]".
+     */
+    struct vec differences;
+    /* For each node, the files in which it is not with the majority. */
+    size_t *odd_counts;
 };
 
-/* A phrase about one file: "/etc/hosts differs on node[03-04]". */
-typedef void tally_report(void *context, const char *difference);
-
-/* Compares the nodes whose name is not NULL, in order of path. Adds to `odd_counts` the files in which each
- * is not with the majority. */
-struct tally_totals tally_compare(const struct tally *tally, char *const *names, size_t *odd_counts,
-                                  tally_report *report, void *context);
+/* Compares the nodes whose name is not NULL. For a large cluster it takes too long for the loop. */
+struct tally_result tally_compare(const struct tally *tally, char *const *names, size_t most_listed);
+void tally_result_free(struct tally_result *result);
