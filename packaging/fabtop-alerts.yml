@@ -1,9 +1,10 @@
 # Example Prometheus alerts. fabtop's own rules give the verdicts; these pass them on.
+# A finding's id is left out, because it changes from one run of fabtop to the next.
 groups:
   - name: fabtop
     rules:
       - alert: FabtopCritical
-        expr: fabtop_finding_open{severity="critical", acknowledged="false"}
+        expr: max without (id) (fabtop_finding_open{severity="critical", acknowledged="false"})
         for: 1m
         labels:
           severity: critical
@@ -11,7 +12,7 @@ groups:
           summary: "{{ $labels.rule }} on {{ $labels.where }}"
 
       - alert: FabtopWarning
-        expr: fabtop_finding_open{severity="warning", acknowledged="false"}
+        expr: max without (id) (fabtop_finding_open{severity="warning", acknowledged="false"})
         for: 15m
         labels:
           severity: warning

@@ -131,11 +131,6 @@ static bool collapse_unknown(json_t *object)
     return empty;
 }
 
-static bool is_listed(const struct row *row)
-{
-    return !kind_table[row_kind(row)].listed || kind_table[row_kind(row)].listed(row);
-}
-
 static void add_row(json_t *object, const struct row *row);
 
 static void add_children(json_t *object, const struct row *row, enum kind kind)
@@ -143,8 +138,6 @@ static void add_children(json_t *object, const struct row *row, enum kind kind)
     json_t *array = json_array();
 
     row_each_child (child, row, kind) {
-        if (!is_listed(child))
-            continue;
         json_t *item = json_object();
 
         add_row(item, child);
@@ -190,8 +183,6 @@ static void write_kind(const struct model *model, enum kind kind, struct buf *ou
 
     buf_printf(out, ",\n \"%s\": [", kind_table[kind].name);
     model_each (row, model, kind) {
-        if (!is_listed(row))
-            continue;
         buf_puts(out, separator);
         write_row(json_object(), row, out);
         separator = ",\n  ";

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "base/vec.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -35,10 +34,21 @@ struct family {
 
 /* One row's place in one family. */
 struct series {
-    struct buf *out;
     const struct family *family;
     const struct row *row;
-    const char *row_labels;
+    /* The sample's, and the family's own. */
+    struct buf *labels, *points;
+    /* Where the row's labels start. */
+    size_t row_labels;
+};
+
+/* One line to be. It holds nothing of the model's. */
+struct point {
+    /* Where its row's labels and its family's start, in the sample's labels. */
+    size_t row_labels, family_labels;
+    /* One more label, or NULL. Both are constants. */
+    const char *name, *label;
+    double value;
 };
 
 /* Each set holds its kind's key, so no two rows share one. */
@@ -57,14 +67,17 @@ static const struct label_spec kind_labels[KIND_COUNT][LABEL_LIMIT] = {
 /* The model's text is clean, so only these two characters need care. */
 static void add_escaped(struct buf *out, const char *text)
 {
-    for (; *text; text++) {
-        if (*text == '"' || *text == '\\')
-            buf_puts(out, "\\");
-        buf_add(out, text, 1);
+    while (*text) {
+        size_t plain = strcspn(text, "\"\\");
+
+        buf_add(out, text, plain);
+        text += plain;
+        if (*text)
+            buf_printf(out, "\\%c", *text++);
     }
 }
 
-/* Every label starts with a comma; begin_series turns the first into a brace. */
+/* Every label starts with a comma; format_point turns the first into a brace. */
 static void add_label(struct buf *out, const char *name, const char *value)
 {
     buf_puts(out, ",");
@@ -74,8 +87,13 @@ static void add_label(struct buf *out, const char *name, const char *value)
     buf_puts(out, "\"");
 }
 
-static void add_labels(struct buf *out, const struct row *row, const struct label_spec *labels)
+/* Appends them as a string, with its NUL, and returns where that starts. The first string is empty. */
+static size_t add_labels(struct buf *out, const struct row *row, const struct label_spec *labels)
 {
+    size_t start = out->length;
+
+    if (!labels->name)
+        return 0;
     for (const struct label_spec *label = labels; label < labels + LABEL_LIMIT && label->name; label++) {
         enum field_type type = field_table[label->field].type;
 
@@ -88,39 +106,16 @@ static void add_labels(struct buf *out, const struct row *row, const struct labe
         else
             add_label(out, label->name, row_string(row, label->field));
     }
-}
-
-/* Writes all but the value, with one more label if `name` is given. */
-static void begin_series(const struct series *series, const char *name, const char *value)
-{
-    struct buf *out = series->out;
-
-    buf_puts(out, series->family->name);
-    size_t start = out->length;
-    buf_puts(out, series->row_labels);
-    add_labels(out, series->row, series->family->labels);
-    if (name)
-        add_label(out, name, value);
-    if (out->length > start) {
-        out->data[start] = '{';
-        buf_puts(out, "}");
-    }
-    buf_puts(out, " ");
-}
-
-/* Most series of a large fabric are zero, and printf is most of the cost of one. */
-static void end_series(const struct series *series, double value)
-{
-    if (value == 0)
-        buf_puts(series->out, "0\n");
-    else
-        buf_printf(series->out, value == floor(value) ? "%.0f\n" : "%.15g\n", value);
+    buf_add_u8(out, 0);
+    return start;
 }
 
 static void add_series(const struct series *series, const char *name, const char *label, double value)
 {
-    begin_series(series, name, label);
-    end_series(series, value);
+    struct point point = {series->row_labels, add_labels(series->labels, series->row, series->family->labels),
+                          name, label, value};
+
+    buf_add(series->points, &point, sizeof(point));
 }
 
 static void write_value(const struct series *series)
@@ -234,48 +229,87 @@ static const struct family families[] = {
 #undef METRIC
 };
 
+struct prometheus_sample {
+    struct buf labels;
+    /* For each family, an array of struct point. */
+    struct buf points[COUNT_OF(families)];
+};
+
+struct prometheus_sample *prometheus_sample_new(void)
+{
+    return mem_new(1, sizeof(struct prometheus_sample));
+}
+
+void prometheus_sample_free(struct prometheus_sample *sample)
+{
+    buf_free(&sample->labels);
+    for (size_t at = 0; at < COUNT_OF(families); at++)
+        buf_free(&sample->points[at]);
+    free(sample);
+}
+
+static void take_row(struct prometheus_sample *sample, const struct row *row)
+{
+    enum kind kind = row_kind(row);
+    struct series series = {.row = row, .labels = &sample->labels};
+
+    series.row_labels = add_labels(&sample->labels, row, kind_labels[kind]);
+    for (size_t at = 0; at < COUNT_OF(families); at++) {
+        if (field_table[families[at].field].kind != kind)
+            continue;
+        series.family = &families[at];
+        series.points = &sample->points[at];
+        (families[at].write ? families[at].write : write_value)(&series);
+    }
+}
+
+void prometheus_take(struct prometheus_sample *sample, const struct model *model)
+{
+    buf_truncate(&sample->labels, 0);
+    buf_add_u8(&sample->labels, 0);
+    for (size_t at = 0; at < COUNT_OF(families); at++)
+        buf_truncate(&sample->points[at], 0);
+    for (enum kind kind = KIND_CLUSTER; kind < KIND_COUNT; kind++)
+        if (kind == KIND_CLUSTER || kind_labels[kind][0].name)
+            model_each (row, model, kind)
+                take_row(sample, row);
+}
+
+static void format_point(const char *name, const char *labels, const struct point *point, struct buf *out)
+{
+    buf_puts(out, name);
+    size_t start = out->length;
+    buf_puts(out, labels + point->row_labels);
+    buf_puts(out, labels + point->family_labels);
+    if (point->name)
+        add_label(out, point->name, point->label);
+    if (out->length > start) {
+        out->data[start] = '{';
+        buf_puts(out, "}");
+    }
+    /* Most series of a large fabric are zero, and printf is most of the cost of one. */
+    if (point->value == 0)
+        buf_puts(out, " 0\n");
+    else
+        buf_printf(out, point->value == floor(point->value) ? " %.0f\n" : " %.15g\n", point->value);
+}
+
 static bool is_counter(const char *name)
 {
     return text_equal(strrchr(name, '_'), "_total");
 }
 
-/* `labels` holds the labels of each row of the family's kind, in order. */
-static void write_family(const struct model *model, const struct family *family, const struct vec *labels,
-                         struct buf *out)
+void prometheus_format(const struct prometheus_sample *sample, struct buf *out)
 {
-    size_t start = out->length, at = 0;
+    for (size_t at = 0; at < COUNT_OF(families); at++) {
+        const struct family *family = &families[at];
+        const struct point *points = (const void *)sample->points[at].data;
+        size_t count = sample->points[at].length / sizeof(*points);
 
-    buf_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", family->name, family->help, family->name,
-               is_counter(family->name) ? "counter" : "gauge");
-    size_t header_end = out->length;
-    model_each (row, model, field_table[family->field].kind) {
-        struct series series = {out, family, row, labels->items[at++]};
-
-        (family->write ? family->write : write_value)(&series);
+        if (count)
+            buf_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", family->name, family->help, family->name,
+                       is_counter(family->name) ? "counter" : "gauge");
+        for (size_t i = 0; i < count; i++)
+            format_point(family->name, sample->labels.data, &points[i], out);
     }
-    if (out->length == header_end)
-        buf_truncate(out, start);
-}
-
-static void write_kind(const struct model *model, enum kind kind, struct buf *out)
-{
-    struct vec labels = {0};
-
-    model_each (row, model, kind) {
-        struct buf text = {0};
-
-        add_labels(&text, row, kind_labels[kind]);
-        vec_push(&labels, buf_take(&text));
-    }
-    for (size_t at = 0; at < COUNT_OF(families) && labels.count > 0; at++)
-        if (field_table[families[at].field].kind == kind)
-            write_family(model, &families[at], &labels, out);
-    vec_free_all(&labels);
-}
-
-void prometheus_write(const struct model *model, struct buf *out)
-{
-    for (enum kind kind = KIND_CLUSTER; kind < KIND_COUNT; kind++)
-        if (kind == KIND_CLUSTER || kind_labels[kind][0].name)
-            write_kind(model, kind, out);
 }

@@ -19,6 +19,7 @@ struct textfile {
     /* The worker alone may touch the members below while this is set. */
     bool writing;
     uv_work_t work;
+    struct prometheus_sample *sample;
     struct buf text;
     bool failed;
     struct error error;
@@ -28,6 +29,8 @@ static void write_text(uv_work_t *work)
 {
     struct textfile *self = work->data;
 
+    buf_truncate(&self->text, 0);
+    prometheus_format(self->sample, &self->text);
     /* node_exporter runs as a user of its own. */
     self->failed = !file_replace(self->path, self->text.data, self->text.length, 0644, &self->error);
 }
@@ -37,12 +40,6 @@ static void on_written(uv_work_t *work, int status UNUSED)
     struct textfile *self = work->data;
 
     self->writing = false;
-}
-
-static void format_sample(struct textfile *self)
-{
-    buf_truncate(&self->text, 0);
-    prometheus_write(self->live->model, &self->text);
 }
 
 static void report(const struct textfile *self)
@@ -62,10 +59,13 @@ static void on_sample(void *context)
 {
     struct textfile *self = context;
 
+    /* Until then a sample lacks findings, and a restart would end their alerts. */
+    if (!live_settled(self->live))
+        return;
     self->behind = self->writing;
     if (self->writing)
         return;
-    format_sample(self);
+    prometheus_take(self->sample, self->live->model);
     report(self);
     self->writing = true;
     uv_queue_work(self->live->loop, &self->work, write_text, on_written);
@@ -116,6 +116,7 @@ struct textfile *textfile_new(struct live *live, const char *path, const char *r
     struct textfile *self = mem_new(1, sizeof *self);
     self->live = live;
     self->path = mem_strdup(path);
+    self->sample = prometheus_sample_new();
     self->work.data = self;
     live_listen(live, on_sample, self);
     return self;
@@ -128,13 +129,14 @@ bool textfile_free(struct textfile *self, struct error *error)
     while (self->writing)
         uv_run(self->live->loop, UV_RUN_ONCE);
     if (self->behind) {
-        format_sample(self);
+        prometheus_take(self->sample, self->live->model);
         write_text(&self->work);
     }
 
     bool written = !self->failed;
     if (!written)
         *error = self->error;
+    prometheus_sample_free(self->sample);
     buf_free(&self->text);
     free(self->path);
     free(self);

@@ -1,6 +1,6 @@
 /* Keeps the latest sample of a live run in a file of Prometheus metrics, for node_exporter's textfile
- * collector. The file is replaced whole, off the loop; a slow disk skips samples. It reports itself as the
- * source "textfile". */
+ * collector. The file is formatted and replaced whole, off the loop; a slow disk skips samples. It reports
+ * itself as the source "textfile". */
 #pragma once
 
 #include "live/live.h"

@@ -11,6 +11,7 @@ static void use_sheet(const struct sheet *sheet)
 {
     struct anonymizer *anonymizer = anonymizer_new();
     struct model *model = model_new();
+    struct prometheus_sample *sample = prometheus_sample_new();
     struct sheet written = {0};
     struct buf out = {0};
 
@@ -18,7 +19,9 @@ static void use_sheet(const struct sheet *sheet)
     sheet_to_model(sheet, model);
     json_write_model(model, &out);
     report_write(model, &out);
-    prometheus_write(model, &out);
+    prometheus_take(sample, model);
+    prometheus_format(sample, &out);
+    prometheus_sample_free(sample);
     buf_free(&out);
     sheet_free(&written);
     model_free(model);

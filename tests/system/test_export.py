@@ -11,6 +11,7 @@ import pytest
 from lab import DAY, Lab, servers, wait_for
 from lab.metrics import Metrics
 from lab.workspace import HERE, accepts
+from standins import PbsStandIn
 
 SOURCE = HERE.parent.parent
 ALERTS = SOURCE / "packaging/fabtop-alerts.yml"
@@ -99,6 +100,25 @@ def test_a_wrong_textfile_is_refused(offline, path, cause):
     assert done.returncode != 0 and cause in done.stderr
 
 
+def test_the_textfile_is_not_replaced_until_the_sources_have_answered(offline):
+    """Else each restart would end every alert, and then begin it again."""
+    PbsStandIn(offline, "torque", {"n1": {"state": "free"}}, queues={"work": {"queue_type": "Execution"}})
+    qstat = offline.dir / "pbs/qstat"
+    qstat.write_text(qstat.read_text().replace("exec", "until [ -e answer ]; do sleep 0.05; done; exec"))
+    textfile = offline.space.write("f.prom", "earlier")
+    offline.start("record", "run.ftr", "-d", 0.05, "--scheduler", "torque", "--textfile", textfile)
+    times = set()
+
+    def three_samples():
+        times.update(re.findall("^fabtop_sample.*", offline.run("export", "--from", "run.ftr", check=False).stdout, re.M))
+        return len(times) >= 3
+
+    wait_for(three_samples)
+    assert textfile.read_text() == "earlier"
+    (offline.dir / "answer").touch()
+    wait_for(lambda: 'rule="queue-limit"' in textfile.read_text())
+
+
 def test_the_textfile_is_always_whole_and_outlives_its_folder(fabtop):
     folder = fabtop.dir / "metrics"
     folder.mkdir()
@@ -152,8 +172,10 @@ def test_the_example_alerts(offline):
         expected = [{"exp_labels": each, "exp_annotations": {"summary": summary}} for each, summary in labels]
         return {"alertname": name, "eval_time": time, "exp_alerts": expected}
 
-    finding = 'fabtop_finding_open{rule="symbol-errors",where="%s",severity="critical",acknowledged="%s"}'
-    series = {finding % ("leaf02/4", "false"): "1x30", finding % ("leaf02/5", "true"): "1x30",
+    finding = 'fabtop_finding_open{id="%d",rule="symbol-errors",where="%s",severity="critical",acknowledged="%s"}'
+    # The finding has another id after the recorder's restart, and its alert must go on.
+    series = {finding % (1, "leaf02/4", "false"): "1x4 stale", finding % (7, "leaf02/4", "false"): "_x5 1x25",
+              finding % (2, "leaf02/5", "true"): "1x30",
               "fabtop_sample_timestamp_seconds": "0+60x10 600x20"}
     labels = {"rule": "symbol-errors", "where": "leaf02/4", "severity": "critical", "acknowledged": "false"}
     stopped = "fabtop has taken no sample for five minutes, so its other metrics are out of date"

@@ -5,9 +5,12 @@
 
 static int print_metrics(const struct config *config UNUSED, const struct model *model)
 {
+    struct prometheus_sample *sample = prometheus_sample_new();
     struct buf text = {0};
 
-    prometheus_write(model, &text);
+    prometheus_take(sample, model);
+    prometheus_format(sample, &text);
+    prometheus_sample_free(sample);
     int status = command_print(&text);
     buf_free(&text);
     return status;
