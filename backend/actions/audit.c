@@ -87,15 +87,24 @@ static bool is_plain_file(int fd, const char *path, struct error *error)
            error_set(error, "%s: it is not a plain file", path);
 }
 
-static bool inspect(const struct audit *audit, struct error *error)
+static bool inspect(const char *path, const char *folder, struct error *error)
 {
-    int fd = open(audit->path, OPEN_FLAGS);
+    int fd = open(path, OPEN_FLAGS);
 
     if (fd < 0)
-        return errno == ENOENT ? could_create_in(audit->folder, error) : fail_with_errno(audit->path, error);
-    bool writable = is_plain_file(fd, audit->path, error) && has_room(audit->path, error);
+        return errno == ENOENT ? could_create_in(folder, error) : fail_with_errno(path, error);
+    bool writable = is_plain_file(fd, path, error) && has_room(path, error);
     close(fd);
     return writable;
+}
+
+bool audit_check_folder(const char *folder, struct error *error)
+{
+    char *path = mem_printf("%s/" AUDIT_FILE, folder);
+    bool usable = inspect(path, folder, error) && could_create_in(folder, error);
+
+    free(path);
+    return usable;
 }
 
 /* A new file is as open to the group as its folder is, whatever the umask of the first admin to act. */
@@ -130,7 +139,7 @@ static void work(uv_work_t *request)
     struct audit *audit = request->data;
 
     if (!audit->writing.file.length) {
-        audit->succeeded = inspect(audit, &audit->error);
+        audit->succeeded = inspect(audit->path, audit->folder, &audit->error);
         return;
     }
     system_log_send(&audit->writing.syslog);
@@ -184,7 +193,7 @@ struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_writ
                         void *context)
 {
     struct audit *audit = mem_new(1, sizeof(*audit));
-    char *path = config_state_path(config, "audit.log");
+    char *path = config_state_path(config, AUDIT_FILE);
 
     audit->loop = loop;
     audit->on_written = on_written;
@@ -193,7 +202,7 @@ struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_writ
     audit->folder = mem_strdup(dirname(path));
     free(path);
     gethostname(audit->host, sizeof(audit->host) - 1);
-    if (!inspect(audit, &audit->error))
+    if (!inspect(audit->path, audit->folder, &audit->error))
         audit->seen_problem = mem_strdup(audit->error.text);
     return audit;
 }

@@ -6,6 +6,8 @@
 
 #include <uv.h>
 
+#define AUDIT_FILE "audit.log"
+
 struct audit;
 
 /* Plain text, all of it copied. The members from `outcome` on may be NULL. */
@@ -39,3 +41,6 @@ void audit_inspect(struct audit *audit);
 void audit_mark_stuck(struct audit *audit);
 /* Why the file cannot be written, as last seen, or NULL. */
 const char *audit_problem(const struct audit *audit);
+
+/* Whether the log, and new files beside it, could be written. It blocks, and creates nothing. */
+bool audit_check_folder(const char *folder, struct error *error);

@@ -89,16 +89,17 @@ static void put_job(struct model *model, const struct placed_job *placed)
 {
     const struct batch_job *job = placed->job;
     struct row *row = update_row(model, KIND_JOB, KEY(.text = {job->id}));
-    char *hosts = hostlist_fold(&placed->hosts);
+    /* Where there are many jobs, most have one node. */
+    char *folded = placed->hosts.count == 1 ? NULL : hostlist_fold(&placed->hosts);
 
     update_text(row, JOB_NAME, job->name);
     update_text(row, JOB_USER, job->user);
     update_text(row, JOB_QUEUE, job->queue);
     update_text(row, JOB_STATE, job->state);
-    update_text(row, JOB_NODES, hosts);
+    update_text(row, JOB_NODES, folded ? folded : placed->hosts.items[0]);
     mirror_put_seconds(row, JOB_ELAPSED, job->elapsed_seconds);
     mirror_put_seconds(row, JOB_LIMIT, job->limit_seconds);
-    free(hosts);
+    free(folded);
 }
 
 static void put_node_jobs(const struct mirror *mirror, struct row *node)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from lab import Fabric, Fabtop, Nodes
+from standins import PbsStandIn
 
 LAB = dict(hosts=3)
 
@@ -43,6 +44,39 @@ def test_no_helper_no_scheduler_and_no_state_folder(offline):
         [(verdict, text)] = checks[subject]
         assert verdict == "FAIL" and "Fix: " in text
     assert checks["Subnet manager"][0][0] == "skip"
+
+
+@pytest.mark.parametrize("name, verdict, cause", [("audit.log", "FAIL", "audit.log: Is a directory"),
+                                                  ("history", "WARN", "the error history could not be")])
+def test_a_file_in_the_state_folder_that_cannot_be_used(fabtop, name, verdict, cause):
+    (fabtop.state_dir / name).mkdir(parents=True)
+    [(seen, text)] = doctor(fabtop, "--no-nodes")[1]["State folder"]
+    assert seen == verdict and cause in text and "Fix: " in text
+
+
+def test_a_scheduler_that_knows_none_of_the_nodes(offline):
+    PbsStandIn(offline, "torque", {"n1": {"state": "free"}})
+    [(verdict, text)] = doctor(offline, "--scheduler", "torque", "-w", "n01", "--no-nodes")[1]["Scheduler"]
+    assert verdict == "WARN" and "knows none of the watched nodes" in text
+
+
+def test_a_fault_on_this_host_is_not_blamed_on_the_nodes(offline):
+    broken = offline.space.write("ssh_config", "HostName 127.0.0.1\nNoSuchOption yes\n")
+    status, checks = doctor(offline, "-w", "n[1-2]", "-F", broken)
+    [(verdict, text)] = checks["SSH"]
+    assert (status, verdict) == (1, "FAIL") and re.match("ssh does not work on this host.*Fix: .*ssh_config", text)
+
+
+def test_it_says_that_dialling_has_stopped(own):
+    nodes = own(Nodes(3, cores=1))
+    nodes.known_hosts.write_text("")
+    first, second = doctor(own(Fabtop(nodes=nodes)))[1]["SSH"]
+    assert "host key not trusted" in first[1] and "dialling has stopped" in second[1]
+
+
+def test_lines_fit_a_small_terminal(offline):
+    lines = offline.run("doctor", "-d", 0.05, "--fabric-via", "false", check=False).stdout.splitlines()
+    assert len(lines) > 8 and max(map(len, lines)) < 80
 
 
 def test_no_subnet_manager(own):

@@ -2,18 +2,17 @@
  */
 #include "command.h"
 
+#include "actions/audit.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "rules/rule.h"
 
-#include <errno.h>
 #include <langinfo.h>
 #include <libgen.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Last, because term.h defines a macro for every capability's name. */
@@ -37,7 +36,8 @@ struct report {
 
 enum {
     SMALL_COLUMNS = 80,
-    SMALL_ROWS = 24
+    SMALL_ROWS = 24,
+    TEXT_COLUMN = 22,
 };
 
 static const struct {
@@ -58,11 +58,18 @@ static const struct {
     [REACH_SILENT] = {"the agent stopped answering", "Look for a hung file system or heavy swapping there."},
 };
 
+/* Frees the text. */
 static void add_line(struct report *report, const char *verdict, const char *subject, char *text)
 {
+    struct buf clean = {0};
+    char *indent = mem_printf("%*s", TEXT_COLUMN, "");
+
     buf_printf(&report->text, "%-4s  %-14s  ", verdict, subject);
-    text_add_clean(&report->text, text, strlen(text));
+    text_add_clean(&clean, text, strlen(text));
+    text_add_wrapped(&report->text, buf_text(&clean), SMALL_COLUMNS - 1 - TEXT_COLUMN, indent);
     buf_puts(&report->text, "\n");
+    buf_free(&clean);
+    free(indent);
     free(text);
 }
 
@@ -188,7 +195,12 @@ static void check_nodes(struct report *report)
     for (enum reach reach = REACH_CONNECTING; reach < COUNT_OF(reach_advice); reach++)
         if (reach != REACH_OK)
             check_reach(report, reach);
-    if (report->failures > failures || !check_source(report, "nodes", "SSH") || reached > 0)
+    bool some_failed = report->failures > failures;
+    /* Its problem is then only that no node answers. Any other lies on this host, and is said as well. */
+    if (some_failed && reached + local == 0 &&
+        row_is(find_source(report, "nodes"), SOURCE_STATUS, STATUS_DEGRADED))
+        return;
+    if (!check_source(report, "nodes", "SSH") || some_failed || reached > 0)
         return;
     say(report, VERDICT_SKIP, "SSH", "no node to dial%s", local > 0 ? " beside this host" : "");
     say_fix(report, "Name the nodes with -w, or with extra_nodes in the config.");
@@ -196,49 +208,36 @@ static void check_nodes(struct report *report)
 
 static void check_scheduler(struct report *report)
 {
+    const char *name = row_string(model_cluster(report->model), CLUSTER_SCHEDULER);
     size_t jobs = model_count(report->model, KIND_JOB), nodes = 0;
 
     if (!check_source(report, "scheduler", "Scheduler"))
         return;
     model_each (node, report->model, KIND_NODE)
         nodes += row_known(node, NODE_BATCH_STATE);
-    say(report, VERDICT_OK, "Scheduler", "%s answers, with %zu watched node%s and %zu job%s",
-        row_string(model_cluster(report->model), CLUSTER_SCHEDULER), nodes, plural(nodes), jobs,
-        plural(jobs));
-}
-
-/* Whether the folder is writable, or could be made. Sets errno if not. */
-static bool folder_is_usable(const char *folder)
-{
-    char *copy = mem_strdup(folder), *path = copy;
-    struct stat status;
-    int result;
-
-    while ((result = stat(path, &status)) != 0 && errno == ENOENT && strlen(path) > 1)
-        path = dirname(path);
-    if (result == 0 && !S_ISDIR(status.st_mode)) {
-        errno = ENOTDIR;
-        result = -1;
+    if (nodes == 0) {
+        say(report, VERDICT_WARN, "Scheduler", "%s answers, but knows none of the watched nodes", name);
+        say_fix(report, "Give -w the names that the scheduler uses, or leave -w out.");
+        return;
     }
-    bool usable = result == 0 && access(path, W_OK | X_OK) == 0;
-    int cause = errno;
-    free(copy);
-    errno = cause;
-    return usable;
+    say(report, VERDICT_OK, "Scheduler", "%s answers, with %zu watched node%s and %zu job%s", name, nodes,
+        plural(nodes), jobs, plural(jobs));
 }
 
 static void check_state_folder(struct report *report)
 {
-    char *path = config_state_path(report->config, "audit.log");
+    static const char subject[] = "State folder";
+    char *path = config_state_path(report->config, AUDIT_FILE);
     const char *folder = dirname(path);
+    struct error error;
 
-    if (folder_is_usable(folder)) {
-        say(report, VERDICT_OK, "State folder", "%s", folder);
-    } else {
-        say(report, VERDICT_FAIL, "State folder", "cannot write in %s: %s", folder, strerror(errno));
+    if (!audit_check_folder(folder, &error)) {
+        say(report, VERDICT_FAIL, subject, "cannot write %s", error.text);
         say_fix(report,
-                "Set state_dir in the config to a folder that you may write. It keeps the error history "
-                "and the audit log.");
+                "Mend that, or set state_dir in the config to a folder that you may write. It keeps the "
+                "error history and the audit log.");
+    } else if (!find_source(report, "history") || check_source(report, "history", subject)) {
+        say(report, VERDICT_OK, subject, "%s", folder);
     }
     free(path);
 }
