@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-import random
 import time
 
 from lab import Lab, servers, usage
@@ -11,6 +10,7 @@ from lab.workspace import descendants
 
 from .common import DELAY_SECONDS, LATENCY_US, Row, duration, last_samples
 from .screen import Screen
+from .typist import time_keys
 
 DOWN, PAGE_DOWN, HOME, F4, CTRL_U = "\033OB", "\033[6~", "\033OH", "\033OS", "\025"
 # Each changes the screen. fabtop's go through the Ports and Nodes views, sorting and filtering both.
@@ -26,17 +26,13 @@ class Cost:
     mb: float
     helper_mb: float
     bytes_per_refresh: float
-    key_seconds: float
-    htop_key_seconds: float
+    key_seconds: list
+    htop_key_seconds: list
     fewest_fresh: int
 
 
-def key_99th_percentile(screen, keys, count):
-    pauses, seconds = random.Random(1), []
-    for key in itertools.islice(itertools.cycle(keys), count):
-        screen.watch(pauses.uniform(0, 0.1))
-        seconds.append(screen.press(key))
-    return sorted(seconds)[math.ceil(0.99 * count) - 1]
+def percentile(values, percent):
+    return sorted(values)[math.ceil(percent * len(values) / 100) - 1]
 
 
 def keep_memory_changing(nodes):
@@ -78,11 +74,11 @@ def measure(hosts, sizes):
             sent = screen.watch(sizes.window_seconds)
             used = usage.own_cpu_seconds(pid) - before[0], usage.cpu_seconds(helpers) - before[1]
             screen.press("1")
-            keys = key_99th_percentile(screen, FABTOP_KEYS, sizes.key_presses)
+            keys = time_keys(screen, FABTOP_KEYS, sizes.key_presses)
             memory = usage.resident_mb(pid, peak=True), sum(usage.resident_mb(each, True) for each in helpers)
         with Screen(fabtop.space, [servers.program("htop", "peers")], servers.env("peers")) as screen:
             screen.watch(3)
-            htop_keys = key_99th_percentile(screen, HTOP_KEYS, sizes.key_presses)
+            htop_keys = time_keys(screen, HTOP_KEYS, sizes.key_presses)
         return Cost(*(100 * seconds / sizes.window_seconds for seconds in used), *memory,
                     sent * DELAY_SECONDS / sizes.window_seconds, keys, htop_keys,
                     fewest_fresh_nodes(fabtop, min(30, sizes.window_seconds // DELAY_SECONDS)))
@@ -97,8 +93,10 @@ def console(sizes):
     yield Row("Nodes with a fresh reading, in the worst interval", f"{full.fewest_fresh:,}", "", "all",
               full.fewest_fresh == sizes.hosts)
     yield Row("Sent to a 200x50 terminal for each refresh", f"{full.bytes_per_refresh / 1000:.1f} KB")
-    yield Row("Key press to repaint under that load, 99th percentile", duration(full.key_seconds),
-              f"htop: {duration(full.htop_key_seconds)}", "under 50 ms", full.key_seconds < 0.05)
+    for name, percent, target in ("median", 50, None), ("99th percentile", 99, 0.05):
+        own, peer = percentile(full.key_seconds, percent), percentile(full.htop_key_seconds, percent)
+        yield Row(f"Key press to repaint under that load, {name}", duration(own), f"htop: {duration(peer)}",
+                  f"under {duration(target)}" if target else "", target and own < target)
     time_growth, memory_growth = full.percent / tenth.percent, full.mb / tenth.mb
     yield Row(f"From {sizes.hosts // 10:,} to {sizes.hosts:,} nodes",
               f"{time_growth:.1f} times the CPU, {memory_growth:.1f} times the memory", "",

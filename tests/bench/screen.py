@@ -15,26 +15,17 @@ from lab.workspace import Closing
 QUIET_SECONDS = 0.03  # output that follows within this time belongs to the same repaint
 
 
-class Screen(Closing):
-    def __init__(self, space, argv, env, columns=200, rows=50):
-        self._fd, inner = pty.openpty()
-        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-        self.process = space.spawn(argv, "screen", {**env, "TERM": "xterm-256color"}, stdin=inner, stdout=inner)
-        os.close(inner)
+class Line:
+    """The terminal's end of it."""
+
+    def __init__(self, fd):
+        self.fd = fd
         # Not select: a large lab holds more than 1,024 descriptors.
         self._poll = select.poll()
-        self._poll.register(self._fd, select.POLLIN)
-
-    def close(self):
-        self.process.terminate()
-        with contextlib.suppress(OSError):
-            while self.process.poll() is None:
-                self._read(0.1)
-        self.process.wait()
-        os.close(self._fd)
+        self._poll.register(fd, select.POLLIN)
 
     def _read(self, timeout):
-        return os.read(self._fd, 1 << 16) if self._poll.poll(1000 * timeout) else b""
+        return os.read(self.fd, 1 << 16) if self._poll.poll(1000 * timeout) else b""
 
     def watch(self, seconds):
         """Reads for this long, and returns the number of bytes."""
@@ -52,10 +43,30 @@ class Screen(Closing):
     def press(self, keys):
         """The time from a key press to the last byte of the repaint."""
         began = time.monotonic()
-        os.write(self._fd, keys.encode())
+        os.write(self.fd, keys.encode())
         if not self._read(10):
             raise LabError(f"no repaint after {keys!r}")
         ended = time.monotonic()
         while self._read(QUIET_SECONDS):
             ended = time.monotonic()
         return ended - began
+
+
+class Screen(Line, Closing):
+    """With a program at the other end."""
+
+    def __init__(self, space, argv, env, columns=200, rows=50):
+        outer, inner = pty.openpty()
+        super().__init__(outer)
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+        self.space = space
+        self.process = space.spawn(argv, "screen", {**env, "TERM": "xterm-256color"}, stdin=inner, stdout=inner)
+        os.close(inner)
+
+    def close(self):
+        self.process.terminate()
+        with contextlib.suppress(OSError):
+            while self.process.poll() is None:
+                self._read(0.1)
+        self.process.wait()
+        os.close(self.fd)
