@@ -1,6 +1,6 @@
 /* bench_scale NODES RECORDING: feeds a generated cluster to the model and the rules, records it, and prints
  * the CPU seconds of one sample in each stage as JSON. One node in a hundred has a bad cable and a slow
- * socket. */
+ * socket. After the recording it judges two disasters: errors on every link, and a power cut. */
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -16,6 +16,7 @@
 
 enum {
     SAMPLES = 30,
+    DISASTER_SAMPLES = 5,
     DELAY_MS = 2000,
     HOSTS_PER_LEAF = 18,
     SPINE_PORTS = 36,
@@ -166,47 +167,119 @@ static void sample_cluster(struct model *model, uint64_t sample)
         sample_socket(socket, number++, sample);
 }
 
-static void measure(struct model *model, const struct config *config, struct rules *rules, struct film *film)
+static void spoil_every_link(struct model *model, uint64_t sample)
 {
-    struct history *history = history_new(config);
-    double mark = cpu_seconds(), in_model = 0, in_rules = 0, in_recording = 0;
-
-    for (int64_t sample = 1; sample <= SAMPLES; sample++) {
-        sample_cluster(model, (uint64_t)sample);
-        update_clock(model, start_ms + sample * DELAY_MS, sample * DELAY_MS);
-        in_model += lap(&mark) / SAMPLES;
-        history_observe(history, model);
-        rules_run(rules, model, history);
-        in_rules += lap(&mark) / SAMPLES;
-        film_add(film, model, start_ms + sample * DELAY_MS, sample * DELAY_MS);
-        in_recording += lap(&mark) / SAMPLES;
+    model_each (port, model, KIND_PORT) {
+        update_counter(port, PORT_ERROR_CLOCK, sample * DELAY_MS * 1000, UINT64_MAX);
+        update_counter(port, PORT_SYMBOL_ERRORS, sample * 100, UINT16_MAX);
     }
-    printf("{\"model\": %g, \"rules\": %g, \"recording\": %g, \"mb\": %g, \"findings\": %zu}\n", in_model,
-           in_rules, in_recording, peak_mb(), model_count(model, KIND_FINDING));
-    history_free(history);
+}
+
+static void cut_power(struct model *model, uint64_t sample UNUSED)
+{
+    update_int(model_cluster(model), CLUSTER_SURVEYED, true);
+    update_int(model_cluster(model), CLUSTER_SM_MASTERS, 1);
+    model_each (device, model, KIND_DEVICE)
+        update_int(device, DEVICE_MISSED, MISSED_LIMIT);
+    model_each (port, model, KIND_PORT)
+        update_int(port, PORT_STATE, LINK_DOWN);
+    model_each (node, model, KIND_NODE) {
+        update_stale(node);
+        update_int(node, NODE_REACH, REACH_TIMEOUT);
+    }
+}
+
+static struct model *make_cluster(uint64_t hosts)
+{
+    struct model *model = model_new();
+
+    for (uint64_t number = 0; number < hosts; number++)
+        add_host(model, number, hosts);
+    return model;
+}
+
+/* A cluster that is being watched, and the CPU seconds that each stage has taken. */
+struct watch {
+    struct model *model;
+    struct rules *rules;
+    struct history *history;
+    struct film film;
+    int64_t samples;
+    double in_model, in_rules, in_recording;
+};
+
+static void take_samples(struct watch *watch, int count, void (*change)(struct model *, uint64_t sample))
+{
+    double mark = cpu_seconds();
+
+    watch->in_model = watch->in_rules = watch->in_recording = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t elapsed_ms = ++watch->samples * DELAY_MS;
+
+        change(watch->model, (uint64_t)watch->samples);
+        update_clock(watch->model, start_ms + elapsed_ms, elapsed_ms);
+        watch->in_model += lap(&mark) / count;
+        history_observe(watch->history, watch->model);
+        rules_run(watch->rules, watch->model, watch->history);
+        watch->in_rules += lap(&mark) / count;
+        film_add(&watch->film, watch->model, start_ms + elapsed_ms, elapsed_ms);
+        watch->in_recording += lap(&mark) / count;
+    }
+}
+
+static void watch_start(struct watch *watch, const struct config *config, uint64_t hosts)
+{
+    struct error error;
+
+    *watch = (struct watch){
+        .model = make_cluster(hosts), .rules = rules_new(config, 0, &error), .history = history_new(config)};
+}
+
+static void watch_free(struct watch *watch)
+{
+    film_free(&watch->film);
+    history_free(watch->history);
+    rules_free(watch->rules);
+    model_free(watch->model);
+}
+
+static double judge_disaster(const struct config *config, uint64_t hosts,
+                             void (*strike)(struct model *, uint64_t sample))
+{
+    struct watch watch;
+
+    watch_start(&watch, config, hosts);
+    take_samples(&watch, 1, sample_cluster);
+    take_samples(&watch, DISASTER_SAMPLES, strike);
+    watch_free(&watch);
+    return watch.in_rules;
+}
+
+static bool measure(uint64_t hosts, const char *path, struct error *error)
+{
+    struct config *config = config_new();
+    struct watch watch;
+
+    watch_start(&watch, config, hosts);
+    take_samples(&watch, SAMPLES, sample_cluster);
+    printf("{\"model\": %g, \"rules\": %g, \"recording\": %g, \"mb\": %g, \"findings\": %zu", watch.in_model,
+           watch.in_rules, watch.in_recording, peak_mb(), model_count(watch.model, KIND_FINDING));
+    bool saved = file_replace(path, watch.film.bytes.data, watch.film.bytes.length, 0600, error);
+
+    watch_free(&watch);
+    printf(", \"power cut\": %g", judge_disaster(config, hosts, cut_power));
+    printf(", \"errors everywhere\": %g}\n", judge_disaster(config, hosts, spoil_every_link));
+    config_free(config);
+    return saved;
 }
 
 int main(int argc, char **argv)
 {
-    struct config *config = config_new();
-    struct model *model = model_new();
     struct error error = {"usage: bench_scale NODES RECORDING"};
-    struct rules *rules = rules_new(config, 0, &error);
-    struct film film = {0};
     uint64_t hosts;
-    bool done = rules && argc == 3 && text_to_uint(argv[1], 10, &hosts);
 
-    if (done) {
-        for (uint64_t number = 0; number < hosts; number++)
-            add_host(model, number, hosts);
-        measure(model, config, rules, &film);
-        done = file_replace(argv[2], film.bytes.data, film.bytes.length, 0600, &error);
-    }
-    if (!done)
-        fprintf(stderr, "%s\n", error.text);
-    film_free(&film);
-    rules_free(rules);
-    model_free(model);
-    config_free(config);
-    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (argc == 3 && text_to_uint(argv[1], 10, &hosts) && measure(hosts, argv[2], &error))
+        return EXIT_SUCCESS;
+    fprintf(stderr, "%s\n", error.text);
+    return EXIT_FAILURE;
 }

@@ -11,6 +11,11 @@ from .common import Row, duration
 from .console import FABTOP_KEYS
 from .screen import Screen
 
+STAGES = {"model": "updating the model, a sample", "rules": "history and rules, a sample",
+          "power cut": "the same after a power cut", "errors everywhere": "the same with errors on every link",
+          "recording": "recording, a sample", "screen": "the screen, a key"}
+SORTING_STAGES = {"power cut", "errors everywhere", "screen"}  # the disasters' findings fold lists of hosts
+
 
 def built(name):
     build = bin_dir().parent
@@ -41,10 +46,10 @@ def cost_at(nodes):
 def scale(sizes):
     """model, rules and screen at ten times the size, from a generated recording"""
     small, large = cost_at(sizes.hosts), cost_at(10 * sizes.hosts)
-    for stage, unit in ("model", "sample"), ("rules", "sample"), ("recording", "sample"), ("screen", "key"):
+    for stage, work in STAGES.items():
         growth = large[stage] / small[stage]
-        allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage == "screen" else 1)  # it sorts
-        yield Row(f"CPU of the {stage} at {10 * sizes.hosts:,} nodes", f"{duration(large[stage])} a {unit}",
+        allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage in SORTING_STAGES else 1)
+        yield Row(f"CPU at {10 * sizes.hosts:,} nodes: {work}", duration(large[stage]),
                   f"at {sizes.hosts:,}: {duration(small[stage])}", f"linear; is {growth:.1f} times", growth <= allowed)
     yield Row("The slowest key, with sorting", duration(large["slowest key"]),
               f"at {sizes.hosts:,}: {duration(small['slowest key'])}")

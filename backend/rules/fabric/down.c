@@ -2,6 +2,7 @@
 #include "rules/fabric/links.h"
 
 #include "base/text.h"
+#include "rules/fabric/switches.h"
 #include "rules/fabric/twins.h"
 
 extern const struct rule link_down_rule, port_silent_rule;
@@ -109,12 +110,13 @@ static void judge_host(const struct judge *judge, const struct twins *twins, con
         });
 }
 
-static void evaluate_down(const struct judge *judge)
+static void judge_links(const struct judge *judge)
 {
-    struct twins twins = {0};
+    struct lost_switches lost = {0};
 
+    switches_find_lost(&lost, judge);
     if (fabric_surveyed(judge))
-        switches_report(judge, true);
+        switches_report(&lost, judge, true);
     else
         keep_findings(judge, &link_down_rule, "switch ");
     model_each (port, judge->model, KIND_PORT) {
@@ -123,9 +125,17 @@ static void evaluate_down(const struct judge *judge)
         if (!row_known(port, PORT_STATE) ||
             (row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) && !fabric_surveyed(judge)))
             judge_keep(judge, port_subject(judge, port, ""));
-        else if (!was_replaced(port) && !link_on_lost_switch(port))
+        else if (!switches_cover_link(&lost, port) && !was_replaced(port))
             report_down(judge, port);
     }
+    switches_free(&lost);
+}
+
+static void evaluate_down(const struct judge *judge)
+{
+    struct twins twins = {0};
+
+    judge_links(judge);
     twins_count(&twins, judge->model);
     model_each (node, judge->model, KIND_NODE)
         judge_host(judge, &twins, node);
@@ -140,7 +150,7 @@ const struct rule link_down_rule = {
     .evaluate = evaluate_down,
 };
 
-static bool is_silent(const struct judge *judge, const struct row *port)
+static bool is_silent(const struct judge *judge, const struct lost_switches *lost, const struct row *port)
 {
     if (row_int(port, PORT_MISSED) < MISSED_LIMIT)
         return false;
@@ -150,7 +160,7 @@ static bool is_silent(const struct judge *judge, const struct row *port)
                                          row_uint(cluster, CLUSTER_LOCAL_PORT));
     bool up = row_is(port, PORT_STATE, LINK_ACTIVE) || row_is(port_peer(port), PORT_STATE, LINK_ACTIVE);
 
-    return up && (!local || row_is(local, PORT_STATE, LINK_ACTIVE)) && !link_on_lost_switch(port) &&
+    return up && (!local || row_is(local, PORT_STATE, LINK_ACTIVE)) && !switches_cover_link(lost, port) &&
            !link_exempt(judge, port);
 }
 
@@ -181,19 +191,22 @@ static void report_silent(const struct judge *judge, const struct vec *ports)
 
 static void evaluate_silent(const struct judge *judge)
 {
+    struct lost_switches lost = {0};
     struct vec ports = {0};
 
     if (!fabric_surveyed(judge)) {
         keep_findings(judge, &port_silent_rule, "");
         return;
     }
-    switches_report(judge, false);
+    switches_find_lost(&lost, judge);
+    switches_report(&lost, judge, false);
     model_each (port, judge->model, KIND_PORT) {
-        if (is_silent(judge, port))
+        if (is_silent(judge, &lost, port))
             vec_push(&ports, port);
     }
     report_silent(judge, &ports);
     vec_free(&ports);
+    switches_free(&lost);
 }
 
 const struct rule port_silent_rule = {

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "history/history.h"
+#include "rules/fabric/switches.h"
 
 struct window {
     enum severity severity;
@@ -234,7 +235,8 @@ static uint64_t larger(uint64_t left, uint64_t right)
     return left > right ? left : right;
 }
 
-static void judge_flapping(const struct judge *judge, const struct row *port)
+static void judge_flapping(const struct judge *judge, const struct lost_switches *lost,
+                           const struct row *port)
 {
     const struct ledger *own = history_ledger(judge->history, port),
                         *far = history_ledger(judge->history, port_peer(port));
@@ -248,7 +250,7 @@ static void judge_flapping(const struct judge *judge, const struct row *port)
     uint64_t count = by_downs ? downs : recoveries;
 
     /* A link that is down now has a finding already. */
-    if (!count || link_on_lost_switch(port) || (!flaps && row_int(port, PORT_STATE) == LINK_DOWN))
+    if (!count || switches_cover_link(lost, port) || (!flaps && row_int(port, PORT_STATE) == LINK_DOWN))
         return;
     link_report(judge, port,
                 (struct finding){
@@ -269,12 +271,14 @@ static void judge_flapping(const struct judge *judge, const struct row *port)
 
 static void evaluate_flapping(const struct judge *judge)
 {
-    vec_each (struct row *, port, history_troubled(judge->history)) {
-        const struct ledger *ledger = history_ledger(judge->history, port);
+    struct lost_switches lost = {0};
 
-        if (ledger->gains)
-            judge_flapping(judge, link_speaks(port) ? port : port_peer(port));
+    switches_find_lost(&lost, judge);
+    vec_each (struct row *, port, history_troubled(judge->history)) {
+        if (history_ledger(judge->history, port)->gains)
+            judge_flapping(judge, &lost, link_speaks(port) ? port : port_peer(port));
     }
+    switches_free(&lost);
 }
 
 const struct rule link_flapping_rule = {

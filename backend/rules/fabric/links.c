@@ -90,13 +90,11 @@ bool link_exempt(const struct judge *judge, const struct row *port)
     return rule_planned_absence(model_node(judge->model, host)) || !judge_covers(judge, host);
 }
 
-void switch_hosts_below(const struct row *device, struct vec *visited, struct vec *hosts)
+void switch_hosts_below(const struct row *device, struct guid_table *visited, struct vec *hosts)
 {
-    vec_each (const struct row *, other, visited) {
-        if (other == device)
-            return;
-    }
-    vec_push(visited, (void *)device);
+    if (guid_table_get(visited, row_uint(device, DEVICE_GUID), 0))
+        return;
+    guid_table_add(visited, row_uint(device, DEVICE_GUID), 0, (void *)device);
     row_each_child (port, device, KIND_PORT) {
         const struct row *peer = port_peer(port);
 
@@ -107,7 +105,7 @@ void switch_hosts_below(const struct row *device, struct vec *visited, struct ve
     }
 }
 
-static void add_affected(const struct row *port, struct vec *visited, struct vec *hosts)
+static void add_affected(const struct row *port, struct guid_table *visited, struct vec *hosts)
 {
     const struct row *peer = port_peer(port);
 
@@ -121,7 +119,8 @@ static void add_affected(const struct row *port, struct vec *visited, struct vec
 
 void link_report(const struct judge *judge, const struct row *port, struct finding finding)
 {
-    struct vec visited = {0}, affected = {0};
+    struct guid_table visited = {0};
+    struct vec affected = {0};
 
     if (link_exempt(judge, port))
         return;
@@ -132,13 +131,14 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
     finding.port = (unsigned)row_uint(port, PORT_NUMBER);
     finding.where = link_label(judge, port);
     judge_report(judge, &finding);
-    vec_free(&visited);
+    guid_table_free(&visited);
     vec_free(&affected);
 }
 
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
 {
-    struct vec hosts = {0}, visited = {0}, affected = {0};
+    struct guid_table visited = {0};
+    struct vec hosts = {0}, affected = {0};
 
     vec_each (const struct row *, port, ports) {
         if (port_link_host(port))
@@ -151,7 +151,7 @@ void link_report_many(const struct judge *judge, const struct vec *ports, struct
         judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);
     judge_report(judge, &finding);
     vec_free(&hosts);
-    vec_free(&visited);
+    guid_table_free(&visited);
     vec_free(&affected);
 }
 

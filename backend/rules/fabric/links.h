@@ -2,6 +2,7 @@
  * the link's fault. Text lasts until the rule returns. */
 #pragma once
 
+#include "fabric/guid_table.h"
 #include "rules/rule.h"
 
 /* More findings than this of one passing kind are folded into one. */
@@ -30,17 +31,9 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);
 /* Appends the hosts under a switch. `visited` holds switches that are skipped, and grows. Neither owns its
  * items. */
-void switch_hosts_below(const struct row *device, struct vec *visited, struct vec *hosts);
+void switch_hosts_below(const struct row *device, struct guid_table *visited, struct vec *hosts);
 /* Keeps every open finding of the rule whose subject starts so. */
 void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix);
 
 /* Whether a sweep has checked the whole fabric, and is current. */
 bool fabric_surveyed(const struct judge *judge);
-
-/* switches.c */
-
-/* Whether either end is on a switch that is cut off or silent, whose finding then speaks for the link. */
-bool link_on_lost_switch(const struct row *port);
-/* One finding for each group of neighbouring lost switches: of those whose links are down, or of the others.
- */
-void switches_report(const struct judge *judge, bool links_down);

@@ -1,7 +1,19 @@
-/* A dead switch is one finding, not one for each of its links and hosts. */
+#include "rules/fabric/switches.h"
+
+#include "base/map.h"
+#include "base/units.h"
 #include "rules/fabric/links.h"
 
-#include "base/units.h"
+/* Each fact takes a walk over the switch's ports, and is asked again for each of its links. */
+struct lost_switch {
+    const struct row *device;
+    bool has_link_up;
+    /* Most of its links to switches were seen to go down. The rest may end at switches that cannot tell. */
+    bool is_down;
+    /* It is down, and a master has had time to route round it. */
+    bool is_bypassed;
+    bool in_group;
+};
 
 static bool is_up(const struct row *port)
 {
@@ -18,8 +30,7 @@ static bool can_be_asked(const struct row *port)
     return row_uint(port, PORT_LID) && (!local || row_is(local, PORT_STATE, LINK_ACTIVE));
 }
 
-/* Whether it is a switch that is cut off, or has stopped answering. NULL is not. */
-static bool switch_lost(const struct row *device)
+static bool is_lost(const struct row *device)
 {
     bool any_up = false, any_active = false;
 
@@ -33,31 +44,6 @@ static bool switch_lost(const struct row *device)
                        can_be_asked(row_first_child(device, KIND_PORT)));
 }
 
-bool link_on_lost_switch(const struct row *port)
-{
-    const struct row *peer = port_peer(port);
-
-    return switch_lost(row_parent(port)) || (peer && switch_lost(row_parent(peer)));
-}
-
-struct group {
-    struct vec switches, hosts;
-    /* The one nearest the spines, of those that are down if any is. */
-    const struct row *head;
-    /* Of the links to the rest of the fabric. */
-    unsigned links, links_up;
-    int64_t since_ms;
-};
-
-static bool holds(const struct vec *devices, const struct row *device)
-{
-    vec_each (const struct row *, other, devices) {
-        if (other == device)
-            return true;
-    }
-    return false;
-}
-
 static bool has_link_up(const struct row *device)
 {
     row_each_child (port, device, KIND_PORT) {
@@ -67,78 +53,127 @@ static bool has_link_up(const struct row *device)
     return false;
 }
 
-/* Most of its links to switches were seen to go down. The rest may end at switches that cannot tell. */
-static bool is_down(const struct row *device)
+static bool is_mostly_down(const struct row *device)
 {
     unsigned links = 0, down = 0;
 
     row_each_child (port, device, KIND_PORT) {
-        links += port_on_switch(port_peer(port));
-        down += port_on_switch(port_peer(port)) && row_is(port_peer(port), PORT_STATE, LINK_DOWN);
+        const struct row *peer = port_peer(port);
+
+        links += port_on_switch(peer);
+        down += port_on_switch(peer) && row_is(peer, PORT_STATE, LINK_DOWN);
     }
-    return 2 * down > links && !has_link_up(device);
+    return 2 * down > links;
 }
 
-/* Whether it is down, and a master has had time to route round it. */
-static bool is_bypassed(const struct judge *judge, const struct row *device)
+static bool had_time_to_reroute(const struct judge *judge, const struct row *device)
 {
-    if (!row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS) || !is_down(device))
-        return false;
     row_each_child (port, device, KIND_PORT) {
         if ((double)(judge->now_ms - row_int(port_peer(port), PORT_STATE_SINCE)) <
             1000 * judge->config->init_time)
             return false;
     }
-    return true;
+    return row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS) > 0;
 }
 
-/* A switch that stays silent after that has a fault of its own. */
-static bool is_other_fault(const struct judge *judge, const struct row *peer)
+void switches_find_lost(struct lost_switches *lost, const struct judge *judge)
 {
-    const struct row *one = row_parent(peer), *other = row_parent(port_peer(peer));
+    model_each (device, judge->model, KIND_DEVICE) {
+        if (!is_lost(device))
+            continue;
+        struct lost_switch *found = mem_new(1, sizeof(*found));
 
-    return (has_link_up(one) && is_bypassed(judge, other)) || (has_link_up(other) && is_bypassed(judge, one));
+        found->device = device;
+        found->has_link_up = has_link_up(device);
+        found->is_down = !found->has_link_up && is_mostly_down(device);
+        found->is_bypassed = found->is_down && had_time_to_reroute(judge, device);
+        vec_push(&lost->all, found);
+        guid_table_add(&lost->by_guid, row_uint(device, DEVICE_GUID), 0, found);
+    }
 }
 
-static void add_neighbour(const struct judge *judge, struct group *group, struct vec *taken,
-                          const struct row *peer)
+void switches_free(struct lost_switches *lost)
+{
+    vec_free_all(&lost->all);
+    guid_table_free(&lost->by_guid);
+}
+
+/* NULL unless the port is on a lost switch. */
+static struct lost_switch *switch_of(const struct lost_switches *lost, const struct row *port)
+{
+    return port ? guid_table_get(&lost->by_guid, row_uint(port, PORT_GUID), 0) : NULL;
+}
+
+bool switches_cover_link(const struct lost_switches *lost, const struct row *port)
+{
+    return lost->all.count && (switch_of(lost, port) || switch_of(lost, port_peer(port)));
+}
+
+struct group {
+    /* Of struct lost_switch, and of names. */
+    struct vec switches, hosts;
+    /* The one nearest the spines, of those that are down if any is. */
+    const struct lost_switch *head;
+    /* Of the links to the rest of the fabric. */
+    unsigned links, links_up;
+    int64_t since_ms;
+};
+
+static void join(struct group *group, struct lost_switch *member)
+{
+    if (!member->in_group)
+        vec_push(&group->switches, member);
+    member->in_group = true;
+}
+
+/* A switch that stays silent once its neighbour has been routed round has a fault of its own. */
+static bool are_separate_faults(const struct lost_switch *one, const struct lost_switch *other)
+{
+    return (one->has_link_up && other->is_bypassed) || (other->has_link_up && one->is_bypassed);
+}
+
+/* `peer` is cabled to the member, and `neighbour` is its switch if that is lost too. */
+static void add_neighbour(const struct judge *judge, struct group *group, const struct lost_switch *member,
+                          const struct row *peer, struct lost_switch *neighbour)
 {
     if (!port_on_switch(peer)) {
         if (row_text(peer, PORT_NODE) && !link_exempt(judge, peer))
             vec_push(&group->hosts, (void *)row_text(peer, PORT_NODE));
-    } else if (!switch_lost(row_parent(peer)) || is_other_fault(judge, peer)) {
+    } else if (!neighbour || are_separate_faults(member, neighbour)) {
         group->links++;
-    } else if (!holds(taken, row_parent(peer))) {
-        vec_push(taken, row_parent(peer));
-        vec_push(&group->switches, row_parent(peer));
+    } else {
+        join(group, neighbour);
     }
-    if (!switch_lost(row_parent(peer)) && is_up(peer))
+    if (!neighbour && is_up(peer))
         group->links_up++;
     else if (row_is(peer, PORT_STATE, LINK_DOWN) && row_int(peer, PORT_STATE_SINCE) > group->since_ms)
         group->since_ms = row_int(peer, PORT_STATE_SINCE);
 }
 
-static bool heads_better(const struct row *device, const struct row *head)
+static bool heads_better(const struct lost_switch *member, const struct lost_switch *head)
 {
-    if (is_down(device) != is_down(head))
-        return is_down(device);
-    return row_int(device, DEVICE_LEVEL) > row_int(head, DEVICE_LEVEL);
+    if (member->is_down != head->is_down)
+        return member->is_down;
+    return row_int(member->device, DEVICE_LEVEL) > row_int(head->device, DEVICE_LEVEL);
 }
 
 /* Until routes go round a dead switch, those that were reached through it are silent, and not to blame. */
 static bool is_only_silent(const struct group *group)
 {
-    return group->links_up && !is_down(group->head);
+    return group->links_up && !group->head->is_down;
 }
 
-static void gather(const struct judge *judge, struct group *group, struct vec *taken)
+/* The group grows as it is walked. */
+static void gather(const struct judge *judge, const struct lost_switches *lost, struct group *group)
 {
-    vec_each (const struct row *, device, &group->switches) {
-        if (heads_better(device, group->head))
-            group->head = device;
-        row_each_child (port, device, KIND_PORT) {
-            if (port_peer(port))
-                add_neighbour(judge, group, taken, port_peer(port));
+    vec_each (const struct lost_switch *, member, &group->switches) {
+        if (heads_better(member, group->head))
+            group->head = member;
+        row_each_child (port, member->device, KIND_PORT) {
+            const struct row *peer = port_peer(port);
+
+            if (peer)
+                add_neighbour(judge, group, member, peer, switch_of(lost, peer));
         }
     }
 }
@@ -158,18 +193,33 @@ static const char *describe(const struct judge *judge, const struct group *group
                : text;
 }
 
+/* The hosts further down, which have lost a part of their paths. */
+static void list_affected(const struct group *group, struct vec *affected)
+{
+    struct guid_table visited = {0};
+    struct map cut_off = {0};
+    struct vec below = {0};
+
+    vec_each (char *, host, &group->hosts)
+        map_put(&cut_off, host, host);
+    vec_each (const struct lost_switch *, member, &group->switches)
+        switch_hosts_below(member->device, &visited, &below);
+    vec_each (char *, host, &below) {
+        if (!map_get(&cut_off, host))
+            vec_push(affected, host);
+    }
+    guid_table_free(&visited);
+    map_free(&cut_off, NULL);
+    vec_free(&below);
+}
+
 static void report(const struct judge *judge, const struct group *group)
 {
-    struct vec visited = {0}, below = {0}, affected = {0};
-    uint64_t guid = row_uint(group->head, DEVICE_GUID);
+    struct vec affected = {0};
+    uint64_t guid = row_uint(group->head->device, DEVICE_GUID);
     bool silent = is_only_silent(group);
 
-    vec_each (const struct row *, device, &group->switches)
-        switch_hosts_below(device, &visited, &below);
-    vec_each (const char *, host, &below) {
-        if (!vec_has_text(&group->hosts, host))
-            vec_push(&affected, (void *)host);
-    }
+    list_affected(group, &affected);
     judge_report(
         judge,
         &(struct finding){
@@ -178,7 +228,7 @@ static void report(const struct judge *judge, const struct group *group)
             .nodes = &group->hosts,
             .affected = &affected,
             .guid = guid,
-            .where = judge_printf(judge, P_DEVICE, row_string(group->head, DEVICE_NAME)),
+            .where = judge_printf(judge, P_DEVICE, row_string(group->head->device, DEVICE_NAME)),
             .message = describe(judge, group),
             .seen = silent            ? "its links are up, but it answers no queries"
                     : group->links_up ? "all links to it are down"
@@ -191,27 +241,21 @@ static void report(const struct judge *judge, const struct group *group)
                                   "forget one of its links.",
             .since_ms = silent ? 0 : group->since_ms,
         });
-    vec_free(&visited);
-    vec_free(&below);
     vec_free(&affected);
 }
 
-void switches_report(const struct judge *judge, bool links_down)
+void switches_report(struct lost_switches *lost, const struct judge *judge, bool links_down)
 {
-    struct vec taken = {0};
+    vec_each (struct lost_switch *, first, &lost->all) {
+        struct group group = {.head = first};
 
-    model_each (device, judge->model, KIND_DEVICE) {
-        struct group group = {.head = device};
-
-        if (!switch_lost(device) || holds(&taken, device))
+        if (first->in_group)
             continue;
-        vec_push(&taken, device);
-        vec_push(&group.switches, device);
-        gather(judge, &group, &taken);
+        join(&group, first);
+        gather(judge, lost, &group);
         if (links_down != is_only_silent(&group))
             report(judge, &group);
         vec_free(&group.switches);
         vec_free(&group.hosts);
     }
-    vec_free(&taken);
 }
