@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "model/update.h"
-#include "rules/rule.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -203,7 +202,7 @@ static void excuse_host_port(const struct history *history, const struct sightin
     int64_t boot_ms = row_is(row_parent(port), DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
     int64_t now_ms = history->now_ms;
 
-    if (rule_planned_absence(node)) {
+    if (node_planned_absence(node)) {
         int64_t from_ms = interval_start_ms(history, port);
 
         excuse_link(history, port, (struct excuse){from_ms, now_ms, from_ms - NOTICE_MS, now_ms + NOTICE_MS});

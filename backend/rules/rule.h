@@ -74,6 +74,3 @@ bool judge_covers(const struct judge *judge, const char *node);
 const char *judge_printf(const struct judge *judge, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The names folded, in the same memory. */
 const char *judge_fold(const struct judge *judge, const struct vec *names);
-
-/* Whether the scheduler says that the node is off, booting or in maintenance: no fault. NULL is not. */
-bool rule_planned_absence(const struct row *node);

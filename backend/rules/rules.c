@@ -154,14 +154,6 @@ void judge_keep(const struct judge *judge, const char *subject)
     }
 }
 
-bool rule_planned_absence(const struct row *node)
-{
-    /* The last word of a controller that has gone quiet still holds. */
-    int64_t state = row_int(node, NODE_BATCH_STATE);
-
-    return state == BATCH_OFF || state == BATCH_BOOTING || state == BATCH_MAINTENANCE;
-}
-
 static void update_optional(struct row *row, enum field field, bool present, uint64_t value)
 {
     if (present)

@@ -164,7 +164,7 @@ static void check_reach(struct report *report, enum reach reach)
     const char *detail = NULL;
 
     model_each (node, report->model, KIND_NODE) {
-        if (!row_is(node, NODE_REACH, reach) || rule_planned_absence(node))
+        if (!row_is(node, NODE_REACH, reach) || node_planned_absence(node))
             continue;
         vec_push_copy(&names, row_string(node, NODE_NAME));
         detail = detail ? detail : row_text(node, NODE_REACH_DETAIL);

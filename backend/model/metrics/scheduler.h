@@ -1,5 +1,7 @@
-/* The choices of scheduler.def. Each list of names is in the order of its enum. */
+/* The choices of scheduler.def, and what they mean. Each list of names is in the order of its enum. */
 #pragma once
+
+#include <stdbool.h>
 
 enum batch_state {
     BATCH_UNKNOWN,
@@ -14,3 +16,8 @@ enum batch_state {
 };
 #define BATCH_STATE_NAMES \
     "unknown", "idle", "busy", "draining", "drained", "down", "off", "booting", "maintenance"
+
+struct row;
+
+/* Whether the scheduler says that the node is off, booting or in maintenance: no fault. NULL is not. */
+bool node_planned_absence(const struct row *node);

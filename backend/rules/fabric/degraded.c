@@ -208,7 +208,7 @@ static void judge_unswept(const struct context *context, const struct row *hca_p
     if (!row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) || !row_known(hca_port, HCA_PORT_WIDTH) ||
         !row_known(hca_port, HCA_PORT_SPEED) || twins_fabric_port(hca_port) ||
         !below_twins(context, hca_port, gbps(rate), &usual) ||
-        rule_planned_absence(model_node(judge->model, node)))
+        node_planned_absence(model_node(judge->model, node)))
         return;
     judge_report(judge, &(struct finding){
                             .subject = judge_printf(judge, "host %s %s/%u", node, hca,

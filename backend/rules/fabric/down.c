@@ -35,9 +35,8 @@ static void report_down(const struct judge *judge, const struct row *port)
         .next_step =
             of_host
                 ? "Check that the host is up, then its cable. If it was removed on purpose, forget the link."
-                : "Traffic goes round it, with less bandwidth. Check the cable. If it was removed on "
-                  "purpose, "
-                  "forget the link.",
+                : "Traffic goes round it, with less bandwidth. Check the cable. "
+                  "If it was removed on purpose, forget the link.",
         .since_ms = row_int(port, PORT_STATE_SINCE),
     };
 
@@ -65,8 +64,7 @@ static const char *list_missing(const struct judge *judge, const struct twins *t
 {
     const char *list = NULL;
 
-    node_each_hca_port(port, node)
-    {
+    node_each_hca_port (port, node) {
         const struct twin_slot *slot = is_unexplained(port) ? twins_slot(twins, port) : NULL;
 
         if (slot && 2 * slot->active >= slot->hosts)
@@ -82,8 +80,7 @@ static void judge_host(const struct judge *judge, const struct twins *twins, con
     const char *name = row_text(node, NODE_NAME);
     unsigned active = 0, explained = 0, ports = 0;
 
-    node_each_hca_port(port, node)
-    {
+    node_each_hca_port (port, node) {
         if (!row_known(port, HCA_PORT_STATE)) {
             judge_keep(judge, judge_printf(judge, "host %s", name));
             return;
@@ -95,7 +92,7 @@ static void judge_host(const struct judge *judge, const struct twins *twins, con
 
     unsigned usual = explained < ports ? twins_usual_active(twins, node) : 0;
 
-    if (explained >= usual || rule_planned_absence(node))
+    if (explained >= usual || node_planned_absence(node))
         return;
     judge_report(
         judge,

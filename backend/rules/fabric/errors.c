@@ -144,9 +144,8 @@ static const char partition_advice[] =
 static const struct tripwire tripwires[] = {
     {CTR_INTEGRITY_ERRORS, true, "link integrity errors", NULL},
     {CTR_OVERRUNS, true, "buffer overruns",
-     "Either a very poor signal, or the two ends disagree on MTU or virtual lanes. Compare their settings, "
-     "then "
-     "reseat the cable."},
+     "Either a very poor signal, or the two ends disagree on MTU or virtual lanes. "
+     "Compare their settings, then reseat the cable."},
     {CTR_XMIT_CONSTRAINT, false, "packets held back by a partition", partition_advice},
     {CTR_RCV_CONSTRAINT, false, "packets refused by a partition", partition_advice},
 };

@@ -68,9 +68,8 @@ const char *link_cable_advice(const struct judge *judge, const struct row *port)
                             "Likely the cable or a connector. Drain " P_HOST
                             ", reseat or swap the cable, then mark the link repaired.",
                             host);
-    return "Likely the cable or a connector. Disable the port so that traffic goes round it, reseat or swap "
-           "the "
-           "cable, then mark the link repaired.";
+    return "Likely the cable or a connector. Disable the port so that traffic goes round it, "
+           "reseat or swap the cable, then mark the link repaired.";
 }
 
 const char *window_label(const struct judge *judge, double seconds)
@@ -87,7 +86,7 @@ bool link_exempt(const struct judge *judge, const struct row *port)
 {
     const char *host = port_link_host(port);
 
-    return rule_planned_absence(model_node(judge->model, host)) || !judge_covers(judge, host);
+    return node_planned_absence(model_node(judge->model, host)) || !judge_covers(judge, host);
 }
 
 void switch_hosts_below(const struct row *device, struct guid_table *visited, struct vec *hosts)

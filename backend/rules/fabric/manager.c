@@ -40,9 +40,8 @@ static void judge_masters(const struct judge *judge, size_t stuck)
             .expected = "one master",
             .next_step =
                 masters ? "They will fight over LIDs and routes. Stop all but one, and compare their SM keys."
-                        : "Traffic still flows, but no link can come up and nothing is rerouted. Start "
-                          "opensm, or the "
-                          "switch's own manager.",
+                        : "Traffic still flows, but no link can come up and nothing is rerouted. "
+                          "Start opensm, or the switch's own manager.",
         });
 }
 

@@ -18,8 +18,7 @@ static uint64_t signature(const struct row *node)
 {
     uint64_t hash = 0;
 
-    node_each_hca_port(port, node)
-    {
+    node_each_hca_port (port, node) {
         if (!row_known(port, HCA_PORT_STATE))
             return 0;
         hash = map_hash_text(hash, row_string(port, HCA_PORT_HCA));
@@ -63,8 +62,7 @@ static void count_node(struct twins *twins, const struct row *node, uint64_t has
 {
     unsigned number = 0, active = 0;
 
-    node_each_hca_port(port, node)
-    {
+    node_each_hca_port (port, node) {
         struct twin_slot *slot = tally(twins, hash, ++number, sizeof *slot);
         uint64_t width = row_uint(port, HCA_PORT_WIDTH), speed = row_uint(port, HCA_PORT_SPEED);
 
@@ -101,8 +99,7 @@ const struct twin_slot *twins_slot(const struct twins *twins, const struct row *
     const struct row *node = row_parent(row_parent(hca_port));
     unsigned number = 0;
 
-    node_each_hca_port(port, node)
-    {
+    node_each_hca_port (port, node) {
         number++;
         if (port == hca_port)
             return guid_table_get(&twins->index, signature(node), number);
@@ -115,7 +112,8 @@ unsigned twins_usual_active(const struct twins *twins, const struct row *node)
     const struct twin_group *group = guid_table_get(&twins->index, signature(node), 0);
     unsigned usual = 0, ports = 0;
 
-    node_each_hca_port(port, node) ports += ports < ACTIVE_LIMIT;
+    node_each_hca_port (port, node)
+        ports += ports < ACTIVE_LIMIT;
     for (unsigned active = 0; group && active <= ports; active++) {
         if (group->hosts_with_active[active] >= group->hosts_with_active[usual])
             usual = active;

@@ -37,7 +37,7 @@ static enum severity severity_of(const struct row *node, enum reach reach)
 static bool is_unreachable(const struct judge *judge, const struct row *node, enum reach reach)
 {
     return row_known(node, NODE_REACH) && reach < COUNT_OF(causes) && causes[reach].words &&
-           !rule_planned_absence(node) && judge_covers(judge, row_text(node, NODE_NAME));
+           !node_planned_absence(node) && judge_covers(judge, row_text(node, NODE_NAME));
 }
 
 static struct finding finding_about(const struct row *node, enum reach reach, enum severity severity)
