@@ -63,7 +63,7 @@ static bool went_well(const struct query *query, enum answer answer)
 
 static struct target *current_target(const struct helper *helper)
 {
-    return port_state(management_port(helper->commands.port))->target;
+    return target_of(helper->commands.port);
 }
 
 static void on_cleared_reading(const struct query *query, enum answer answer, uint8_t *data)

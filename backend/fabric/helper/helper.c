@@ -156,6 +156,7 @@ static uint64_t start_work(struct helper *helper)
     commands_step(helper);
     next_us = earlier(next_us, patrol_step(helper));
     next_us = earlier(next_us, poll_step(helper));
+    next_us = earlier(next_us, silent_step(helper));
     next_us = earlier(next_us, sweep_step(helper));
     if (!helper->sweep.wanted && !helper->sweep.running)
         helper->last_word_us = now_us;

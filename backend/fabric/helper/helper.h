@@ -1,6 +1,7 @@
-/* The helper's work, apart from its pipes and libibumad. Four activities share one pipeline and one topology:
- * the sweep reads counters, the patrol keeps the topology true, the poll asks the subnet managers, and
- * commands change ports. Each has a step function that starts whatever is due and never waits. */
+/* The helper's work, apart from its pipes and libibumad. Five activities share one pipeline and one topology:
+ * the sweep reads counters, probes ask whether the silent are back, the patrol keeps the topology true, the
+ * poll asks the subnet managers, and commands change ports. Each has a step function that starts whatever is
+ * due and never waits. */
 #pragma once
 
 #include "fabric/helper/attributes.h"
@@ -88,13 +89,20 @@ struct patrol {
 
 struct sweep {
     bool wanted, running;
-    unsigned number, pending, probes;
+    unsigned number, pending;
     bool economy;
     /* Something fell silent or moved, so that any LID may have changed hands. */
     bool doubts;
-    uint64_t wanted_us, start_us, read_us, mads, next_probe_scan_us;
+    uint64_t wanted_us, start_us, read_us, mads;
     /* The ports that hold a target. */
     struct vec holders;
+};
+
+struct silent {
+    /* False only if no target is silent, which spares a healthy fabric the scans. */
+    bool any;
+    unsigned probes;
+    uint64_t next_scan_us;
 };
 
 struct manager {
@@ -129,6 +137,7 @@ struct helper {
     struct pipeline pipeline;
     struct patrol patrol;
     struct sweep sweep;
+    struct silent silent;
     struct poll poll;
     struct commands commands;
     /* Asked before each command. */
@@ -168,6 +177,8 @@ bool route_to(const struct topology *topology, const struct fabric_port *port, s
 uint64_t patrol_step(struct helper *helper);
 /* Has both ends of the link checked as soon as may be. */
 void patrol_suspect(struct helper *helper, struct fabric_port *port);
+/* The same for each link that a holder's target answers for. */
+void patrol_suspect_links(struct helper *helper, struct fabric_port *holder);
 /* Has this one end checked, if it can be. */
 void patrol_hurry(struct helper *helper, struct fabric_port *port);
 bool patrol_has_urgent_work(const struct helper *helper);
@@ -187,9 +198,9 @@ void forget_strangers(struct helper *helper);
 
 uint64_t sweep_step(struct helper *helper);
 void sweep_free(struct sweep *sweep);
-/* A switch is back, so every silent target is asked again at once. */
-void sweep_expect_returns(struct helper *helper);
-bool sweep_finds_silent(const struct fabric_port *port);
+/* The one that answers for this port. NULL until it has had a cable in a sweep. */
+struct target *target_of(const struct fabric_port *port);
+void target_start_afresh(struct target *target, uint16_t lid);
 /* The ports that a holder's target answers for. */
 #define holder_each_port(port, holder)                                                                 \
     for (struct fabric_port *port = (holder)->number ? (holder) : (holder) + 1,                        \
@@ -199,6 +210,14 @@ bool sweep_finds_silent(const struct fabric_port *port);
 /* Reads a target's counters, then calls sweep_target_read. */
 void readings_start(struct helper *helper, struct fabric_port *holder);
 void sweep_target_read(struct helper *helper, struct fabric_port *holder);
+
+/* silent.c */
+
+uint64_t silent_step(struct helper *helper);
+void silent_add(struct helper *helper, struct fabric_port *holder);
+bool silent_has(const struct fabric_port *port);
+/* A switch is back, so every silent target is asked again at once. */
+void silent_expect_returns(struct helper *helper);
 
 /* managers.c */
 

@@ -148,8 +148,9 @@ static enum arrival receive_mad(struct mad_transport *transport, uint8_t mad[MAD
     struct umad_transport *self = (struct umad_transport *)transport;
     int length = MAD_BYTES;
 
-    /* umad_poll reports a signal as EIO, so only the read can show that the device has gone. */
-    if (umad_poll(self->port, (int)wait_ms) < 0)
+    /* The descriptor does not block, so a read that need not wait needs no poll. umad_poll reports a signal
+     * as EIO, so only the read can show that the device has gone. */
+    if (wait_ms && umad_poll(self->port, (int)wait_ms) < 0)
         return ARRIVED_NOTHING;
     if (umad_recv(self->port, self->packet, &length, 0) < 0)
         return errno == EAGAIN || errno == EINTR ? ARRIVED_NOTHING : ARRIVED_ERROR;

@@ -59,8 +59,7 @@ static void consider(struct helper *helper, struct fabric_port *port, uint16_t o
         return;
     /* A host whose directed route has just failed may be there all the same. */
     if (!route_to(&helper->topology, port, &query.route)) {
-        if (!port->facts.lid || (port->number && port->facts.state != LINK_ACTIVE) ||
-            sweep_finds_silent(port))
+        if (!port->facts.lid || (port->number && port->facts.state != LINK_ACTIVE) || silent_has(port))
             return;
         query.lid = port->facts.lid;
     }

@@ -38,6 +38,15 @@ void patrol_suspect(struct helper *helper, struct fabric_port *port)
     }
 }
 
+void patrol_suspect_links(struct helper *helper, struct fabric_port *holder)
+{
+    holder_each_port(port, holder)
+    {
+        if (port->peer)
+            patrol_suspect(helper, port);
+    }
+}
+
 bool patrol_has_urgent_work(const struct helper *helper)
 {
     return helper->patrol.has_urgent || (helper->patrol.device && !helper->patrol.whole);
@@ -58,7 +67,7 @@ void patrol_reroute(struct helper *helper)
                 port_state(port)->checked = false;
                 patrol_hurry(helper, port);
             }
-            sweep_expect_returns(helper);
+            silent_expect_returns(helper);
         }
         helper->patrol.has_urgent |= device->reachable && state->urgent;
         state->was_reachable = device->reachable;

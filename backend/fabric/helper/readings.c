@@ -14,11 +14,6 @@ enum {
 
 #define CTRS_SUMMED (CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT))
 
-static struct target *target_of(const struct fabric_port *port)
-{
-    return port_state(management_port(port))->target;
-}
-
 static void ask(struct helper *helper, struct fabric_port *port, uint16_t attribute, unsigned select,
                 query_done *done)
 {

@@ -1,5 +1,4 @@
-/* One sweep of the counters: which targets take part, whether their readings can be believed, and when the
- * silent are asked again.
+/* One sweep of the counters: which targets take part, and whether their readings can be believed.
  *
  * Counters are read by LID, and a reply does not say whose they are. So a reading that would be news (a first
  * one, an error, a decrease) is kept only after NodeInfo at that LID has given the expected GUID. */
@@ -14,29 +13,20 @@ enum {
     /* How long a sweep that found something wrong waits for the patrol to say what. */
     SETTLE_US = 300000,
     MANAGER_WAIT_US = 4 * SECOND_US,
-    LONGEST_BACKOFF_US = 4 * SECOND_US,
-    PROBE_SCAN_US = 100000,
 };
 
-static struct target *target_of(const struct fabric_port *holder)
+struct target *target_of(const struct fabric_port *port)
 {
-    return port_state(holder)->target;
+    return port_state(management_port(port))->target;
 }
 
-bool sweep_finds_silent(const struct fabric_port *port)
+/* Whatever comes back after an absence may have been rebooted, upgraded or given another LID. */
+void target_start_afresh(struct target *target, uint16_t lid)
 {
-    const struct target *target = target_of(management_port(port));
-
-    return target && target->silent;
-}
-
-static void suspect_links(struct helper *helper, struct fabric_port *holder)
-{
-    holder_each_port(port, holder)
-    {
-        if (port->peer)
-            patrol_suspect(helper, port);
-    }
+    target->lid = lid;
+    target->lid_proven = target->lid_wrong = target->abilities_known = target->silent = false;
+    target->sum.present = 0;
+    endpoint_aim(&target->endpoint, lid);
 }
 
 static void discard_readings(struct fabric_port *holder)
@@ -51,15 +41,12 @@ static void lose_target(struct helper *helper, struct fabric_port *holder)
     discard_readings(holder);
     target_of(holder)->lid_proven = false;
     helper->sweep.doubts = true;
-    suspect_links(helper, holder);
+    patrol_suspect_links(helper, holder);
 }
 
 static void fall_silent(struct helper *helper, struct fabric_port *holder)
 {
-    struct target *target = target_of(holder);
-
-    target->silent = true;
-    target->next_probe_us = helper->pipeline.now_us + target->backoff_us;
+    silent_add(helper, holder);
     lose_target(helper, holder);
 }
 
@@ -132,15 +119,6 @@ static bool can_be_asked(const struct helper *helper, const struct fabric_port *
            (!holder->number || holder->facts.state == LINK_ACTIVE);
 }
 
-/* Whatever comes back after an absence may have been rebooted, upgraded or given another LID. */
-static void start_afresh(struct target *target, uint16_t lid)
-{
-    target->lid = lid;
-    target->lid_proven = target->lid_wrong = target->abilities_known = target->silent = false;
-    target->sum.present = 0;
-    endpoint_aim(&target->endpoint, lid);
-}
-
 static void enrol(struct helper *helper, struct fabric_port *holder)
 {
     struct port_state *state = port_state(holder);
@@ -163,7 +141,7 @@ static void enrol(struct helper *helper, struct fabric_port *holder)
 
     if (lid != target->lid) {
         helper->sweep.doubts |= lid && target->lid;
-        start_afresh(target, lid);
+        target_start_afresh(target, lid);
     }
     target->in_sweep = lid && !target->silent && !target->lid_wrong;
     target->answered = target->failed = target->confirmed = target->incomplete = false;
@@ -260,83 +238,13 @@ static uint64_t try_to_end(struct helper *helper)
     return now_us;
 }
 
-void sweep_expect_returns(struct helper *helper)
-{
-    vec_each (struct fabric_port *, holder, &helper->sweep.holders)
-        target_of(holder)->next_probe_us = 0;
-}
-
-static void on_probe(const struct query *query, enum answer answer, uint8_t *data UNUSED)
-{
-    struct helper *helper = query->context;
-    struct target *target = target_of(query->port);
-    uint64_t now_us = helper->pipeline.now_us, first_us = helper->settings.delay_ms * UINT64_C(500);
-
-    helper->sweep.probes--;
-    target->probing = false;
-    target->backoff_us = target->backoff_us ? target->backoff_us * 2 : first_us;
-    if (target->backoff_us > LONGEST_BACKOFF_US)
-        target->backoff_us = LONGEST_BACKOFF_US;
-    target->next_probe_us = now_us + target->backoff_us;
-    if (answer == ANSWER_NONE || !target->silent)
-        return;
-    start_afresh(target, target->lid);
-    target->endpoint.slow = now_us - query->sent_us > helper->settings.timeout_ms * UINT64_C(500);
-    suspect_links(helper, query->port);
-    if (!query->port->number)
-        sweep_expect_returns(helper);
-}
-
-/* No sweep waits for these, and they leave it most of the pipeline. */
-static void probe_the_silent(struct helper *helper)
-{
-    struct sweep *sweep = &helper->sweep;
-    struct fabric_port *oldest;
-
-    do {
-        oldest = NULL;
-        vec_each (struct fabric_port *, holder, &sweep->holders) {
-            const struct target *target = target_of(holder);
-
-            if (target->silent && !target->probing && target->next_probe_us <= helper->pipeline.now_us &&
-                (!oldest || target->next_probe_us < target_of(oldest)->next_probe_us))
-                oldest = holder;
-        }
-        if (!oldest || sweep->probes >= helper->settings.in_flight / 4)
-            return;
-
-        struct target *target = target_of(oldest);
-
-        sweep->probes++;
-        target->probing = true;
-        endpoint_aim(&target->endpoint, target->lid);
-        /* The first try waits long, in case it is only slow. The rest are short, as there may be a crowd. */
-        pipeline_add(&helper->pipeline,
-                     &(struct query){.endpoint = &target->endpoint,
-                                     .attribute = CLASS_PORT_INFO,
-                                     .tries = 1,
-                                     .timeout_ms = target->backoff_us ? 0 : PATIENT_TIMEOUT_MS,
-                                     .done = on_probe,
-                                     .context = helper,
-                                     .port = oldest});
-    } while (oldest);
-}
-
 uint64_t sweep_step(struct helper *helper)
 {
     struct sweep *sweep = &helper->sweep;
-    uint64_t now_us = helper->pipeline.now_us;
 
-    if (now_us >= sweep->next_probe_scan_us) {
-        sweep->next_probe_scan_us = now_us + PROBE_SCAN_US;
-        probe_the_silent(helper);
-    }
     if (sweep->wanted && !sweep->running && (helper->patrol.surveyed || !helper->settings.thorough))
         begin(helper);
-
-    uint64_t next_us = sweep->running ? try_to_end(helper) : UINT64_MAX;
-
-    return next_us < sweep->next_probe_scan_us ? next_us : sweep->next_probe_scan_us;
+    return sweep->running ? try_to_end(helper) : UINT64_MAX;
 }
 
 void sweep_free(struct sweep *sweep)

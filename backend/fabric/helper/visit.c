@@ -135,7 +135,7 @@ static bool looks_after_link(const struct helper *helper, const struct fabric_po
 static void check_far_end(struct helper *helper, struct fabric_port *port, bool changed)
 {
     const struct patrol *patrol = &helper->patrol;
-    bool silent = topology_linked(port) && sweep_finds_silent(port->peer);
+    bool silent = topology_linked(port) && silent_has(port->peer);
     bool due = changed || (patrol->thorough && looks_after_link(helper, port));
 
     if (port->mute)
@@ -320,7 +320,7 @@ static void on_identity(const struct query *query, enum answer answer, uint8_t *
 void visit_start(struct helper *helper, struct fabric_device *device, bool whole)
 {
     struct fabric_port *holder = device->type == DEVICE_IS_SWITCH ? &device->ports[0] : helper->topology.root;
-    bool doubted = device->entry && sweep_finds_silent(holder);
+    bool doubted = device->entry && silent_has(holder);
 
     helper->patrol.device = device;
     helper->patrol.whole = whole;
