@@ -30,11 +30,8 @@ static void forget_old_links(struct topology *topology, int64_t oldest_ms)
     vec_each (struct fabric_device *, device, &topology->devices) {
         device_each_port(port, device)
         {
-            if (!port->down_since_ms || port->down_since_ms >= oldest_ms)
-                continue;
-            if (topology_linked(port))
-                port->peer->peer = NULL;
-            port->peer = NULL;
+            if (port->down_since_ms && port->down_since_ms < oldest_ms)
+                topology_uncable(port);
         }
     }
 }

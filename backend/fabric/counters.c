@@ -42,8 +42,7 @@ void counters_set_origin(struct row *port, enum port_origin origin, bool wide)
         return;
     update_int(port, PORT_ORIGIN, origin);
     update_int(port, PORT_WIDE, wide);
-    counters_set_state(port, PORT_ERROR_CLOCK, CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT) | CTRS_HARDWARE,
-                       VALUE_UNKNOWN);
+    counters_set_state(port, PORT_ERROR_CLOCK, CTRS_ERRORS_AND_WAIT | CTRS_HARDWARE, VALUE_UNKNOWN);
     counters_set_state(port, PORT_DATA_CLOCK, CTRS_DATA, VALUE_UNKNOWN);
     counters_set_state(port, PORT_FEC_CLOCK, CTRS_FEC, VALUE_UNKNOWN);
 }

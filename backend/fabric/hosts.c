@@ -1,12 +1,12 @@
 #include "fabric/hosts.h"
 
 #include "base/hostlist.h"
+#include "base/hostset.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "fabric/guid_table.h"
 #include "model/update.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,30 +41,14 @@ struct join {
     struct model *model;
     /* From a GUID to the first HCA row that has it, and to one more if another node claims it too. */
     struct guid_table hcas;
-    /* From a short name in lower case to a vec of nodes. */
-    struct map nodes;
+    struct hostset nodes;
     /* From a host to the last device joined to it. */
     struct map last_device;
 };
 
-static char *short_name(const char *name)
-{
-    char *copy = mem_strndup(name, strcspn(name, "."));
-
-    for (char *at = copy; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
-}
-
 static void index_node(struct join *join, struct row *node)
 {
-    char *key = short_name(row_text(node, NODE_NAME));
-    struct vec *namesakes = map_get(&join->nodes, key);
-
-    if (!namesakes)
-        map_put(&join->nodes, key, namesakes = mem_new(1, sizeof *namesakes));
-    vec_push(namesakes, node);
-    free(key);
+    hostset_add(&join->nodes, row_text(node, NODE_NAME));
     row_each_child (hca, node, KIND_HCA) {
         uint64_t guid = row_uint(hca, HCA_GUID);
         const struct row *first = guid_table_get(&join->hcas, guid, 0);
@@ -77,19 +61,9 @@ static void index_node(struct join *join, struct row *node)
 /* The name that the node list uses for this host, if exactly one matches. */
 static const char *listed_name(const struct join *join, const char *host)
 {
-    char *key = short_name(host);
-    const struct vec *namesakes = map_get(&join->nodes, key);
-    const char *found = NULL;
-    size_t count = 0;
+    const char *listed = hostset_find(&join->nodes, host);
 
-    free(key);
-    for (size_t i = 0; namesakes && i < namesakes->count; i++) {
-        if (hostlist_same_host(host, row_text(namesakes->items[i], NODE_NAME))) {
-            found = row_text(namesakes->items[i], NODE_NAME);
-            count++;
-        }
-    }
-    return count == 1 ? found : host;
+    return listed ? listed : host;
 }
 
 static void name_host(const struct join *join, struct row *device)
@@ -128,12 +102,6 @@ static void chain_device(struct join *join, struct row *device)
     update_uint(last ? last : node, last ? DEVICE_NEXT : NODE_DEVICE, row_uint(device, DEVICE_GUID));
 }
 
-static void free_namesakes(void *namesakes)
-{
-    vec_free(namesakes);
-    free(namesakes);
-}
-
 void hosts_join(struct model *model)
 {
     struct join join = {.model = model};
@@ -147,6 +115,6 @@ void hosts_join(struct model *model)
         chain_device(&join, device);
     }
     guid_table_free(&join.hcas);
-    map_free(&join.nodes, free_namesakes);
+    hostset_free(&join.nodes);
     map_free(&join.last_device, NULL);
 }

@@ -26,22 +26,12 @@ static const char *name_of(const struct replica *replica, const struct fabric_de
     return row_string(model_find(replica->model, KIND_DEVICE, KEY(.number = {device->guid})), DEVICE_NAME);
 }
 
-static bool is_cabled(struct fabric_device *device)
-{
-    device_each_port(port, device)
-    {
-        if (port->peer)
-            return true;
-    }
-    return false;
-}
-
 static void show_device(struct replica *replica, struct fabric_device *device)
 {
     const struct key key = {.number = {device->guid}};
     const char *name = name_map_get(&replica->names, device->guid);
 
-    if (!is_cabled(device)) {
+    if (!topology_has_cable(device)) {
         struct row *row = model_find(replica->model, KIND_DEVICE, &key);
 
         if (row_known(row, DEVICE_DESCRIPTION))
@@ -73,7 +63,7 @@ static void show_value(struct row *row, enum field field, unsigned value, bool s
 
 static void show_best(struct row *row, enum field field, unsigned mask)
 {
-    show_value(row, field, mask ? (unsigned)(31 - __builtin_clz(mask)) : RATE_UNKNOWN, true);
+    show_value(row, field, rate_best(mask), true);
 }
 
 /* One end of each link speaks for it. */

@@ -5,8 +5,6 @@
 #include "model/phrase.h"
 #include "model/update.h"
 
-#define CTRS_SWEPT (CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT))
-
 static void show_master(struct replica *replica, const struct row *master, int64_t now_ms)
 {
     struct row *cluster = model_cluster(replica->model);
@@ -74,8 +72,9 @@ static void show_reading(struct row *port, uint64_t clock_us, const struct port_
 
     counters_set_origin(port, ORIGIN_SWEEP, reading->wide & CTR_BIT(CTR_SYMBOL_ERRORS));
     update_int(port, PORT_ANSWERED, true);
+    update_uint(port, PORT_MISSED, 0);
     /* All ports share the sweep's own time for errors, which records in no space at all. */
-    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_SWEPT, reading);
+    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_ERRORS_AND_WAIT, reading);
     if (reading->present & CTRS_DATA)
         counters_update(port, PORT_DATA_CLOCK, clock_us + report->data_after_us, CTRS_DATA, reading);
     else if (row_state(port, PORT_DATA_CLOCK) != VALUE_UNKNOWN)
@@ -87,7 +86,7 @@ static void show_reading(struct row *port, uint64_t clock_us, const struct port_
 static void show_silence(struct row *port)
 {
     update_int(port, PORT_ANSWERED, false);
-    counters_set_state(port, PORT_ERROR_CLOCK, CTRS_SWEPT, VALUE_STALE);
+    counters_set_state(port, PORT_ERROR_CLOCK, CTRS_ERRORS_AND_WAIT, VALUE_STALE);
     counters_set_state(port, PORT_DATA_CLOCK, CTRS_DATA, VALUE_STALE);
     counters_set_state(port, PORT_FEC_CLOCK, CTRS_FEC, VALUE_STALE);
 }
@@ -99,25 +98,27 @@ static void count_miss(struct row *row, enum field field, bool missed, unsigned 
     update_uint(row, field, !missed ? 0 : count < MISSED_LIMIT ? count : MISSED_LIMIT);
 }
 
-/* `changed` marks the ports that answered. */
-static void count_misses(struct replica *replica, struct fabric_device *device, unsigned step)
+static void count_port_miss(struct model *model, const struct fabric_port *port, unsigned step)
 {
-    struct row *row = model_find(replica->model, KIND_DEVICE, KEY(.number = {device->guid}));
+    struct row *row = model_port(model, port->device->guid, port->number);
+
+    if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP))
+        return;
+    show_silence(row);
+    count_miss(row, PORT_MISSED, row_int(row, PORT_STATE) == LINK_ACTIVE, step);
+}
+
+static void count_misses(struct model *model, struct fabric_device *device, unsigned step)
+{
+    struct row *row = model_find(model, KIND_DEVICE, KEY(.number = {device->guid}));
     bool any_answered = false;
 
-    row_each_child (port_row, row, KIND_PORT) {
-        uint64_t number = row_uint(port_row, PORT_NUMBER);
-
-        if (number > device->port_count || !row_is(port_row, PORT_ORIGIN, ORIGIN_SWEEP))
-            continue;
-
-        bool answered = device->ports[number].changed;
-
-        device->ports[number].changed = false;
-        any_answered |= answered;
-        if (!answered)
-            show_silence(port_row);
-        count_miss(port_row, PORT_MISSED, !answered && row_int(port_row, PORT_STATE) == LINK_ACTIVE, step);
+    device_each_port(port, device)
+    {
+        if (port->peer && !port->answered)
+            count_port_miss(model, port, step);
+        any_answered |= port->answered;
+        port->answered = false;
     }
     if (row)
         count_miss(row, DEVICE_MISSED, !any_answered, step);
@@ -138,11 +139,11 @@ static bool take_readings(struct replica *replica, const struct sweep_header *he
 
         if (!row)
             return false;
-        port->changed = true;
+        port->answered = true;
         show_reading(row, header->clock_us, &report);
     }
     vec_each (struct fabric_device *, device, &replica->topology.devices)
-        count_misses(replica, device, step);
+        count_misses(replica->model, device, step);
     return true;
 }
 

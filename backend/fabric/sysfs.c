@@ -103,8 +103,7 @@ void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t
     update_link(port, hca_port);
     update_int(port, PORT_ETHERNET, ethernet);
     update_int(port, PORT_ANSWERED, reading->present != 0);
-    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT) | CTRS_HARDWARE,
-                    &sized);
+    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_ERRORS_AND_WAIT | CTRS_HARDWARE, &sized);
     counters_update(port, PORT_DATA_CLOCK, clock_us, CTRS_DATA, &sized);
 }
 

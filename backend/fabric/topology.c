@@ -61,6 +61,22 @@ bool topology_linked(const struct fabric_port *port)
     return port->peer && port->peer->peer == port;
 }
 
+bool topology_has_cable(const struct fabric_device *device)
+{
+    for (unsigned number = 1; number <= device->port_count; number++) {
+        if (device->ports[number].peer)
+            return true;
+    }
+    return false;
+}
+
+void topology_uncable(struct fabric_port *port)
+{
+    if (topology_linked(port))
+        port->peer->peer = NULL;
+    port->peer = NULL;
+}
+
 bool topology_forwards(const struct topology *topology, const struct fabric_port *port)
 {
     return port->device->type == DEVICE_IS_SWITCH || port == topology->root;

@@ -26,6 +26,12 @@ struct port_facts {
     uint8_t state, physical, width, speed;
 };
 
+/* The widest or fastest in such a mask. */
+static inline uint8_t rate_best(unsigned mask)
+{
+    return mask ? (uint8_t)(31 - __builtin_clz(mask)) : RATE_UNKNOWN;
+}
+
 struct fabric_port {
     struct fabric_device *device;
     /* Where its cable leads or last led. That port may have been cabled elsewhere since. */
@@ -39,6 +45,8 @@ struct fabric_port {
     bool mute, cut;
     /* To be encoded, or just decoded. */
     bool changed;
+    /* In the sweep that the console is taking in. */
+    bool answered;
 };
 
 struct fabric_device {
@@ -83,6 +91,9 @@ struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enu
 
 /* Whether both ends agree that they are cabled together. */
 bool topology_linked(const struct fabric_port *port);
+bool topology_has_cable(const struct fabric_device *device);
+/* Forgets the port's cable, at both ends if they agree on it. */
+void topology_uncable(struct fabric_port *port);
 /* Whether directed routes can leave by this port: it is a switch's, or the local one. */
 bool topology_forwards(const struct topology *topology, const struct fabric_port *port);
 /* Finds the shortest route to each device, over links that are up. */

@@ -37,20 +37,10 @@ static void encode_port(const struct fabric_port *port, struct buf *out)
     buf_add_zigzag(out, port->down_since_ms);
 }
 
-static bool has_cable(struct fabric_device *device)
-{
-    device_each_port(port, device)
-    {
-        if (port->peer)
-            return true;
-    }
-    return false;
-}
-
 void topology_encode(const struct topology *topology, bool everything, struct buf *out)
 {
     vec_each (struct fabric_device *, device, &topology->devices) {
-        if (everything ? has_cable(device) || (topology->root && device == topology->root->device)
+        if (everything ? topology_has_cable(device) || (topology->root && device == topology->root->device)
                        : device->changed)
             encode_device(device, out);
     }
@@ -59,7 +49,7 @@ void topology_encode(const struct topology *topology, bool everything, struct bu
     vec_each (struct fabric_device *, device, &topology->devices) {
         device_each_port(port, device)
         {
-            if (everything ? port->peer && has_cable(port->peer->device) : port->changed)
+            if (everything ? port->peer && topology_has_cable(port->peer->device) : port->changed)
                 encode_port(port, out);
         }
     }

@@ -109,11 +109,6 @@ static uint16_t speeds(const struct port_abilities *abilities, unsigned base, un
     return (uint16_t)mask;
 }
 
-static uint8_t best(unsigned mask)
-{
-    return mask ? (uint8_t)(31 - __builtin_clz(mask)) : RATE_UNKNOWN;
-}
-
 struct port_facts decode_port_info(uint8_t *data, const struct port_abilities *abilities)
 {
     unsigned state = field(data, IB_PORT_STATE_F), physical = field(data, IB_PORT_PHYS_STATE_F);
@@ -136,9 +131,9 @@ struct port_facts decode_port_info(uint8_t *data, const struct port_abilities *a
     if (state < 2 || (physical != PHYSICAL_LINK_UP && physical != PHYSICAL_RECOVERY))
         return facts;
     facts.state = state == 2 ? LINK_INIT : state == 3 ? LINK_ARMED : LINK_ACTIVE;
-    facts.width = best(widths(field(data, IB_PORT_LINK_WIDTH_ACTIVE_F)));
-    facts.speed = best(speeds(abilities, field(data, IB_PORT_LINK_SPEED_ACTIVE_F),
-                              field(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F), extended_2 >> 5));
+    facts.width = rate_best(widths(field(data, IB_PORT_LINK_WIDTH_ACTIVE_F)));
+    facts.speed = rate_best(speeds(abilities, field(data, IB_PORT_LINK_SPEED_ACTIVE_F),
+                                   field(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F), extended_2 >> 5));
     return facts;
 }
 

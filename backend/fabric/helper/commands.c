@@ -297,7 +297,7 @@ static bool forget(struct helper *helper, struct fabric_port *port, struct error
 
     if (port->facts.state != LINK_DOWN && port->device->reachable)
         return error_set(error, "the link is up");
-    forget_cable(port);
+    topology_uncable(port);
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         if (!ends[i]->reachable && ends[i]->type == DEVICE_IS_SWITCH)
             forget_device(ends[i]);

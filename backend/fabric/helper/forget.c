@@ -1,16 +1,9 @@
 /* Drops remembered cables that nobody should miss. A link that is merely down is never one of them. */
 #include "fabric/helper/helper.h"
 
-void forget_cable(struct fabric_port *port)
-{
-    if (topology_linked(port))
-        port->peer->peer = NULL;
-    port->peer = NULL;
-}
-
 void forget_device(struct fabric_device *device)
 {
-    device_each_port(port, device) forget_cable(port);
+    device_each_port(port, device) topology_uncable(port);
 }
 
 /* The local port leads somewhere, but to nothing that was remembered. */

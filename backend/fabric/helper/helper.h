@@ -189,7 +189,6 @@ void visit_start(struct helper *helper, struct fabric_device *device, bool whole
 
 /* forget.c */
 
-void forget_cable(struct fabric_port *port);
 void forget_device(struct fabric_device *device);
 /* At the end of a pass: drops replaced switches, and all that was remembered if it is of another fabric. */
 void forget_strangers(struct helper *helper);

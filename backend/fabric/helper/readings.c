@@ -12,8 +12,6 @@ enum {
     FEC_EVERY_SWEEPS = 16,
 };
 
-#define CTRS_SUMMED (CTRS_ERRORS | CTR_BIT(CTR_XMIT_WAIT))
-
 static void ask(struct helper *helper, struct fabric_port *port, uint16_t attribute, unsigned select,
                 query_done *done)
 {
@@ -151,7 +149,7 @@ static void repeat_errors(struct helper *helper, struct fabric_port *holder)
         if (port->peer && !state->last.present) {
             ask(helper, port, IB_GSI_PORT_COUNTERS, port->number, on_counters);
         } else if (port->peer) {
-            state->fresh.present |= state->last.present & CTRS_SUMMED;
+            state->fresh.present |= state->last.present & CTRS_ERRORS_AND_WAIT;
             memcpy(state->fresh.values, state->last.values, (CTR_XMIT_WAIT + 1) * sizeof *state->last.values);
         }
     }
