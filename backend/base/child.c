@@ -12,6 +12,7 @@ enum {
     ERRORS_KEPT = 4096,
     /* How long the pipes may stay open after the exit, held by something that the child left behind. */
     DRAIN_MS = 500,
+    LAST_READ_MS = 50,
     KILL_AFTER_TERM_MS = 1000,
     /* A process in uninterruptible sleep outlives KILL, and must not hold up the loop's end. */
     ABANDON_AFTER_KILL_MS = 2000,
@@ -140,6 +141,12 @@ static void on_finish_timer(uv_timer_t *timer)
     finish(timer->data);
 }
 
+/* A busy loop may have spent the whole wait elsewhere, so it gets a turn at the pipes before they close. */
+static void on_drain_timer(uv_timer_t *timer)
+{
+    uv_timer_start(timer, on_finish_timer, LAST_READ_MS, 0);
+}
+
 static void on_kill_timer(uv_timer_t *timer)
 {
     signal_group(timer->data, SIGKILL);
@@ -172,7 +179,7 @@ static void on_process_exit(uv_process_t *process, int64_t status, int signal)
     if (child->open_streams == 0 || !child->options.on_exit)
         finish(child);
     else
-        uv_timer_start(&child->timer, on_finish_timer, DRAIN_MS, 0);
+        uv_timer_start(&child->timer, on_drain_timer, DRAIN_MS, 0);
 }
 
 static void on_allocate(uv_handle_t *handle UNUSED, size_t suggested UNUSED, uv_buf_t *buffer)

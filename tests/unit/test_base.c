@@ -9,7 +9,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 static void cleaning_leaves_only_printable_text(void **state UNUSED)
 {
@@ -224,6 +226,44 @@ static void a_child_reports_how_it_ended(void **state UNUSED)
     check_child("sleep 600", 0, "");
 }
 
+/* Lets the other child write and exit, and holds the loop for longer than a child's pipes are waited for. */
+static void stall(void *other, const char *bytes UNUSED, size_t length UNUSED)
+{
+    child_write(other, "\n", 1);
+    for (uint64_t until_ns = uv_hrtime() + 600000000; uv_hrtime() < until_ns;)
+        usleep(10000);
+}
+
+static void ignore_exit(void *context UNUSED, const struct child_exit *exit UNUSED)
+{
+}
+
+static void a_busy_loop_loses_no_output(void **state UNUSED)
+{
+    struct vec late = {0}, early = {0};
+    struct buf outcome = {0};
+    struct error error;
+    uv_loop_t loop;
+
+    uv_loop_init(&loop);
+    assert_true(text_split_words("sh -c 'read line; printf late'", &late, &error));
+    assert_true(text_split_words("echo", &early, &error));
+    struct child *other = child_start(
+        &loop, &(struct child_options){
+                   .argv = &late, .writable = true, .on_exit = describe_exit, .context = &outcome});
+
+    child_start(&loop, &(struct child_options){
+                           .argv = &early, .on_output = stall, .on_exit = ignore_exit, .context = other});
+    /* The first exit is then pending with its output, and the second is collected along with it. */
+    assert_int_equal(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    assert_int_equal(uv_loop_close(&loop), 0);
+    assert_string_equal(buf_text(&outcome), "0|late|fine");
+    vec_free_all(&late);
+    vec_free_all(&early);
+    buf_free(&outcome);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,6 +276,7 @@ int main(void)
         cmocka_unit_test(a_map_keeps_its_order_through_growth_and_removal),
         cmocka_unit_test(frames_arrive_whole_however_the_bytes_are_split),
         cmocka_unit_test(a_child_reports_how_it_ended),
+        cmocka_unit_test(a_busy_loop_loses_no_output),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
