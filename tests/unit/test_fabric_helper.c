@@ -1,5 +1,6 @@
 #include "support/unit.h"
 
+#include "base/frame.h"
 #include "fabric/helper/local.h"
 #include "fabric/hosts.h"
 #include "support/scripted_fabric.h"
@@ -211,6 +212,23 @@ static void test_the_helper_refuses_for_itself(void **state)
     assert_int_equal(script->agents[0].sets, 0);
 }
 
+static void test_a_command_for_every_port_of_a_large_fabric(void **state)
+{
+    struct script *script = *state;
+    struct buf frames = {0}, pending = {0};
+    struct error error;
+
+    script->helper.greeted = script->helper.configured = true;
+    for (uint32_t id = 0; id < 20000; id++)
+        protocol_add_command(&frames, &(struct port_command){.id = id, .operation = OPERATION_CLEAR});
+    assert_true(frame_feed(&pending, frames.data, frames.length, FABRIC_MESSAGE_LIMIT, helper_receive,
+                           &script->helper, &error));
+    script_sweep(script);
+    assert_int_equal(script->results, 20000);
+    buf_free(&frames);
+    buf_free(&pending);
+}
+
 static void test_choice_of_local_port(void **state UNUSED)
 {
     const struct local_port ports[] = {
@@ -263,6 +281,7 @@ int main(void)
         SCRIPTED(test_m_key),
         SCRIPTED(test_commands),
         SCRIPTED(test_the_helper_refuses_for_itself),
+        SCRIPTED(test_a_command_for_every_port_of_a_large_fabric),
         cmocka_unit_test(test_choice_of_local_port),
         cmocka_unit_test(test_hosts_from_descriptions),
     };

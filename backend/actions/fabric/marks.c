@@ -134,10 +134,14 @@ static bool repair_applies(const struct action *action UNUSED, const struct live
 
 static bool plan_repair(struct plan *plan, const struct vec *rows, struct error *error)
 {
+    struct vec ports = {0};
+
     vec_each (const struct row *, row, rows) {
         if (repair_applies(plan->action, plan->live, row))
-            fabric_add_port_target(plan, fabric_port_of(row), true);
+            vec_push(&ports, fabric_port_of(row));
     }
+    fabric_add_port_targets(plan, &ports, true);
+    vec_free(&ports);
     plan_add_note(plan, SEVERITY_WATCH,
                   "The errors counted so far on both ends are forgotten, and cannot be brought back");
     return plan->targets.count || error_set(error, "there is no link here whose counters have been read");

@@ -138,13 +138,18 @@ static bool plan_ports(struct plan *plan, const struct vec *rows, struct error *
 {
     enum port_operation operation = operation_of(plan->action);
     struct topology *topology = fabric_topology(plan->live);
+    struct vec ports = {0};
 
     if (!topology)
         return error_set(error, "this needs a running sweep that has checked the whole fabric");
     vec_each (const struct row *, row, rows) {
-        if (operand(operation, row))
-            fabric_add_port_target(plan, operand(operation, row), operation != OPERATION_CLEAR);
+        const struct row *port = operand(operation, row);
+
+        if (port)
+            vec_push(&ports, (void *)port);
     }
+    fabric_add_port_targets(plan, &ports, operation != OPERATION_CLEAR);
+    vec_free(&ports);
     if (!plan->targets.count)
         return error_set(error, "there is no port here that this applies to");
     if (operation == OPERATION_CLEAR)

@@ -1,5 +1,7 @@
 #include "actions/fabric/target.h"
 
+#include "fabric/guid_table.h"
+
 #include <stdlib.h>
 
 struct row *fabric_port_of(const struct row *row)
@@ -11,17 +13,8 @@ struct row *fabric_port_of(const struct row *row)
     return model_port(row_model(row), row_uint(row, FINDING_GUID), row_uint(row, FINDING_PORT));
 }
 
-void fabric_add_port_target(struct plan *plan, const struct row *port, bool per_link)
+static void add_target(struct plan *plan, const struct row *port)
 {
-    const struct row *peer = port_peer(port);
-
-    vec_each (const struct plan_target *, other, &plan->targets) {
-        const struct row *taken = row_ref_find(&other->row, row_model(port));
-
-        if (taken == port || (per_link && taken == peer))
-            return;
-    }
-
     char *far_end = row_known(port, PORT_PEER_GUID)
                         ? mem_printf(" (to " P_DEVICE "/%u)", row_string(port, PORT_PEER_NAME),
                                      (unsigned)row_uint(port, PORT_PEER_PORT))
@@ -33,4 +26,22 @@ void fabric_add_port_target(struct plan *plan, const struct row *port, bool per_
     target->frozen[0] = row_int(port, PORT_PEER_GUID);
     target->frozen[1] = row_int(port, PORT_PEER_PORT);
     free(far_end);
+}
+
+static bool is_taken(const struct guid_table *taken, const struct row *port)
+{
+    return port && guid_table_get(taken, row_uint(port, PORT_GUID), (unsigned)row_uint(port, PORT_NUMBER));
+}
+
+void fabric_add_port_targets(struct plan *plan, const struct vec *ports, bool per_link)
+{
+    struct guid_table taken = {0};
+
+    vec_each (struct row *, port, ports) {
+        if (is_taken(&taken, port) || (per_link && is_taken(&taken, port_peer(port))))
+            continue;
+        guid_table_add(&taken, row_uint(port, PORT_GUID), (unsigned)row_uint(port, PORT_NUMBER), port);
+        add_target(plan, port);
+    }
+    guid_table_free(&taken);
 }

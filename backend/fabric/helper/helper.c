@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    COMMAND_QUEUE_LIMIT = 4096,
+    /* One action may name every port. */
+    COMMAND_QUEUE_LIMIT = TOPOLOGY_PORT_LIMIT,
     /* Arrivals handled between two looks at everything else. */
     BATCH = 64,
     RECEIVE_WAIT_MS = 5,
