@@ -27,10 +27,17 @@ struct reader {
 /* Text copied from a web page often has no-break spaces. */
 static void plain_spaces(char *line)
 {
-    for (char *at = line; (at = strstr(at, "\xc2\xa0"));) {
-        *at = ' ';
-        memmove(at + 1, at + 2, strlen(at + 2) + 1);
+    char *to = line;
+
+    for (const char *at = line; *at; at++) {
+        if (at[0] == '\xc2' && at[1] == '\xa0') {
+            *to++ = ' ';
+            at++;
+        } else {
+            *to++ = *at;
+        }
     }
+    *to = '\0';
 }
 
 static void cut_comment(char *line)

@@ -36,9 +36,13 @@ struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enu
 
         return alike && device->port_count == port_count ? device : NULL;
     }
-    if (!guid || port_count < 1 || port_count > 254 || topology->devices.count >= TOPOLOGY_DEVICE_LIMIT ||
-        topology->port_total + port_count > TOPOLOGY_PORT_LIMIT)
+    if (!guid || port_count < 1 || port_count > 254)
         return NULL;
+    if (topology->devices.count >= TOPOLOGY_DEVICE_LIMIT ||
+        topology->port_total + port_count > TOPOLOGY_PORT_LIMIT) {
+        topology->overflowed = true;
+        return NULL;
+    }
 
     device = mem_new(1, sizeof *device + (port_count + 1) * sizeof *device->ports);
     device->guid = guid;
@@ -54,6 +58,12 @@ struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enu
     vec_push(&topology->devices, device);
     guid_table_add(&topology->index, guid, 0, device);
     return device;
+}
+
+bool topology_fits(const struct topology *topology, struct error *error)
+{
+    return !topology->overflowed || error_set(error, "the subnet is past the limit of %d devices or %d ports",
+                                              TOPOLOGY_DEVICE_LIMIT, TOPOLOGY_PORT_LIMIT);
 }
 
 bool topology_linked(const struct fabric_port *port)

@@ -75,6 +75,8 @@ struct topology {
     struct vec reached;
     struct guid_table index;
     size_t port_total;
+    /* A device was left out for one of the limits. */
+    bool overflowed;
     /* The local port. */
     struct fabric_port *root;
 };
@@ -88,6 +90,9 @@ struct fabric_port *topology_port(const struct topology *topology, uint64_t guid
 /* Finds or adds it. NULL past a limit, or if that GUID is known as a device of another shape. */
 struct fabric_device *topology_add(struct topology *topology, uint64_t guid, enum device_type type,
                                    unsigned port_count);
+
+/* Fails, and names the limits, once a device has been left out for them. */
+bool topology_fits(const struct topology *topology, struct error *error);
 
 /* Whether both ends agree that they are cabled together. */
 bool topology_linked(const struct fabric_port *port);

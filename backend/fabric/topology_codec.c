@@ -110,7 +110,7 @@ bool topology_decode(struct topology *topology, struct cursor *in, struct error 
 
     while ((guid = cursor_u64(in))) {
         if (!decode_device(topology, guid, in))
-            return error_set(error, "the topology has a bad device, or more than %d", TOPOLOGY_DEVICE_LIMIT);
+            return topology_fits(topology, error) && error_set(error, "the topology has a bad device");
     }
     guid = cursor_u64(in);
     topology->root = topology_port(topology, guid, cursor_u8(in));

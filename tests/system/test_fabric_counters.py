@@ -116,6 +116,9 @@ def test_names_and_the_local_port(own):
 @pytest.mark.parametrize("options, problem", [
     (["--fabric-helper", "/nonexistent"], "did not start"),
     (["--fabric-via", "sh -c 'echo Welcome to the head node; exec $0'"], "cannot be understood"),
+    # A greeting, then the header of a sweep of 64 MiB and a byte.
+    (["--fabric-via", r"""sh -c 'printf "\22\0\0\0H\15fabtop-fabric\1\0\0\0\1\0\0\4S"; exec cat >/dev/null'"""],
+     "past the limit of 67108864"),
 ])
 def test_a_helper_that_cannot_run_is_explained(offline, options, problem):
     output = offline.run("snapshot", "--json", "-d", "0.1", "--no-nodes", "--scheduler", "none", *options, bare=True)

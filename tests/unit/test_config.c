@@ -1,6 +1,7 @@
 #include "support/unit.h"
 
 #include "base/config.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -120,11 +121,25 @@ static void the_example_holds_every_key_with_a_value_that_is_accepted(void **sta
     buf_free(&example);
 }
 
+static void files_past_the_limit_are_refused(void **state UNUSED)
+{
+    struct config *config = config_new();
+    struct vec names = {0};
+    struct error error;
+
+    assert_false(config_load(config, "/dev/zero", &error));
+    assert_contains(error.text, "limit of 16777216 bytes");
+    assert_false(hostlist_expand_argument("^/dev/zero", &names, &error));
+    assert_contains(error.text, "limit of 16777216 bytes");
+    config_free(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_work_as_people_save_them),
         cmocka_unit_test(a_very_long_line_is_read_whole),
+        cmocka_unit_test(files_past_the_limit_are_refused),
         cmocka_unit_test(a_mistake_names_the_file_the_line_and_the_nearest_key),
         cmocka_unit_test(a_later_file_overrides_all_but_read_only),
         cmocka_unit_test(the_example_holds_every_key_with_a_value_that_is_accepted),

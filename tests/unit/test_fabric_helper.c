@@ -229,6 +229,25 @@ static void test_a_command_for_every_port_of_a_large_fabric(void **state)
     buf_free(&pending);
 }
 
+static void test_a_subnet_past_the_limits_is_refused(void **state UNUSED)
+{
+    /* Room is left for the switch, but not for all of its hosts. */
+    static const unsigned sizes[][2] = {{TOPOLOGY_DEVICE_LIMIT - 5, 1}, {TOPOLOGY_PORT_LIMIT / 254, 254}};
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        struct script *script = script_new();
+
+        for (unsigned device = 0; device < sizes[i][0]; device++)
+            topology_add(&script->helper.topology, 0x10000 + device, DEVICE_IS_HCA, sizes[i][1]);
+        if (sizes[i][1] > 1)
+            topology_add(&script->helper.topology, 0xffff, DEVICE_IS_HCA, TOPOLOGY_PORT_LIMIT % 254 - 20);
+        script_sweep(script);
+        assert_contains(script->helper.failure.problem.text, "limit of 49151 devices or 500000 ports");
+        assert_int_equal(model_count(script->model, KIND_PORT), 0);
+        script_free(script);
+    }
+}
+
 static void test_choice_of_local_port(void **state UNUSED)
 {
     const struct local_port ports[] = {
@@ -282,6 +301,7 @@ int main(void)
         SCRIPTED(test_commands),
         SCRIPTED(test_the_helper_refuses_for_itself),
         SCRIPTED(test_a_command_for_every_port_of_a_large_fabric),
+        cmocka_unit_test(test_a_subnet_past_the_limits_is_refused),
         cmocka_unit_test(test_choice_of_local_port),
         cmocka_unit_test(test_hosts_from_descriptions),
     };

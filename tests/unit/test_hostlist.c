@@ -53,6 +53,13 @@ static void wrong_lists_name_the_cause(void **state UNUSED)
     check_refusal("n[1-999999999999]", "limit of 100000");
     check_refusal("n[1-999][1-999][1-999]", "limit of 100000");
     check_refusal("^/nonexistent", "No such file");
+
+    char *name = mem_printf("n%0*d", HOST_NAME_LIMIT, 1);
+
+    check_refusal(name, "at most 253 characters");
+    name[HOST_NAME_LIMIT] = '\0';
+    check_names(name, name);
+    free(name);
 }
 
 static char *file_argument(const char *content)

@@ -86,6 +86,8 @@ bool local_discover(struct helper *helper, const struct local_port *port)
             import_cables(helper, node);
         ibnd_destroy_fabric(fabric);
     }
+    if (!helper_check_size(helper))
+        return false;
     if (!(helper->topology.root = topology_port(&helper->topology, port->guid, port->number)))
         return helper_fail(&helper->failure,
                            "Try ibnetdiscover. If the subnet has an M_Key, set m_key in the config.",

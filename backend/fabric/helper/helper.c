@@ -67,6 +67,15 @@ bool helper_fail(struct failure *failure, const char *fix, const char *format, .
     return false;
 }
 
+bool helper_check_size(struct helper *helper)
+{
+    struct error error;
+
+    return topology_fits(&helper->topology, &error) ||
+           helper_fail(&helper->failure, "Pass --no-fabric, and each node's agent reads its own ports.", "%s",
+                       error.text);
+}
+
 static bool queue_command(struct helper *helper, struct cursor *payload, struct error *error)
 {
     struct port_command command;

@@ -162,6 +162,8 @@ void helper_start(struct helper *helper, struct mad_transport *transport);
  * flight. */
 unsigned helper_step(struct helper *helper);
 void helper_free(struct helper *helper);
+/* Fails if the subnet is too large: a part of it must not pass for the whole. */
+bool helper_check_size(struct helper *helper);
 bool helper_fail(struct failure *failure, const char *fix, const char *format, ...) PRINTF_LIKE(3, 4);
 
 struct device_state *device_state(struct fabric_device *device);

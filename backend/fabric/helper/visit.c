@@ -100,7 +100,7 @@ static struct fabric_port *add_far_end(struct helper *helper, uint8_t *data)
 
     struct fabric_device *device = topology_add(&helper->topology, info.guid, info.type, info.port_count);
 
-    if (!device)
+    if (!helper_check_size(helper) || !device)
         return NULL;
     device->vendor = info.vendor;
     device->model = info.model;
