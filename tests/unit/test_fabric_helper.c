@@ -248,6 +248,27 @@ static void test_a_subnet_past_the_limits_is_refused(void **state UNUSED)
     }
 }
 
+static void test_a_snapshot_of_a_large_fabric_has_every_total(void **state)
+{
+    struct script *script = *state;
+    struct topology *topology = &script->helper.topology;
+
+    /* Switches that are out of reach, with their ports cabled in pairs, make the fabric large. */
+    for (unsigned i = 0; i < 17; i++) {
+        struct fabric_device *device = topology_add(topology, 0x10000 + i, DEVICE_IS_SWITCH, 254);
+
+        device_each_port(port, device) port->peer = port->number % 2 ? port + 1 : port - 1;
+    }
+    script->agents[0].ports[5].data = 77;
+    script_sweep(script);
+    assert_true(script->helper.sweep.economy);
+    assert_int_equal(row_uint(script_switch_row(script, 5), PORT_XMIT_DATA), 77);
+    script->helper.settings.thorough = false;
+    script_sweep(script);
+    assert_false(row_known(script_switch_row(script, 5), PORT_XMIT_DATA));
+    assert_true(row_known(script_hca_row(script, 5), PORT_XMIT_DATA));
+}
+
 static void test_choice_of_local_port(void **state UNUSED)
 {
     const struct local_port ports[] = {
@@ -302,6 +323,7 @@ int main(void)
         SCRIPTED(test_the_helper_refuses_for_itself),
         SCRIPTED(test_a_command_for_every_port_of_a_large_fabric),
         cmocka_unit_test(test_a_subnet_past_the_limits_is_refused),
+        SCRIPTED(test_a_snapshot_of_a_large_fabric_has_every_total),
         cmocka_unit_test(test_choice_of_local_port),
         cmocka_unit_test(test_hosts_from_descriptions),
     };

@@ -105,7 +105,10 @@ static void read_fec(struct helper *helper, struct fabric_port *port)
 /* A host's end is preferred, which spares the switches. Links between those are shared out evenly. */
 static bool reads_traffic(const struct helper *helper, const struct fabric_port *port)
 {
-    if (!helper->sweep.economy || !topology_linked(port) || port->device->type != DEVICE_IS_SWITCH)
+    bool wants_all_totals = helper->settings.thorough && helper->settings.economy == ECONOMY_AUTO;
+
+    if (!helper->sweep.economy || wants_all_totals || !topology_linked(port) ||
+        port->device->type != DEVICE_IS_SWITCH)
         return true;
 
     const struct fabric_port *peer = port->peer;
