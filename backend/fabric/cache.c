@@ -36,7 +36,7 @@ static void forget_old_links(struct topology *topology, int64_t oldest_ms)
     }
 }
 
-void cache_load(struct topology *topology, const char *path, int64_t oldest_ms)
+void cache_load(struct topology *topology, struct mastership *master, const char *path, int64_t oldest_ms)
 {
     struct buf bytes = {0};
     struct error error;
@@ -44,12 +44,21 @@ void cache_load(struct topology *topology, const char *path, int64_t oldest_ms)
     if (state_file_read(path, &format, &bytes, &error) == STATE_READ) {
         struct cursor in = cursor_over(bytes.data, bytes.length);
 
-        if (topology_decode(topology, &in, &error))
+        if (topology_decode(topology, &in, &error)) {
             forget_old_links(topology, oldest_ms);
-        else
+            *master = mastership_decode(&in);
+        } else {
             topology_free(topology);
+        }
     }
     buf_free(&bytes);
+}
+
+/* The master comes last, because a file of this version may end before it. */
+void cache_encode(const struct topology *topology, const struct mastership *master, struct buf *out)
+{
+    topology_encode(topology, true, out);
+    mastership_encode(master, out);
 }
 
 void cache_save(const char *path, const struct buf *encoded)

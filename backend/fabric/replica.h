@@ -1,6 +1,7 @@
 /* The console's copy of what the helper reports, and the way that goes into the model. No I/O. */
 #pragma once
 
+#include "fabric/mastership.h"
 #include "fabric/names.h"
 #include "fabric/topology.h"
 #include "model/model.h"
@@ -9,12 +10,13 @@
 struct replica {
     struct model *model;
     struct topology topology;
+    struct mastership master;
     struct name_map names;
     /* The next topology is the first of a new helper, and replaces this one. */
     bool expects_whole;
     /* Devices or cables have changed. The holder clears these as it catches up. */
     bool join_stale, cache_stale;
-    uint64_t sweeps, master_guid;
+    uint64_t sweeps;
 };
 
 /* Each takes the payload of that message. */

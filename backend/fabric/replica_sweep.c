@@ -2,23 +2,7 @@
 #include "fabric/replica.h"
 
 #include "fabric/protocol.h"
-#include "model/phrase.h"
 #include "model/update.h"
-
-static void show_master(struct replica *replica, const struct row *master, int64_t now_ms)
-{
-    struct row *cluster = model_cluster(replica->model);
-    uint64_t guid = row_uint(master, MANAGER_GUID);
-
-    if (replica->master_guid && replica->master_guid != guid) {
-        const struct row *before =
-            model_find(replica->model, KIND_DEVICE, KEY(.number = {replica->master_guid}));
-
-        update_text(cluster, CLUSTER_SM_PREVIOUS, before ? row_text(before, DEVICE_NAME) : "unnamed");
-        update_int(cluster, CLUSTER_SM_CHANGED, now_ms);
-    }
-    replica->master_guid = guid;
-}
 
 static struct row *show_manager(struct model *model, const struct manager_report *report)
 {
@@ -53,7 +37,7 @@ static bool take_managers(struct replica *replica, const struct sweep_header *he
 
         const struct row *row = show_manager(model, &report);
 
-        if (report.state == MANAGER_MASTER && (!masters++ || report.guid == replica->master_guid))
+        if (report.state == MANAGER_MASTER && (!masters++ || report.guid == replica->master.guid))
             master = row;
     }
     if (!header->surveyed)
@@ -62,7 +46,7 @@ static bool take_managers(struct replica *replica, const struct sweep_header *he
     update_uint(model_cluster(model), CLUSTER_SM_MASTERS, masters);
     update_text(model_cluster(model), CLUSTER_SM_NAME, row_text(master, MANAGER_NAME));
     if (masters == 1)
-        show_master(replica, master, now_ms);
+        mastership_note(&replica->master, model, row_uint(master, MANAGER_GUID), now_ms);
     return true;
 }
 

@@ -17,6 +17,9 @@ enum {
     /* For a helper that has never worked. Each try through sudo or ssh leaves a line in someone's log. */
     HOPELESS_RESTART_LIMIT_MS = 60000,
     CACHE_SAVE_MS = 60000,
+    /* How far the file may lag in saying when an unchanged master was last seen: in a run, and at its end. */
+    MASTER_LAG_MS = 600000,
+    FINAL_MASTER_LAG_MS = 10000,
     /* How much longer than an interval a sweep may take before its predecessor counts as out of date. */
     LATE_SLACK_MS = 1000,
 };
@@ -44,6 +47,7 @@ struct fabric {
 
     char *cache_path;
     struct buf cache_bytes;
+    struct mastership cached_master;
     uv_work_t cache_work;
     uint64_t cache_due_ms;
     bool cache_busy, closed;
@@ -184,19 +188,27 @@ static void start_helper(uv_timer_t *timer)
     request_sweep(fabric);
 }
 
-static bool encode_cache(struct fabric *fabric)
+/* False if the file is good as it is. */
+static bool encode_cache(struct fabric *fabric, int64_t master_lag_ms)
 {
-    if (!fabric->replica.cache_stale || !fabric->replica.topology.root)
+    struct replica *replica = &fabric->replica;
+    const struct mastership *master = &replica->master, *cached = &fabric->cached_master;
+    bool master_stale =
+        !master->remembered && (master->guid != cached->guid || master->changed_ms != cached->changed_ms ||
+                                master->seen_ms - master_lag_ms > cached->seen_ms);
+
+    if (!(replica->cache_stale || master_stale) || !replica->topology.root)
         return false;
-    fabric->replica.cache_stale = false;
+    replica->cache_stale = false;
+    fabric->cached_master = *master;
     buf_truncate(&fabric->cache_bytes, 0);
-    topology_encode(&fabric->replica.topology, true, &fabric->cache_bytes);
+    cache_encode(&replica->topology, master, &fabric->cache_bytes);
     return true;
 }
 
 static void fabric_free(struct fabric *fabric)
 {
-    if (encode_cache(fabric))
+    if (encode_cache(fabric, FINAL_MASTER_LAG_MS))
         cache_save(fabric->cache_path, &fabric->cache_bytes);
     replica_free(&fabric->replica);
     vec_free_all(&fabric->argv);
@@ -226,7 +238,7 @@ static void save_cache_now_and_then(struct fabric *fabric)
 {
     uv_loop_t *loop = fabric->live->loop;
 
-    if (fabric->cache_busy || uv_now(loop) < fabric->cache_due_ms || !encode_cache(fabric))
+    if (fabric->cache_busy || uv_now(loop) < fabric->cache_due_ms || !encode_cache(fabric, MASTER_LAG_MS))
         return;
     fabric->cache_due_ms = uv_now(loop) + CACHE_SAVE_MS;
     fabric->cache_busy = true;
@@ -257,8 +269,9 @@ static bool start(struct live *live, void **self, struct error *error)
     if (config->no_fabric)
         return true;
     fabric->cache_path = cache_path(config);
-    cache_load(&fabric->replica.topology, fabric->cache_path,
+    cache_load(&fabric->replica.topology, &fabric->replica.master, fabric->cache_path,
                live_wall_ms() - (int64_t)(config->link_memory * 1000));
+    mastership_expire(&fabric->replica.master, live_wall_ms() - (int64_t)(config->failover_window * 1000));
     uv_timer_start(&fabric->restart_timer, start_helper, 0, 0);
     return true;
 }

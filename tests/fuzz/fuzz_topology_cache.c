@@ -12,15 +12,16 @@
 static bool load_and_save(const char *path)
 {
     struct topology topology = {0};
+    struct mastership master = {0};
     struct buf encoded = {0};
 
-    cache_load(&topology, path, 1000);
+    cache_load(&topology, &master, path, 1000);
     bool loaded = topology.devices.count > 0;
 
     if (loaded) {
         topology_route(&topology);
         topology_rank(&topology);
-        topology_encode(&topology, true, &encoded);
+        cache_encode(&topology, &master, &encoded);
         cache_save(path, &encoded);
     }
     buf_free(&encoded);

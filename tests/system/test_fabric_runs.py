@@ -69,6 +69,19 @@ def test_two_masters(own):
     wait_for(lambda: expected in findings(fabtop.snapshot()), "two masters")
 
 
+def test_a_failover_between_runs(own):
+    fabric = own(Fabric(4))
+    recent, long_ago = own(Fabtop(fabric=fabric)), own(Fabtop(fabric=fabric, config="failover_window = 0.1\n"))
+    assert findings(recent.snapshot()) == findings(long_ago.snapshot()) == []
+    fabric.stop_opensm()
+    fabric.start_opensm("node03")
+    first, second = recent.snapshot(), recent.snapshot()
+    assert findings(first) == findings(second) == [
+        ("subnet-manager", "warning", "failover: the master subnet manager moved from node01 mlx5_0 to node03 mlx5_0")]
+    assert first["subnet_manager"]["changed"] == second["subnet_manager"]["changed"]
+    assert long_ago.snapshot()["subnet_manager"]["previous"] is None
+
+
 def test_a_router_is_no_host(own):
     topology = Topology.fat_tree(4)
     router = topology.add_hca("gate1", description="gate1 port1")
