@@ -1,7 +1,8 @@
 /* From presses to bindings, keeping pasted text away from them.
  *
  * A terminal without bracketed paste gives only one clue: pasted characters come in one burst. Keys that were
- * typed over a slow link do too, so a burst passes if all of it is harmless, and is refused whole if not. */
+ * typed over a slow link do too, so a burst passes if all of it is harmless, and is refused whole if not.
+ * Seeing where a burst ends takes a wait, which a lone harmless key is spared. */
 #include "console/keys.h"
 
 #include "console/browse.h"
@@ -109,6 +110,22 @@ static size_t count_text(const struct press *presses, size_t count)
     for (size_t i = 0; i < count; i++)
         text += press_is_text(&presses[i]);
     return text;
+}
+
+/* A tag is left out: it changes what the next action takes, so a paste that begins with a space must not set
+ * one. */
+static bool only_looks(const struct console *console, const struct press *press)
+{
+    const struct binding *binding = find_harmless(press->key, keys_context(console));
+
+    return console->prompt.ops || (binding && binding->run != browse_tag);
+}
+
+bool keys_are_safe_at_once(const struct console *console, const struct press *presses, size_t count)
+{
+    if (count_text(presses, count) == 0)
+        return true;
+    return count == 1 && !dialog_shows(console) && only_looks(console, &presses[0]);
 }
 
 void keys_receive(struct console *console, const struct press *presses, size_t count)

@@ -146,8 +146,6 @@ static void shape_glyph(uint32_t code, struct glyph *glyph)
 {
     glyph->code = code;
     glyph->width = 1;
-    if (code < 0x7f)
-        return;
     if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0) {
         glyph->code = nearest_ascii(code);
         return;
@@ -158,6 +156,11 @@ static void shape_glyph(uint32_t code, struct glyph *glyph)
         glyph->code = '?';
     else
         glyph->width = width;
+}
+
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte < 0x7f;
 }
 
 bool ink_next(const char **text, struct glyph *glyph)
@@ -172,8 +175,13 @@ bool ink_next(const char **text, struct glyph *glyph)
     if (!*at)
         return false;
     /* The NUL is no continuation byte, so this never reads past it. */
-    size_t length = ink_decode(at, 4, &code);
-    shape_glyph(length ? code : '?', glyph);
+    size_t length = is_plain(*at) ? 0 : ink_decode(at, 4, &code);
+    if (length) {
+        shape_glyph(code, glyph);
+    } else {
+        glyph->code = is_plain(*at) ? (uint32_t)*at : '?';
+        glyph->width = 1;
+    }
     *text += length ? length : 1;
     return true;
 }
@@ -183,7 +191,11 @@ int ink_width(const char *text)
     struct glyph glyph = {0};
     int width = 0;
 
-    while (ink_next(&text, &glyph))
+    for (;;) {
+        for (; is_plain(*text); text++)
+            width++;
+        if (!ink_next(&text, &glyph))
+            return width;
         width += glyph.width;
-    return width;
+    }
 }

@@ -49,6 +49,8 @@ struct painter {
 
     /* The thread's own. */
     SCREEN *screen;
+    /* What curses holds; NULL if that is not known. */
+    struct canvas *last;
     struct look looks[ROLE_COUNT][ROLE_COUNT];
     short pair_count;
 };
@@ -91,27 +93,48 @@ static const struct look *look_of(struct painter *painter, const struct cell *ce
     return look;
 }
 
-static void paint(struct painter *painter, const struct canvas *frame)
+static void paint_line(struct painter *painter, int y, const struct cell *cells, int width)
 {
-    if (frame->height != LINES || frame->width != COLS) {
+    move(y, 0);
+    clrtoeol();
+    for (int x = 0; x < width; x++) {
+        const struct cell *cell = &cells[x];
+        const struct look *look = look_of(painter, cell);
+        const wchar_t text[] = {(wchar_t)cell->code, (wchar_t)cell->accent, 0};
+        cchar_t character;
+
+        if (!cell->code || (cell->code == ' ' && !cell->accent && !look->attributes && !look->pair))
+            continue;
+        setcchar(&character, text, look->attributes, look->pair, NULL);
+        mvadd_wch(y, x, &character);
+    }
+}
+
+static bool same_cells(const struct cell *left, const struct cell *right, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (left[i].code != right[i].code || left[i].accent != right[i].accent ||
+            left[i].role != right[i].role || left[i].under != right[i].under)
+            return false;
+    return true;
+}
+
+/* Takes the frame. Curses is slow with each cell, so it gets only the lines that changed. */
+static void paint(struct painter *painter, struct canvas *frame)
+{
+    const struct canvas *last = painter->last;
+    bool resized = frame->height != LINES || frame->width != COLS;
+
+    if (resized) {
         resize_term(frame->height, frame->width);
         clearok(curscr, TRUE);
     }
-    erase();
-    for (int y = 0; y < frame->height; y++) {
-        for (int x = 0; x < frame->width; x++) {
-            const struct cell *cell = &frame->cells[y * frame->width + x];
-            const struct look *look = look_of(painter, cell);
-            const wchar_t text[] = {(wchar_t)cell->code, (wchar_t)cell->accent, 0};
-            cchar_t character;
-
-            if (!cell->code)
-                continue;
-            setcchar(&character, text, look->attributes, look->pair, NULL);
-            mvadd_wch(y, x, &character);
-        }
-    }
+    for (int y = 0, at = 0; y < frame->height; y++, at += frame->width)
+        if (resized || !last || !same_cells(&frame->cells[at], &last->cells[at], frame->width))
+            paint_line(painter, y, &frame->cells[at], frame->width);
     refresh();
+    free(painter->last);
+    painter->last = frame;
 }
 
 static void open_screen(struct painter *painter)
@@ -137,6 +160,9 @@ static void take_terminal(struct painter *painter)
 {
     if (!painter->screen)
         open_screen(painter);
+    /* Curses may take a new size as it comes back. */
+    free(painter->last);
+    painter->last = NULL;
     reset_prog_mode();
     clearok(curscr, TRUE);
     refresh();
@@ -144,6 +170,7 @@ static void take_terminal(struct painter *painter)
     write_sequence(painter->modes_on);
 }
 
+/* Takes the frame. */
 static void carry_out(struct painter *painter, const struct orders *orders, bool held)
 {
     if (!orders->wanted) {
@@ -151,6 +178,7 @@ static void carry_out(struct painter *painter, const struct orders *orders, bool
             write_sequence(painter->modes_off);
             endwin();
         }
+        free(orders->frame);
         return;
     }
     if (!held || orders->refresh)
@@ -184,7 +212,6 @@ static void *run_painter(void *context)
         painter->holding = held || orders.wanted;
         pthread_mutex_unlock(&painter->lock);
         carry_out(painter, &orders, held);
-        free(orders.frame);
         buf_free(&orders.sequences);
         pthread_mutex_lock(&painter->lock);
         painter->holding = orders.wanted;
@@ -257,10 +284,11 @@ struct painter *painter_new(const struct theme *theme, bool mouse, struct error 
     return NULL;
 }
 
-static void wake_and_unlock(struct painter *painter)
+/* Unlocking first spares the thread from waking only to sleep on the lock. */
+static void unlock_and_wake(struct painter *painter)
 {
-    pthread_cond_broadcast(&painter->changed);
     pthread_mutex_unlock(&painter->lock);
+    pthread_cond_broadcast(&painter->changed);
 }
 
 void painter_free(struct painter *painter)
@@ -268,7 +296,7 @@ void painter_free(struct painter *painter)
     pthread_mutex_lock(&painter->lock);
     bool stuck = painter->holding;
     painter->orders.quit = true;
-    wake_and_unlock(painter);
+    unlock_and_wake(painter);
     if (stuck) {
         pthread_detach(painter->thread);
         return;
@@ -276,6 +304,7 @@ void painter_free(struct painter *painter)
     pthread_join(painter->thread, NULL);
     if (painter->screen)
         delscreen(painter->screen);
+    free(painter->last);
     free(painter->orders.frame);
     buf_free(&painter->orders.sequences);
     buf_free(&painter->reset);
@@ -286,7 +315,7 @@ void painter_enter(struct painter *painter)
 {
     pthread_mutex_lock(&painter->lock);
     painter->orders.wanted = painter->orders.refresh = true;
-    wake_and_unlock(painter);
+    unlock_and_wake(painter);
 }
 
 bool painter_leave(struct painter *painter)
@@ -310,14 +339,14 @@ void painter_show(struct painter *painter, struct canvas *canvas)
     pthread_mutex_lock(&painter->lock);
     free(painter->orders.frame);
     painter->orders.frame = canvas;
-    wake_and_unlock(painter);
+    unlock_and_wake(painter);
 }
 
 void painter_send(struct painter *painter, const char *sequence)
 {
     pthread_mutex_lock(&painter->lock);
     buf_puts(&painter->orders.sequences, sequence);
-    wake_and_unlock(painter);
+    unlock_and_wake(painter);
 }
 
 const char *painter_reset_sequence(const struct painter *painter)

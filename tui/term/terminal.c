@@ -20,6 +20,8 @@ enum {
     /* A paste whose end never comes must not lock the keyboard. */
     PASTE_WAIT_MS = 2000,
     BURST_LIMIT = 65536,
+    /* More bytes than this in one read are not a few typed keys. */
+    TYPED_LIMIT = 64,
     SIZE_LIMIT = 2000,
 };
 
@@ -63,17 +65,32 @@ void terminal_free(struct terminal *terminal)
     free(terminal);
 }
 
-static void on_redraw(uv_idle_t *handle)
+static void draw_frame(struct terminal *terminal)
 {
-    struct terminal *terminal = handle->data;
     struct winsize size = {0};
 
-    uv_idle_stop(handle);
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_col || !size.ws_row)
         size = (struct winsize){.ws_col = 80, .ws_row = 24};
     struct canvas *canvas = canvas_new(int_min(size.ws_col, SIZE_LIMIT), int_min(size.ws_row, SIZE_LIMIT));
     terminal->client.on_draw(terminal->client.context, canvas);
     painter_show(terminal->painter, canvas);
+}
+
+static void draw_if_due(struct terminal *terminal)
+{
+    if (!uv_is_active((uv_handle_t *)&terminal->redraw))
+        return;
+    uv_idle_stop(&terminal->redraw);
+    draw_frame(terminal);
+}
+
+static bool read_waiting_keys(struct terminal *terminal);
+
+/* A key that came during a sample goes into the sample's frame, and does not wait for a second one. */
+static void on_redraw(uv_idle_t *handle)
+{
+    read_waiting_keys(handle->data);
+    draw_if_due(handle->data);
 }
 
 void terminal_redraw(struct terminal *terminal)
@@ -89,6 +106,7 @@ void terminal_repaint(struct terminal *terminal)
     terminal_redraw(terminal);
 }
 
+/* The frame follows at once, ahead of whatever else the loop has ready. */
 static void deliver_presses(struct terminal *terminal, bool final)
 {
     struct press *presses = mem_new(terminal->unread.length + 1, sizeof(*presses));
@@ -100,22 +118,32 @@ static void deliver_presses(struct terminal *terminal, bool final)
     if (count)
         terminal->client.on_presses(terminal->client.context, presses, count);
     free(presses);
+    draw_if_due(terminal);
+}
+
+/* Whether the unread bytes are whole keys that need not wait to see if a paste follows. */
+static bool can_go_at_once(struct terminal *terminal)
+{
+    struct input input = terminal->input;
+    struct press presses[TYPED_LIMIT];
+    size_t length = terminal->unread.length, count;
+
+    return length <= TYPED_LIMIT &&
+           input_decode(&input, terminal->unread.data, length, false, presses, &count) == length &&
+           !input.pasting && terminal->client.are_safe_at_once(terminal->client.context, presses, count);
 }
 
 static void on_sequence_overdue(uv_timer_t *timer)
 {
-    deliver_presses(timer->data, true);
+    if (!read_waiting_keys(timer->data))
+        deliver_presses(timer->data, true);
 }
-
-static bool read_keyboard(struct terminal *terminal);
 
 static void on_burst_end(uv_timer_t *timer)
 {
     struct terminal *terminal = timer->data;
-    int waiting = 0;
 
-    /* A busy loop runs its timers before it looks at the keyboard again. */
-    if (ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 && read_keyboard(terminal))
+    if (read_waiting_keys(terminal))
         return;
     deliver_presses(terminal, false);
     if (terminal->started && terminal->unread.length)
@@ -139,10 +167,24 @@ static bool read_keyboard(struct terminal *terminal)
     if (uv_now(loop) - terminal->last_input_ms > PASTE_WAIT_MS)
         terminal->input.pasting = false;
     terminal->last_input_ms = uv_now(loop);
+    if (can_go_at_once(terminal)) {
+        uv_timer_stop(&terminal->burst_timer);
+        deliver_presses(terminal, false);
+        return true;
+    }
     uv_timer_start(&terminal->burst_timer, on_burst_end, BURST_GAP_MS, 0);
     if (terminal->unread.length >= BURST_LIMIT)
         deliver_presses(terminal, true);
     return true;
+}
+
+/* A busy loop runs its timers and idle handles before it looks at the keyboard again. Not for the callback of
+ * another descriptor: the keyboard's own may be due in the same round, and its read would then block. */
+static bool read_waiting_keys(struct terminal *terminal)
+{
+    int waiting = 0;
+
+    return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 && read_keyboard(terminal);
 }
 
 static void on_keyboard(uv_poll_t *handle, int status, int events UNUSED)
