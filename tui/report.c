@@ -156,10 +156,8 @@ static void list_rows(const struct model *model, enum kind kind, struct vec *row
         findings_ranked(model, rows);
         return;
     }
-    model_each (row, model, kind) {
-        if (!kind_table[kind].listed || kind_table[kind].listed(row))
-            vec_push(rows, row);
-    }
+    model_each (row, model, kind)
+        vec_push(rows, row);
 }
 
 static void write_fixes(const struct model *model, struct buf *out)

@@ -169,5 +169,5 @@ bool browse_has_map(struct console *console, int argument UNUSED)
 
 void browse_next_heat(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
-    console->heat = (console->heat + 1) % HEAT_COUNT;
+    heat_map_next(&console->map);
 }

@@ -29,7 +29,7 @@ void console_model_changed(struct console *console)
     for (size_t view = 0; view < VIEW_COUNT; view++)
         for (size_t pane = 0; pane < VIEW_PANES && console->tables[view][pane]; pane++)
             table_invalidate(console->tables[view][pane]);
-    console->summary.ready = false;
+    console->summary.ready = console->map.ready = false;
     console_redraw(console);
 }
 
@@ -93,6 +93,7 @@ void console_free(struct console *console)
             table_free(console->tables[view][pane]);
     if (console->timeline.player)
         player_free(console->timeline.player);
+    heat_map_free(&console->map);
     menu_close(&console->menu);
     vec_free(&console->trail);
     buf_free(&console->prompt.field.text);

@@ -91,7 +91,7 @@ struct console {
     size_t view;
     struct table *tables[VIEW_COUNT][VIEW_PANES];
     size_t panes[VIEW_COUNT];
-    enum heat heat;
+    struct heat_map map;
     /* Of struct visit; the last one shows. */
     struct vec trail;
 

@@ -71,7 +71,7 @@ static void draw_view(struct console *console, struct canvas *canvas, struct are
 
     if (view->draw_below) {
         const struct scene scene = {console_model(console), console_subject(console), table_count(first),
-                                    console->heat};
+                                    &console->map};
         view->draw_below(&scene, canvas, &area);
     }
     if (second && second->item_count) {

@@ -208,59 +208,87 @@ void detail_facts(struct buf *facts, const struct row *row, const char *prefix)
     }
 }
 
-static bool is_shown(const struct column *column, int priority_limit)
-{
-    return !column->off && column->priority <= priority_limit;
-}
+/* One column of a grid. */
+struct strip {
+    const struct column *column;
+    /* The ink of its heading and then of each row, each ended by a NUL. */
+    struct buf cells;
+    int width;
+};
 
-/* Returns the width that it needs; a last column of high priority can wrap. */
-static int write_grid(const struct column *columns, const struct vec *rows, int priority_limit,
-                      struct buf *grid, struct buf *alignment)
+static struct strip format_strip(const struct column *column, const struct vec *rows)
 {
     enum {
-        WRAPPED_WIDTH = 24
+        WRAPPED_WIDTH = 22
     };
-    int widths[PAGE_GRID_COLUMNS] = {0}, total = 0;
+    struct strip strip = {column, .width = ink_width(column->title)};
 
-    for (size_t line = 0; line <= rows->count; line++) {
-        for (size_t i = 0; columns[i].name; i++) {
-            size_t start = grid->length;
+    ink_text(&strip.cells, ROLE_DIM, column->title);
+    vec_each (const struct row *, row, rows) {
+        buf_add_u8(&strip.cells, 0);
+        size_t start = strip.cells.length;
 
-            if (!is_shown(&columns[i], priority_limit))
-                continue;
-            if (line == 0) {
-                ink_text(grid, ROLE_DIM, columns[i].title);
-                buf_puts(alignment, column_aligns_right(&columns[i]) ? "r" : "l");
-            } else {
-                column_draw(&columns[i], &(struct item){.row = rows->items[line - 1]}, grid);
-            }
-            int width = ink_width(grid->data + start) + 2;
-            if (!columns[i + 1].name && columns[i].priority <= 1)
-                width = int_min(width, WRAPPED_WIDTH);
-            total += int_max(width - widths[i], 0);
-            widths[i] = int_max(widths[i], width);
-            buf_puts(grid, "\t");
-        }
-        grid->data[grid->length - 1] = '\n';
+        column_draw(column, &(struct item){.row = row}, &strip.cells);
+        strip.width = int_max(strip.width, ink_width(strip.cells.data + start));
     }
-    return total - 2;
+    /* A last column of high priority can wrap. */
+    if (!column[1].name && column->priority <= 1)
+        strip.width = int_min(strip.width, WRAPPED_WIDTH);
+    return strip;
+}
+
+/* The lowest priority that still fits, with all those above it. */
+static int last_priority_to_fit(const struct strip *strips, size_t count, int width)
+{
+    for (int priority = COLUMN_LOWEST_PRIORITY; priority > 0; priority--) {
+        int needed = -PAGE_GRID_GAP;
+
+        for (size_t i = 0; i < count; i++)
+            needed += strips[i].column->priority <= priority ? strips[i].width + PAGE_GRID_GAP : 0;
+        if (needed <= width)
+            return priority;
+    }
+    return 0;
+}
+
+static void add_strips(struct page *page, const struct strip *strips, size_t count, size_t lines)
+{
+    int priority = last_priority_to_fit(strips, count, page->width);
+    const char *cells[PAGE_GRID_COLUMNS];
+    char alignment[PAGE_GRID_COLUMNS + 1] = "";
+    struct buf grid = {0};
+    size_t shown = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (strips[i].column->priority > priority)
+            continue;
+        alignment[shown] = column_aligns_right(strips[i].column) ? 'r' : 'l';
+        cells[shown++] = strips[i].cells.data;
+    }
+    for (size_t line = 0; line < lines; line++) {
+        for (size_t i = 0; i < shown; i++) {
+            buf_puts(&grid, cells[i]);
+            buf_puts(&grid, i + 1 < shown ? "\t" : "\n");
+            cells[i] += strlen(cells[i]) + 1;
+        }
+    }
+    page_grid(page, &grid, alignment);
 }
 
 void detail_add_table(struct page *page, const char *heading, const struct column *columns, struct vec *rows)
 {
-    struct buf grid = {0}, alignment = {0};
+    struct strip strips[PAGE_GRID_COLUMNS];
+    size_t count = 0;
 
-    for (int limit = COLUMN_LOWEST_PRIORITY; rows->count && limit >= 0; limit--) {
-        buf_truncate(&grid, 0);
-        buf_truncate(&alignment, 0);
-        if (write_grid(columns, rows, limit, &grid, &alignment) <= page->width)
-            break;
-    }
     if (rows->count) {
+        for (const struct column *column = columns; column->name && count < COUNT_OF(strips); column++)
+            if (!column->off)
+                strips[count++] = format_strip(column, rows);
         page_heading(page, "%s", heading);
-        page_grid(page, &grid, alignment.data);
+        add_strips(page, strips, count, 1 + rows->count);
     }
-    buf_free(&alignment);
+    for (size_t i = 0; i < count; i++)
+        buf_free(&strips[i].cells);
     vec_free(rows);
 }
 

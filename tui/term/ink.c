@@ -39,8 +39,10 @@ void ink_printf(struct buf *out, enum role role, const char *format, ...)
 
 void ink_repeat(struct buf *out, const char *text, int count)
 {
+    size_t length = strlen(text);
+
     for (int i = 0; i < count; i++)
-        buf_puts(out, text);
+        buf_add(out, text, length);
 }
 
 void ink_add_code(struct buf *out, uint32_t code)

@@ -1,6 +1,6 @@
 #include "views/heat_map.h"
 
-#include "base/map.h"
+#include "base/text.h"
 #include "model/findings.h"
 #include "widgets/value.h"
 
@@ -38,6 +38,12 @@ static const struct {
 } heats[HEAT_COUNT] = {
     {"Health", FIELD_NONE}, {"MHz", NODE_MHZ}, {"Load", NODE_LOAD}, {"Traffic", NODE_TX_RATE}};
 
+struct heat_node {
+    const char *name;
+    /* NAN if unknown. */
+    double value;
+};
+
 struct spot {
     const char *first_name;
     /* NAN if unknown. */
@@ -46,7 +52,7 @@ struct spot {
 };
 
 struct map_layout {
-    int name_width, cell_width, per_line, lines, nodes_per_cell;
+    int cell_width, per_line, lines, nodes_per_cell;
     size_t cells;
 };
 
@@ -81,14 +87,11 @@ static enum health health_of(const struct row *node)
     return heard || health == HEALTH_WATCH ? health : HEALTH_UNKNOWN;
 }
 
-static struct map_layout plan_layout(const struct model *model, int width, int lines)
+static struct map_layout plan_layout(const struct heat_map *map, int width, int lines)
 {
     struct map_layout layout = {.cell_width = 2};
-    int count = (int)model_count(model, KIND_NODE);
+    int count = (int)map->count, room = int_max(width - map->name_width - 1, 2);
 
-    model_each (node, model, KIND_NODE)
-        layout.name_width = int_clamp(ink_width(row_key(node)->text[0]), layout.name_width, NAME_LIMIT);
-    int room = int_max(width - layout.name_width - 1, 2);
     if (count > room / 2 * lines)
         layout.cell_width = 1;
     layout.per_line = room / layout.cell_width;
@@ -111,32 +114,69 @@ static double value_of(const struct row *node, enum heat heat)
     return row_real(node, heats[heat].field, &value) ? value : NAN;
 }
 
+static void read_nodes(struct heat_map *map, const struct model *model)
+{
+    map->nodes = mem_resize(map->nodes, model_count(model, KIND_NODE), sizeof(*map->nodes));
+    map->count = 0;
+    map->name_width = 0;
+    map->highest = map->heat == HEAT_LOAD ? 100 : 0;
+    model_each (node, model, KIND_NODE) {
+        struct heat_node *read = &map->nodes[map->count++];
+
+        *read = (struct heat_node){row_key(node)->text[0], value_of(node, map->heat)};
+        map->name_width = int_clamp(ink_width(read->name), map->name_width, NAME_LIMIT);
+        if (read->value > map->highest)
+            map->highest = read->value;
+    }
+    map->ready = true;
+}
+
+void heat_map_next(struct heat_map *map)
+{
+    map->heat = (map->heat + 1) % HEAT_COUNT;
+    map->ready = false;
+}
+
+void heat_map_free(struct heat_map *map)
+{
+    free(map->nodes);
+}
+
 /* A cell takes the slowest of its nodes, or the highest of anything else. */
-static struct spot *fill_spots(const struct model *model, enum heat heat, const struct row *finding,
-                               const struct map_layout *layout, double *highest)
+static struct spot *fill_spots(const struct heat_map *map, const struct map_layout *layout)
 {
     struct spot *spots = mem_new(layout->cells, sizeof(*spots));
-    struct vec names = {0};
-    struct map marked = {0};
-    size_t index = 0;
+    const struct heat_node *node = map->nodes, *end = node + map->count;
 
-    if (finding)
-        finding_hosts(finding, &names);
-    vec_each (char *, name, &names)
-        map_put(&marked, name, name);
-    model_each (node, model, KIND_NODE) {
-        struct spot *spot = &spots[index++ / (size_t)layout->nodes_per_cell];
-        double value = value_of(node, heat);
-
-        if (!spot->first_name)
-            *spot = (struct spot){row_key(node)->text[0], value, false};
-        spot->value = heat == HEAT_MHZ ? fmin(spot->value, value) : fmax(spot->value, value);
-        spot->marked |= map_get(&marked, row_key(node)->text[0]) != NULL;
-        *highest = fmax(*highest, value);
+    for (struct spot *spot = spots; node < end; spot++) {
+        *spot = (struct spot){node->name, NAN, false};
+        for (int i = 0; i < layout->nodes_per_cell && node < end; i++, node++)
+            if (isnan(spot->value) ||
+                (map->heat == HEAT_MHZ ? node->value < spot->value : node->value > spot->value))
+                spot->value = node->value;
     }
-    map_free(&marked, NULL);
-    vec_free_all(&names);
     return spots;
+}
+
+static int compare_with_node(const void *name, const void *node)
+{
+    return text_compare_natural(name, ((const struct heat_node *)node)->name);
+}
+
+static void mark_hosts(const struct heat_map *map, const struct map_layout *layout, const struct row *finding,
+                       struct spot *spots)
+{
+    struct vec names = {0};
+
+    finding_hosts(finding, &names);
+    vec_each (const char *, name, &names) {
+        const struct heat_node *node =
+            bsearch(name, map->nodes, map->count, sizeof(*node), compare_with_node);
+
+        if (node)
+            spots[(node - map->nodes) / layout->nodes_per_cell].marked = true;
+    }
+    vec_free_all(&names);
 }
 
 static void add_spot(struct buf *out, enum heat heat, double value, double highest)
@@ -180,32 +220,44 @@ static void add_legend(struct buf *out, enum heat heat, const struct map_layout 
     }
 }
 
-void heat_map_draw(const struct model *model, enum heat heat, const struct row *finding,
+static void draw_spots(const struct heat_map *map, const struct map_layout *layout, const struct spot *spots,
+                       struct canvas *canvas, struct area area)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < layout->cells; i++) {
+        int column = (int)i % layout->per_line, y = area.y + (int)i / layout->per_line;
+        int x = area.x + 2 + map->name_width + column * layout->cell_width;
+
+        buf_truncate(&text, 0);
+        if (column == 0)
+            canvas_text(canvas, area.x + 1, y, map->name_width, spots[i].first_name);
+        add_spot(&text, map->heat, spots[i].value, map->highest);
+        canvas_fill(canvas, (struct area){x, y, 1, 1}, text.data);
+        canvas_underlay(canvas, x, y, spots[i].marked, ROLE_SELECTED);
+    }
+    buf_free(&text);
+}
+
+void heat_map_draw(struct heat_map *map, const struct model *model, const struct row *finding,
                    struct canvas *canvas, struct area *area, int lines)
 {
     if (lines < 2 || !model_count(model, KIND_NODE))
         return;
+    if (!map->ready)
+        read_nodes(map, model);
 
-    struct map_layout layout = plan_layout(model, area->width - 2, lines - 1);
-    double highest = heat == HEAT_LOAD ? 100 : 0;
-    struct spot *spots = fill_spots(model, heat, finding, &layout, &highest);
-    struct area map = area_take_bottom(area, layout.lines + 1);
-    struct buf text = {0};
+    struct map_layout layout = plan_layout(map, area->width - 2, lines - 1);
+    struct spot *spots = fill_spots(map, &layout);
+    struct area cells = area_take_bottom(area, layout.lines + 1), rule = area_take_top(&cells, 1);
+    struct buf legend = {0};
 
-    add_legend(&text, heat, &layout, spots, highest);
-    canvas_rule(canvas, map.x, map.y, map.width);
-    canvas_text(canvas, map.x + 1, map.y, map.width - 1, text.data);
-    for (size_t i = 0; i < layout.cells; i++) {
-        int column = (int)i % layout.per_line, y = map.y + 1 + (int)i / layout.per_line;
-        int x = map.x + 2 + layout.name_width + column * layout.cell_width;
-
-        buf_truncate(&text, 0);
-        if (column == 0)
-            canvas_text(canvas, map.x + 1, y, layout.name_width, spots[i].first_name);
-        add_spot(&text, heat, spots[i].value, highest);
-        canvas_text(canvas, x, y, 1, text.data);
-        canvas_underlay(canvas, x, y, spots[i].marked, ROLE_SELECTED);
-    }
-    buf_free(&text);
+    if (finding)
+        mark_hosts(map, &layout, finding, spots);
+    add_legend(&legend, map->heat, &layout, spots, map->highest);
+    canvas_rule(canvas, rule.x, rule.y, rule.width);
+    canvas_text(canvas, rule.x + 1, rule.y, rule.width - 1, legend.data);
+    draw_spots(map, &layout, spots, canvas, cells);
+    buf_free(&legend);
     free(spots);
 }

@@ -13,9 +13,23 @@ enum heat {
     HEAT_COUNT
 };
 
+/* Starts as {0}. It reads the nodes once a sample, so clear `ready` whenever the model moves on. */
+struct heat_map {
+    enum heat heat;
+    bool ready;
+    /* In the model's order. */
+    struct heat_node *nodes;
+    size_t count;
+    int name_width;
+    double highest;
+};
+
+void heat_map_free(struct heat_map *map);
+/* Goes on to the next thing that it can show. */
+void heat_map_next(struct heat_map *map);
 /* Cuts at most `lines` off the bottom of the area, with a legend. The hosts of the finding, if any, stand
  * out. */
-void heat_map_draw(const struct model *model, enum heat heat, const struct row *finding,
+void heat_map_draw(struct heat_map *map, const struct model *model, const struct row *finding,
                    struct canvas *canvas, struct area *area, int lines);
 /* One character that differs in shape for each severity. */
 const char *heat_severity_mark(enum severity severity);

@@ -2,39 +2,81 @@
 #include "views/view.h"
 
 #include "base/units.h"
+#include "views/device_list.h"
 
-static void list_ports(struct table *table, const struct model *model)
+#include <math.h>
+
+static void read_devices(void *list, const struct model *model)
 {
-    bool (*listed)(const struct row *) = kind_table[KIND_PORT].listed;
-    struct vec devices = {0};
+    device_list_read(list, model);
+}
 
-    model_each (device, model, KIND_DEVICE)
-        vec_push(&devices, device);
-    view_sort_devices(&devices);
-    vec_each (const struct row *, device, &devices) {
-        row_each_child (port, device, KIND_PORT)
-            if (!listed || listed(port))
-                table_add(table, port);
+static void free_devices(void *list)
+{
+    device_list_free(list);
+}
+
+/* An item's `extra` is its device in the list. */
+static void list_ports(struct table *table, const struct model *model UNUSED)
+{
+    const struct device_list *list = table->memo;
+
+    for (const struct listed_device *device = list->devices; device < list->devices + list->count; device++) {
+        row_each_child (port, device->row, KIND_PORT)
+            table_add(table, port)->extra = device;
     }
-    vec_free(&devices);
+}
+
+/* NULL in a detail, which has no list. */
+static const struct listed_device *listed_peer(const struct item *item)
+{
+    const struct listed_device *device = item->extra;
+
+    return device ? device_list_peer(device->list, item->row) : NULL;
 }
 
 static const char *own_name(const struct item *item, struct buf *scratch)
 {
-    view_add_port_name(scratch, item->row);
+    const struct listed_device *device = item->extra;
+
+    if (device && device->name)
+        view_add_end_name(scratch, device->name, device->is_switch, row_key(item->row)->number[1]);
+    else
+        view_add_port_name(scratch, item->row);
     return scratch->data;
 }
 
 static const char *peer_name(const struct item *item, struct buf *scratch)
 {
-    return view_add_peer_name(scratch, item->row) ? scratch->data : NULL;
+    const struct listed_device *peer = listed_peer(item);
+
+    if (!peer || !peer->name)
+        return view_add_peer_name(scratch, item->row) ? scratch->data : NULL;
+    view_add_end_name(scratch, peer->name, peer->is_switch, row_uint(item->row, PORT_PEER_PORT));
+    return scratch->data;
+}
+
+static double peer_order(const struct item *item)
+{
+    enum {
+        PORT_NUMBERS = 1 << 16
+    };
+    const struct listed_device *peer = listed_peer(item);
+
+    if (!peer)
+        return NAN;
+    return (double)(device_list_place(peer) * PORT_NUMBERS +
+                    row_uint(item->row, PORT_PEER_PORT) % PORT_NUMBERS);
 }
 
 static const char *link_host(const struct item *item, struct buf *scratch UNUSED)
 {
-    const char *host = row_text(row_parent(item->row), DEVICE_NODE);
+    const struct listed_device *device = item->extra;
 
-    return host ? host : row_text(view_peer_device(item->row), DEVICE_NODE);
+    if (!device)
+        return port_link_host(item->row);
+    const struct listed_device *host = device->node ? device : listed_peer(item);
+    return host ? host->node : NULL;
 }
 
 static bool load_percent(const struct item *item, double *percent)
@@ -87,8 +129,8 @@ static void draw_error_trend(const struct item *item, struct buf *out)
 static const struct column columns[] = {
     {"name", "PORT", "The device and its port", .text = own_name, .min_width = 16, .keeps_end = true,
      .listed_order = true},
-    {"peer", "PEER", "The other end", .text = peer_name, .min_width = 16, .keeps_end = true, .priority = 1,
-     .optional = true},
+    {"peer", "PEER", "The other end", .text = peer_name, .order = peer_order, .min_width = 16,
+     .keeps_end = true, .priority = 1, .optional = true},
     {"level", "LEVEL", .field = PORT_SEVERITY, .level = true, .descending = true},
     {"link", "LINK", "Width and speed; as a value, its bit rate", .number = link_rate, .unit = UNIT_BIT_RATE,
      .draw = draw_link, .priority = 1},
@@ -114,8 +156,9 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec ports = {"ports",        "port", KIND_PORT, columns, .list = list_ports,
-                                        .sort = "level"};
+static const struct memo_spec memo = {sizeof(struct device_list), read_devices, free_devices};
+static const struct table_spec ports = {"ports",    "port",  KIND_PORT,    columns,
+                                        list_ports, "level", .memo = &memo};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

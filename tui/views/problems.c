@@ -68,7 +68,7 @@ static void draw_evidence(const struct scene *scene, struct canvas *canvas, stru
 
 static void draw_below(const struct scene *scene, struct canvas *canvas, struct area *area)
 {
-    heat_map_draw(scene->model, scene->heat, scene->selected, canvas, area,
+    heat_map_draw(scene->map, scene->model, scene->selected, canvas, area,
                   area->height < 10 ? 0 : area->height / (scene->row_count ? 4 : 2));
     if (scene->row_count && area->height >= 6)
         draw_evidence(scene, canvas, area);

@@ -3,215 +3,140 @@
  * its link. */
 #include "views/view.h"
 
-#include "base/text.h"
-#include "base/units.h"
+#include "views/roll_up.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* What a line shows, rolled up from everything below it. */
+enum {
+    /* The rails of one line are a 64-bit mask. */
+    DEPTH_LIMIT = 32,
+    SMALL_FABRIC_PORTS = 200,
+    /* Even a small fabric can have a million paths. */
+    OPEN_LINES_LIMIT = 1000,
+};
+
+/* The table's memo. */
+struct tree {
+    struct roll_up roll_up;
+    /* Of struct branch: the lines of the last listing. */
+    struct vec branches;
+};
+
+/* One line: a switch, or a host's port. */
 struct branch {
+    struct tree *tree;
+    const struct row *row;
+    const struct listed_device *device;
+    /* The port of the switch above, and how many links lead there. */
+    const struct row *uplink;
+    size_t links;
     int depth;
     bool last, open;
     /* Bit d is set while the ancestor at depth d has siblings to come. */
     uint64_t rails;
-    size_t switches, hosts;
-    /* Of the busiest link; NAN if none is known. */
-    double load;
-    enum severity severity;
-    /* The port of the switch above, and how many links lead there. */
-    const struct row *uplink;
-    size_t links;
 };
 
-struct walk {
-    struct table *table;
-    /* From the GUID of a switch to its struct branch. */
-    struct map totals;
-};
-
-/* A switch or a host's port below a switch. */
-struct child {
-    const struct row *row, *device, *uplink;
-    size_t links;
-};
-
-static bool is_switch(const struct row *device)
+static void read_tree(void *tree, const struct model *model)
 {
-    return row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH);
+    roll_up_read(&((struct tree *)tree)->roll_up, model);
 }
 
-static bool is_below(const struct row *device, const struct row *above)
+static void free_tree(void *memo)
 {
-    return !is_switch(device) || row_int(device, DEVICE_LEVEL) < row_int(above, DEVICE_LEVEL);
+    struct tree *tree = memo;
+
+    roll_up_free(&tree->roll_up);
+    vec_free_all(&tree->branches);
 }
 
-/* Only a link that is not active can have been recabled. */
-static struct row *neighbour(const struct row *port)
-{
-    return row_is(port, PORT_STATE, LINK_ACTIVE) || port_peer(port) ? view_peer_device(port) : NULL;
-}
-
-static void count_link(struct branch *branch, const struct row *port)
-{
-    double load;
-
-    if (row_int(port, PORT_SEVERITY) > (int64_t)branch->severity)
-        branch->severity = (enum severity)row_int(port, PORT_SEVERITY);
-    if (view_port_load(port, &load))
-        branch->load = fmax(branch->load, load);
-}
-
-static const struct branch *roll_up(struct walk *walk, const struct row *device)
-{
-    struct label guid = units_guid(row_uint(device, DEVICE_GUID));
-    struct branch *total = map_get(&walk->totals, guid.text);
-    struct vec below = {0};
-
-    if (total)
-        return total;
-    total = mem_new(1, sizeof(*total));
-    total->load = NAN;
-    map_put(&walk->totals, guid.text, total);
-    row_each_child (port, device, KIND_PORT) {
-        struct row *other = neighbour(port);
-
-        count_link(total, port);
-        if (other && !is_switch(other)) {
-            total->hosts++;
-        } else if (other && is_below(other, device)) {
-            vec_remove(&below, other);
-            vec_push(&below, other);
-        }
-    }
-    vec_each (const struct row *, other, &below) {
-        const struct branch *part = roll_up(walk, other);
-
-        total->severity = part->severity > total->severity ? part->severity : total->severity;
-        total->load = fmax(total->load, part->load);
-    }
-    total->switches = below.count;
-    vec_free(&below);
-    return total;
-}
-
-static int compare_children(const void *left_pointer, const void *right_pointer)
-{
-    const struct child *left = *(void *const *)left_pointer, *right = *(void *const *)right_pointer;
-    int order =
-        text_compare_natural(row_string(left->device, DEVICE_NAME), row_string(right->device, DEVICE_NAME));
-
-    return order ? order : key_compare(row_key(left->row), row_key(right->row));
-}
-
-static void count_child(struct vec *children, const struct row *row, const struct row *device,
-                        const struct row *uplink)
-{
-    vec_each (struct child *, known, children) {
-        if (known->row == row) {
-            known->links++;
-            return;
-        }
-    }
-    struct child *child = mem_new(1, sizeof(*child));
-    *child = (struct child){row, device, uplink, 1};
-    vec_push(children, child);
-}
-
-static void list_children(const struct row *device, struct vec *children)
-{
-    row_each_child (port, device, KIND_PORT) {
-        const struct row *peer = port_peer(port), *other = peer ? row_parent(peer) : NULL;
-
-        if (other && is_below(other, device))
-            count_child(children, is_switch(other) ? other : peer, other, port);
-    }
-    if (children->count)
-        qsort(children->items, children->count, sizeof(*children->items), compare_children);
-}
-
-/* `place` gives the depth, rails and default openness. Returns the line's own. */
-static const struct branch *add_line(struct walk *walk, const struct child *child, struct branch place,
-                                     uint64_t path)
+static struct branch *branch_new(struct tree *tree, const struct listed_device *device, const struct row *row,
+                                 const struct row *uplink)
 {
     struct branch *branch = mem_new(1, sizeof(*branch));
 
-    *branch = child->row == child->device ? *roll_up(walk, child->device) : (struct branch){.load = NAN};
-    if (child->row != child->device)
-        count_link(branch, child->row);
-    branch->depth = place.depth;
-    branch->last = place.last;
-    branch->rails = place.rails;
-    branch->uplink = child->uplink;
-    branch->links = child->links;
-    branch->open = !walk->table->filter && place.open != table_is_toggled(walk->table, path);
-    *table_add(walk->table, child->row) = (struct item){child->row, path, branch->severity, branch};
+    *branch = (struct branch){.tree = tree, .row = row, .device = device, .uplink = uplink, .links = 1};
+    vec_push(&tree->branches, branch);
     return branch;
 }
 
-/* A small fabric starts with its first spine open all the way down. */
-static void add_subtree(struct walk *walk, const struct child *top, struct branch place, uint64_t path)
+static int compare_branches(const void *left_pointer, const void *right_pointer)
 {
-    enum {
-        DEPTH_LIMIT = 32,
-        SMALL_FABRIC_PORTS = 200
-    };
-    const struct branch *branch = add_line(walk, top, place, path);
+    const struct branch *left = *(void *const *)left_pointer, *right = *(void *const *)right_pointer;
+
+    if (left->device != right->device)
+        return left->device < right->device ? -1 : 1;
+    return key_compare(row_key(left->row), row_key(right->row));
+}
+
+static struct branch *find_branch(const struct vec *branches, const struct row *row)
+{
+    vec_each (struct branch *, branch, branches)
+        if (branch->row == row)
+            return branch;
+    return NULL;
+}
+
+static void list_children(const struct branch *above, struct vec *children)
+{
+    row_each_child (port, above->row, KIND_PORT) {
+        const struct listed_device *other = device_list_peer(above->device->list, port);
+        const struct row *peer = other && roll_up_is_below(other, above->device) ? port_peer(port) : NULL;
+        struct branch *known = peer ? find_branch(children, other->row) : NULL;
+
+        if (known)
+            known->links++;
+        else if (peer)
+            vec_push(children, branch_new(above->tree, other, other->is_switch ? other->row : peer, port));
+    }
+    if (children->count)
+        qsort(children->items, children->count, sizeof(*children->items), compare_branches);
+}
+
+/* `open` is for a line that the operator has left alone. A small fabric starts with its first spine open all
+ * the way down. */
+static void add_subtree(struct table *table, struct branch *branch, uint64_t path, bool open)
+{
+    bool small = model_count(table->model, KIND_PORT) <= SMALL_FABRIC_PORTS;
     struct vec children = {0};
 
-    if (branch->open && top->row == top->device && place.depth < DEPTH_LIMIT)
-        list_children(top->device, &children);
-    vec_each (const struct child *, child, &children) {
-        struct branch below = {
-            .depth = place.depth + 1,
-            .last = child_at + 1 == children.count,
-            .rails = place.rails | (uint64_t)!place.last << place.depth,
-            .open = place.open && model_count(walk->table->model, KIND_PORT) <= SMALL_FABRIC_PORTS,
-        };
-        add_subtree(walk, child, below, map_hash_number(path, row_key(child->row)->number[0]));
+    branch->open = !table->filter && open != table_is_toggled(table, path);
+    *table_add(table, branch->row) = (struct item){.row = branch->row, .path = path, .extra = branch};
+    if (branch->open && branch->device->is_switch && branch->depth < DEPTH_LIMIT)
+        list_children(branch, &children);
+    vec_each (struct branch *, child, &children) {
+        child->depth = branch->depth + 1;
+        child->last = child_at + 1 == children.count;
+        child->rails = branch->rails | (uint64_t)!branch->last << branch->depth;
+        add_subtree(table, child, map_hash_number(path, child->device->guid),
+                    open && small && table->item_count < OPEN_LINES_LIMIT);
     }
-    vec_free_all(&children);
+    vec_free(&children);
 }
 
-static bool has_switch_above(const struct row *device)
+static void add_top(struct table *table, const struct listed_device *device)
 {
-    row_each_child (port, device, KIND_PORT) {
-        const struct row *other = neighbour(port);
-
-        if (is_switch(other) && is_below(device, other))
-            return true;
+    if (device->is_switch) {
+        add_subtree(table, branch_new(table->memo, device, device->row, NULL),
+                    map_hash_number(0, device->guid), !table->item_count);
+        return;
     }
-    return false;
-}
-
-static void add_host_ports(struct walk *walk, const struct row *device)
-{
-    row_each_child (port, device, KIND_PORT)
-        add_line(walk, &(struct child){port, device, port_peer(port), 1}, (struct branch){0}, 0);
+    row_each_child (port, device->row, KIND_PORT)
+        add_subtree(table, branch_new(table->memo, device, port, port_peer(port)), 0, false);
 }
 
 /* With a filter there is no tree: every switch and host is listed once, for the filter to choose from. */
-static void list_tree(struct table *table, const struct model *model)
+static void list_tree(struct table *table, const struct model *model UNUSED)
 {
-    struct walk walk = {.table = table};
-    struct vec tops = {0};
+    struct tree *tree = table->memo;
+    const struct device_list *list = &tree->roll_up.list;
 
-    model_each (device, model, KIND_DEVICE)
-        if (table->filter || !has_switch_above(device))
-            vec_push(&tops, device);
-    view_sort_devices(&tops);
-    vec_each (const struct row *, device, &tops) {
-        if (is_switch(device))
-            add_subtree(&walk, &(struct child){device, device, NULL, 0},
-                        (struct branch){.open = !table->item_count},
-                        map_hash_number(0, row_uint(device, DEVICE_GUID)));
-    }
-    vec_each (const struct row *, device, &tops)
-        if (!is_switch(device))
-            add_host_ports(&walk, device);
-    vec_free(&tops);
-    map_free(&walk.totals, free);
+    vec_free_all(&tree->branches);
+    for (int switches = 1; switches >= 0; switches--)
+        for (const struct listed_device *device = list->devices; device < list->devices + list->count;
+             device++)
+            if (device->is_switch == switches && (table->filter || roll_up_is_top(&tree->roll_up, device)))
+                add_top(table, device);
 }
 
 static const struct branch *branch_of(const struct item *item)
@@ -219,9 +144,20 @@ static const struct branch *branch_of(const struct item *item)
     return item->extra;
 }
 
+static struct contents contents_of(const struct item *item)
+{
+    const struct branch *branch = branch_of(item);
+
+    if (branch->device->is_switch)
+        return roll_up_contents(&branch->tree->roll_up, branch->device);
+    return (struct contents){.severity = (enum severity)row_int(item->row, PORT_SEVERITY)};
+}
+
 static bool has_children(const struct item *item)
 {
-    return branch_of(item)->switches + branch_of(item)->hosts > 0;
+    struct contents contents = contents_of(item);
+
+    return contents.switches + contents.hosts > 0;
 }
 
 void topology_fold(struct table *table, bool fold)
@@ -266,17 +202,21 @@ static void draw_name(const struct item *item, struct buf *out)
 
 static const char *level_name(const struct item *item, struct buf *scratch UNUSED)
 {
-    return schema_choice_name(PORT_SEVERITY, item->severity);
+    return schema_choice_name(PORT_SEVERITY, contents_of(item).severity);
 }
 
 static void draw_level(const struct item *item, struct buf *out)
 {
-    value_add_level(out, item->severity);
+    value_add_level(out, contents_of(item).severity);
 }
 
 static bool load_percent(const struct item *item, double *percent)
 {
-    *percent = branch_of(item)->load;
+    const struct branch *branch = branch_of(item);
+
+    if (!branch->device->is_switch)
+        return view_port_load(item->row, percent);
+    *percent = roll_up_load(&branch->tree->roll_up, branch->device);
     return !isnan(*percent);
 }
 
@@ -292,15 +232,15 @@ static const char *uplink_name(const struct item *item, struct buf *scratch)
     return scratch->data;
 }
 
-static const char *contents(const struct item *item, struct buf *scratch)
+static const char *contents_text(const struct item *item, struct buf *scratch)
 {
-    const struct branch *branch = branch_of(item);
+    struct contents contents = contents_of(item);
 
-    if (branch->switches)
-        ink_counted(scratch, branch->switches, "switch");
-    if (branch->hosts) {
+    if (contents.switches)
+        ink_counted(scratch, contents.switches, "switch");
+    if (contents.hosts) {
         buf_separate(scratch, ", ");
-        ink_counted(scratch, branch->hosts, "host port");
+        ink_counted(scratch, contents.hosts, "host port");
     }
     return buf_text(scratch);
 }
@@ -314,7 +254,7 @@ static void draw_contents(const struct item *item, struct buf *out)
     else if (row_int(item->row, DEVICE_MISSED) > 0)
         ink_text(out, ROLE_CRITICAL, "does not answer");
     else
-        buf_puts(out, contents(item, &scratch));
+        buf_puts(out, contents_text(item, &scratch));
     buf_free(&scratch);
 }
 
@@ -324,18 +264,20 @@ static const struct column columns[] = {
     {"level", "LEVEL", "The worst finding on its links and below", .text = level_name, .draw = draw_level},
     {"load", "BUSIEST LINK", "The busiest of its links and those below", .number = load_percent,
      .unit = UNIT_PERCENT, .bar = true, .priority = 1},
-    {"below", "BELOW OR LINK", "What hangs on a switch; a host's link", .text = contents,
+    {"below", "BELOW OR LINK", "What hangs on a switch; a host's link", .text = contents_text,
      .draw = draw_contents, .min_width = 16, .priority = 2},
     {"uplink", "ON PORT", "The port above, and how many more links lead there", .text = uplink_name,
      .min_width = 12, .priority = 3, .optional = true},
     {0},
 };
 
-static const struct table_spec tree = {"topology", "line", KIND_NONE, columns, list_tree, .tree = true};
+static const struct memo_spec memo = {sizeof(struct tree), read_tree, free_tree};
+static const struct table_spec lines = {"topology", "line",        KIND_NONE,   columns,
+                                        list_tree,  .memo = &memo, .tree = true};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {
     view_explain_source(model, "fabric", "No links were found.", out);
 }
 
-const struct view topology_view = {"Topology", {&tree}, .explain_empty = explain_empty};
+const struct view topology_view = {"Topology", {&lines}, .explain_empty = explain_empty};

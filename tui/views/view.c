@@ -1,9 +1,8 @@
 #include "views/view.h"
 
-#include "base/text.h"
+#include "base/units.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 const struct view *const view_table[VIEW_COUNT] = {
@@ -54,42 +53,44 @@ void view_add_choice(struct buf *out, const struct row *row, enum field field, c
 }
 
 /* Filters call this for every port, so it does without printf. */
-static void add_end_name(struct buf *out, const struct row *device, uint64_t number)
+void view_add_end_name(struct buf *out, const char *device, bool is_switch, uint64_t number)
 {
-    const char *name = row_text(device, DEVICE_NAME);
     char digits[24], *first = digits + sizeof(digits);
 
+    if (is_switch || number != 1) {
+        do
+            *--first = (char)('0' + number % 10);
+        while ((number /= 10) > 0);
+        *--first = '/';
+    }
+    size_t length = strlen(device), more = (size_t)(digits + sizeof(digits) - first);
+    memcpy(mempcpy(buf_reserve(out, length + more), device, length), first, more);
+    buf_extend(out, length + more);
+}
+
+static void add_end(struct buf *out, const struct row *device, uint64_t number)
+{
+    const char *name = row_text(device, DEVICE_NAME);
+    bool is_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH);
+
     if (name)
-        buf_puts(out, name);
+        view_add_end_name(out, name, is_switch, number);
     else
-        value_add(out, device, DEVICE_GUID);
-    if (number == 1 && !row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH))
-        return;
-    do
-        *--first = (char)('0' + number % 10);
-    while ((number /= 10) > 0);
-    *--first = '/';
-    buf_add(out, first, (size_t)(digits + sizeof(digits) - first));
+        view_add_end_name(out, units_guid(row_uint(device, DEVICE_GUID)).text, is_switch, number);
 }
 
 void view_add_port_name(struct buf *out, const struct row *port)
 {
-    add_end_name(out, row_parent(port), row_key(port)->number[1]);
-}
-
-struct row *view_peer_device(const struct row *port)
-{
-    uint64_t guid = row_uint(port, PORT_PEER_GUID);
-
-    return guid ? model_find(row_model(port), KIND_DEVICE, KEY(.number = {guid})) : NULL;
+    add_end(out, row_parent(port), row_key(port)->number[1]);
 }
 
 bool view_add_peer_name(struct buf *out, const struct row *port)
 {
-    const struct row *device = view_peer_device(port);
+    uint64_t guid = row_uint(port, PORT_PEER_GUID);
+    const struct row *device = guid ? model_find(row_model(port), KIND_DEVICE, KEY(.number = {guid})) : NULL;
 
     if (device)
-        add_end_name(out, device, row_uint(port, PORT_PEER_PORT));
+        add_end(out, device, row_uint(port, PORT_PEER_PORT));
     return device != NULL;
 }
 
@@ -137,29 +138,4 @@ bool view_port_load(const struct row *port, double *percent)
         return false;
     *percent = fmax(sent, received);
     return true;
-}
-
-struct named_device {
-    const char *name;
-    struct row *row;
-};
-
-static int compare_devices(const void *left_device, const void *right_device)
-{
-    const struct named_device *left = left_device, *right = right_device;
-    int order = text_compare_natural(left->name, right->name);
-
-    return order ? order : key_compare(row_key(left->row), row_key(right->row));
-}
-
-void view_sort_devices(struct vec *devices)
-{
-    struct named_device *named = mem_new(devices->count + 1, sizeof(*named));
-
-    for (size_t i = 0; i < devices->count; i++)
-        named[i] = (struct named_device){row_string(devices->items[i], DEVICE_NAME), devices->items[i]};
-    qsort(named, devices->count, sizeof(*named), compare_devices);
-    for (size_t i = 0; i < devices->count; i++)
-        devices->items[i] = named[i].row;
-    free(named);
 }

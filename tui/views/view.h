@@ -1,5 +1,5 @@
 /* The views: one file each, holding its columns and whatever else it draws. A view reads whichever model it
- * is handed, and keeps no state. */
+ * is handed, and keeps no state but its table's memo. */
 #pragma once
 
 #include "views/heat_map.h"
@@ -16,7 +16,7 @@ struct scene {
     const struct row *selected;
     /* In the first table. */
     size_t row_count;
-    enum heat heat;
+    struct heat_map *map;
 };
 
 struct view {
@@ -50,8 +50,7 @@ void view_add_choice(struct buf *out, const struct row *row, enum field field, c
                      size_t count);
 /* "leaf02/4", "node22 mlx5_0" */
 void view_add_port_name(struct buf *out, const struct row *port);
-/* The device that the link leads to, or last led to. For many ports it is much quicker than port_peer. */
-struct row *view_peer_device(const struct row *port);
+void view_add_end_name(struct buf *out, const char *device, bool is_switch, uint64_t number);
 /* The other end, by the same kind of name. False if there has been none. */
 bool view_add_peer_name(struct buf *out, const struct row *port);
 /* "4x HDR", or the state if it is not active. */
@@ -60,5 +59,3 @@ void view_add_link(struct buf *out, const struct row *port);
 void view_add_jobs(struct buf *out, const struct row *node);
 /* The busier direction of a link. */
 bool view_port_load(const struct row *port, double *percent);
-/* Into the natural order of their names. */
-void view_sort_devices(struct vec *devices);

@@ -13,9 +13,9 @@ struct item {
     const struct row *row;
     /* Tells apart the places of a row that a tree shows more than once. */
     uint64_t path;
-    /* Both are the view's own. The table frees `extra`. */
+    /* Both are the view's own. A detail's grid leaves them empty. */
     enum severity severity;
-    void *extra;
+    const void *extra;
 };
 
 struct column {
@@ -32,6 +32,8 @@ struct column {
      */
     bool (*number)(const struct item *item, double *value);
     const char *(*text)(const struct item *item, struct buf *scratch);
+    /* Optional: a number that sorts as the text would, and is quicker to get. NAN is unknown. */
+    double (*order)(const struct item *item);
     enum unit unit;
     /* A percent that is drawn with a bar. */
     bool bar;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 enum {
-    GAP = 2,
     COLUMN_GAP = 4,
     NARROWEST_WRAP = 18,
     FACT_VALUE_WIDTH = 19
@@ -68,7 +67,7 @@ void page_grid(struct page *page, struct buf *rows, const char *alignment)
         ink_repeat(&page->text, " ", right ? slack : 0);
         buf_printf(&page->text, "%s%s%s", last ? INK_HANG : "", cell, last ? "\n" : "");
         if (!last)
-            ink_repeat(&page->text, " ", right ? GAP : slack + GAP);
+            ink_repeat(&page->text, " ", right ? PAGE_GRID_GAP : slack + PAGE_GRID_GAP);
     }
     free(text);
 }
@@ -80,13 +79,13 @@ void page_facts(struct page *page, struct buf *rows)
     bool last;
 
     measure_columns(text, widths);
-    int label_width = widths[0] + 1, pitch = label_width + FACT_VALUE_WIDTH + GAP;
-    pitch = int_min(pitch, int_max((page->width + GAP) / 2, label_width + 12));
+    int label_width = widths[0] + 1, pitch = label_width + FACT_VALUE_WIDTH + PAGE_GRID_GAP;
+    pitch = int_min(pitch, int_max((page->width + PAGE_GRID_GAP) / 2, label_width + 12));
     while (*rest) {
         const char *label = next_cell(&rest, &last), *value = last ? "" : next_cell(&rest, &last);
-        int start = (x + GAP + pitch - 1) / pitch * pitch, width = label_width + ink_width(value);
+        int start = (x + PAGE_GRID_GAP + pitch - 1) / pitch * pitch, width = label_width + ink_width(value);
 
-        if (x > 0 && start + int_max(width, pitch - GAP) > page->width) {
+        if (x > 0 && start + int_max(width, pitch - PAGE_GRID_GAP) > page->width) {
             buf_puts(&page->text, "\n");
             x = 0;
         }

@@ -7,7 +7,8 @@
 
 enum {
     PAGE_LABEL_WIDTH = 10,
-    PAGE_GRID_COLUMNS = 32
+    PAGE_GRID_COLUMNS = 32,
+    PAGE_GRID_GAP = 2
 };
 
 struct page {

@@ -53,6 +53,7 @@ struct table *table_new(const struct table_spec *spec)
     struct table *table = mem_new(1, sizeof(*table));
 
     table->spec = spec;
+    table->memo = spec->memo ? mem_new(1, spec->memo->size) : NULL;
     for (const struct column *column = spec->columns; column->name; column++)
         add_column(table, *column);
     table->own_count = table->column_count;
@@ -67,7 +68,9 @@ void table_free(struct table *table)
 {
     if (!table)
         return;
-    table_invalidate(table);
+    if (table->memo)
+        table->spec->memo->free(table->memo);
+    free(table->memo);
     table_clear_tags(table);
     map_free(&table->toggled, NULL);
     row_ref_set(&table->selected, NULL);
@@ -90,13 +93,16 @@ struct item *table_add(struct table *table, const struct row *row)
     return &table->items[table->item_count++];
 }
 
+static void drop_list(struct table *table)
+{
+    table->item_count = table->ranking.count = 0;
+    table->listed = table->ranked = false;
+}
+
 void table_invalidate(struct table *table)
 {
-    for (size_t i = 0; i < table->item_count; i++)
-        free(table->items[i].extra);
-    table->item_count = table->ranking.count = 0;
+    drop_list(table);
     table->model = NULL;
-    table->ranked = false;
 }
 
 bool table_sorts_descending(const struct table *table)
@@ -120,6 +126,8 @@ static void rank_items(struct table *table)
             continue;
         if (column->listed_order)
             ranking_add_number(&table->ranking, i, (double)i);
+        else if (column->order)
+            ranking_add_number(&table->ranking, i, column->order(item));
         else if (by_text)
             ranking_add_text(&table->ranking, i, column_text(column, item, &scratch));
         else
@@ -170,18 +178,27 @@ static void place_selection(struct table *table, bool follow_top)
         put_cursor(table, 0);
 }
 
+static void list_items(struct table *table)
+{
+    if (table->spec->list) {
+        table->spec->list(table, table->model);
+    } else {
+        model_each (row, table->model, table->spec->kind)
+            table_add(table, row);
+    }
+    table->listed = true;
+}
+
 void table_update(struct table *table, const struct model *model, bool follow_top)
 {
     if (table->model != model) {
-        table_invalidate(table);
+        drop_list(table);
         table->model = model;
-        if (table->spec->list) {
-            table->spec->list(table, model);
-        } else {
-            model_each (row, model, table->spec->kind)
-                table_add(table, row);
-        }
+        if (table->memo)
+            table->spec->memo->read(table->memo, model);
     }
+    if (!table->listed)
+        list_items(table);
     if (table->ranked)
         return;
     rank_items(table);
@@ -253,7 +270,7 @@ bool table_set_filter(struct table *table, const char *text, struct error *error
     } else {
         table->ranked = false;
         if (table->spec->tree)
-            table_invalidate(table);
+            drop_list(table);
         table_update(table, model, filter != NULL);
     }
     /* The operator is looking, so the first match may take the selection. */
@@ -343,5 +360,5 @@ void table_toggle(struct table *table, uint64_t path)
 {
     if (!map_remove(&table->toggled, units_guid(path).text))
         map_put(&table->toggled, units_guid(path).text, table);
-    table_invalidate(table);
+    drop_list(table);
 }

@@ -11,6 +11,16 @@
 
 struct table;
 
+/* What a view works out once a sample, for its `list` and its columns. The table keeps it from one sample to
+ * the next. */
+struct memo_spec {
+    /* It starts as zeroes. */
+    size_t size;
+    void (*read)(void *memo, const struct model *model);
+    /* Frees what it holds. */
+    void (*free)(void *memo);
+};
+
 struct table_spec {
     /* Its section in the remembered layout. */
     const char *name;
@@ -24,6 +34,8 @@ struct table_spec {
     void (*list)(struct table *table, const struct model *model);
     /* The name of the column that it starts sorted by. The default is the first. */
     const char *sort;
+    /* Optional. */
+    const struct memo_spec *memo;
     /* It is listed anew for each filter, and cannot be sorted. */
     bool tree;
     /* New rows come in at the top, and a selection there stays there. */
@@ -64,10 +76,11 @@ struct table {
 
     /* Good for one sample of one model. */
     const struct model *model;
+    void *memo;
     struct item *items;
     size_t item_count, item_capacity;
     struct ranking ranking;
-    bool ranked;
+    bool listed, ranked;
 
     struct row_ref selected;
     uint64_t selected_path;
