@@ -28,6 +28,8 @@ struct agent_request {
     struct agent_link *link;
     int64_t id;
     struct agent_request_options options;
+    /* Its line, while it waits for its turn. */
+    struct buf unsent;
     /* Zero for none. */
     double deadline;
     bool cancelled;
@@ -41,6 +43,7 @@ struct agent_link {
     struct decoder decoder;
     struct agent_wishes wishes;
     struct buf pending;
+    /* Of struct agent_request, oldest first. */
     struct vec requests;
     int64_t last_id;
     double allowance_bytes, received_at, unsampled_since;
@@ -94,6 +97,19 @@ struct agent_link *agent_link_new(struct live *live, const struct check_list *ch
     return link;
 }
 
+/* An agent refuses more than its limit, so only the oldest requests are with it. */
+static void send_waiting_requests(struct agent_link *link)
+{
+    for (size_t i = 0; i < link->requests.count && i < PROTOCOL_REQUEST_LIMIT; i++) {
+        struct agent_request *request = link->requests.items[i];
+        if (request->unsent.length == 0 || request->cancelled)
+            continue;
+        if (request->options.timeout_seconds > 0)
+            request->deadline = loop_seconds(link) + request->options.timeout_seconds;
+        send_and_free(link, &request->unsent);
+    }
+}
+
 static void finish(struct agent_link *link, size_t index, bool ok, const char *text)
 {
     struct agent_request *request = vec_remove_at(&link->requests, index);
@@ -102,6 +118,7 @@ static void finish(struct agent_link *link, size_t index, bool ok, const char *t
     request->cancelled = true;
     request->options.on_done(request->options.context, ok, buf_text(&clean));
     buf_free(&clean);
+    buf_free(&request->unsent);
     free(request);
 }
 
@@ -241,6 +258,7 @@ bool agent_link_receive(struct agent_link *link, const char *bytes, size_t lengt
     if (result != FEED_OK || !check_progress(link, now))
         return false;
     expire_requests(link, now);
+    send_waiting_requests(link);
     keep_agent_informed(link);
     keep_agent_in_step(link, now);
     return true;
@@ -282,16 +300,12 @@ struct agent_request *agent_link_request(struct agent_link *link, const struct a
         return NULL;
     struct agent_request *request = mem_new(1, sizeof(*request));
     *request = (struct agent_request){.link = link, .id = ++link->last_id, .options = *options};
-    if (options->timeout_seconds > 0)
-        request->deadline = loop_seconds(link) + options->timeout_seconds;
     vec_push(&link->requests, request);
-
-    struct buf line = {0};
-    buf_printf(&line, "request id=%lld", (long long)request->id);
-    message_add(&line, "name", options->name);
-    message_add_pairs(&line, options->arguments);
-    buf_puts(&line, "\n");
-    send_and_free(link, &line);
+    buf_printf(&request->unsent, "request id=%lld", (long long)request->id);
+    message_add(&request->unsent, "name", options->name);
+    message_add_pairs(&request->unsent, options->arguments);
+    buf_puts(&request->unsent, "\n");
+    send_waiting_requests(link);
     return request;
 }
 
@@ -300,6 +314,10 @@ void agent_request_cancel(struct agent_request *request)
     if (request->cancelled || request->link->closing)
         return;
     request->cancelled = true;
+    if (request->unsent.length > 0) {
+        request->deadline = loop_seconds(request->link);
+        return;
+    }
     request->deadline = loop_seconds(request->link) + CANCEL_SECONDS;
     struct buf line = {0};
     buf_printf(&line, "cancel id=%lld\n", (long long)request->id);

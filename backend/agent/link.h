@@ -37,7 +37,8 @@ struct agent_request_options {
     const char *name;
     /* NULL, or keys and values in turn, ended by NULL. A key may repeat; "id" and "name" are taken. */
     const char *const *arguments;
-    /* Then it is cancelled and fails. Zero for none. */
+    /* From when the agent is given it, which may be after others have ended. Then it is cancelled and fails.
+     * Zero for none. */
     double timeout_seconds;
     /* Optional. The values are as the node sent them: untrusted, and not cleaned. */
     void (*on_progress)(void *context, const struct message *progress);

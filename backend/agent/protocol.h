@@ -52,6 +52,8 @@ enum {
     PROTOCOL_WORD_LIMIT = 128,
     /* A longer value is cut when it is written. */
     PROTOCOL_VALUE_LIMIT = 4096,
+    /* An agent serves this many requests at once, and refuses any more. */
+    PROTOCOL_REQUEST_LIMIT = 15,
 };
 
 #define GOVERNOR_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"

@@ -9,5 +9,5 @@
 void refusal_describe(struct buf *detail, const char *ours, const char *theirs);
 /* For a command that ended. A negative status means that it was killed. */
 void refusal_from_exit(struct buf *detail, int status, const char *errors);
-/* For ssh's own failure. Sets `reach` and `transient`. */
+/* For ssh's own failure. Sets `reach`, `transient` and `hung_up`. */
 void refusal_from_openssh(const char *errors, bool logged_in, struct stream_end *end, struct buf *detail);

@@ -1,5 +1,5 @@
 /* A two-way byte stream to a shell on a node: what every transport gives. Callbacks never run inside a call
- * to the stream. A stream frees itself after on_end or stream_close. */
+ * to the stream. A stream frees itself after on_end or `close`. */
 #pragma once
 
 #include "model/schema.h"

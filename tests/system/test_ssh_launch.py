@@ -88,6 +88,18 @@ def test_the_shell_agent_judges_logins(nodes, own):
     assert logins[editor.pid]["tty"] is None
 
 
+@pytest.mark.parametrize("name", ["plain", "other-machine"])
+def test_a_login_with_a_huge_environment_does_not_cut_its_node_off(nodes, own, name):
+    login = nodes[name].login("alice")
+    login.type("long=$(printf %06000d 7); wide=$(echo $long | tr 0 %)")
+    login.type("exec env SSH_CLIENT=$wide SSH_CONNECTION=$wide SLURM_JOB_ID=$long sh -c 'echo go$((1+1)); read a'")
+    login.wait_for("go2")
+    [seen] = own(Fabtop(nodes=nodes)).snapshot("-w", name)["nodes"]
+    login.type("")
+    assert seen["reach"] == "ok", seen["reach_detail"]
+    assert [session["origin"][:3] for session in seen["sessions"] if session["pid"] == login.pid] == ["%%%"]
+
+
 @pytest.mark.parametrize("capture", ["128arm", "16em64t", "256ppc", "20em64t"])
 def test_both_agents_count_the_same_cpus(nodes, own, real_data, capture):
     fabtop = own(Fabtop(nodes=nodes))

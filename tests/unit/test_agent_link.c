@@ -86,9 +86,12 @@ static void bounds_end_the_connection(void **state)
     assert_refused(*state, HELLO, "%d", "more than 16384 bytes");
     assert_refused(*state, HELLO, "node cpus=%d\n", "too much");
     assert_refused(*state, HELLO, "session pid=%d\n", "more than 4096 rows");
+    assert_refused(*state, HELLO, "socket id=%d\n", "more than 1024 rows of type socket");
+    assert_refused(*state, HELLO, "core cpu=%d\n", "more than 8192 rows of type core");
     assert_refused(*state, HELLO, "sample time=%d\n", "too much");
     assert_refused(*state, HELLO, "hca name=a guid=%d\n", "keep changing");
     assert_refused(*state, HELLO, "port port=1 hca=%d\n", "more than 512 rows");
+    assert_refused(*state, HELLO, "port hca=1 port=%d\n", "more than 1024 rows of type port");
     assert_refused(*state, HELLO, "socket cpus=%d\n", "without its key");
 }
 
@@ -198,6 +201,27 @@ static void every_request_ends_once(void **state)
     buf_free(&log);
 }
 
+static void requests_past_the_agents_limit_wait_their_turn(void **state)
+{
+    struct agent_rig *rig = *state;
+    struct buf log = {0};
+    struct agent_request_options options = {.name = "work", .on_done = note_done, .context = &log};
+    for (int i = 0; i < PROTOCOL_REQUEST_LIMIT; i++)
+        agent_link_request(rig->link, &options);
+    assert_contains(rig->sent.data, "request id=15 ");
+    buf_truncate(&rig->sent, 0);
+    agent_request_cancel(agent_link_request(rig->link, &options));
+    agent_link_request(rig->link, &options);
+    agent_link_request(rig->link, &options);
+    assert_string_equal(buf_text(&rig->sent), "");
+    assert_true(agent_rig_say(rig, "done id=3 ok=1 text=third\n"));
+    assert_string_equal(buf_text(&log), "[ok: third][failed: cancelled]");
+    assert_string_equal(buf_text(&rig->sent), "request id=17 name=work\n");
+    agent_rig_reconnect(rig);
+    assert_null(strstr(rig->sent.data, "id=18"));
+    buf_free(&log);
+}
+
 /* How long after the next tick the link asks its agent to sample, or -1 if it says nothing. */
 static long beat_after_tick(struct agent_rig *rig, uint64_t tick_in_ms)
 {
@@ -234,6 +258,7 @@ int main(void)
         TEST(logins_get_their_verdicts),
         TEST(a_slow_clock_does_not_age_a_login),
         TEST(every_request_ends_once),
+        TEST(requests_past_the_agents_limit_wait_their_turn),
         TEST(an_agent_is_kept_in_step_between_two_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 #include "actions/node/ask.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -85,29 +86,32 @@ static void add_target(struct plan *plan, const struct row *session)
     free(who);
 }
 
-static bool is_target(const struct plan *plan, const struct row *session)
+/* `added` holds those that the plan has: a login may be chosen both by its row and by its finding. */
+static bool add_login(struct plan *plan, const struct row *row, struct map *added, struct error *error)
 {
-    vec_each (const struct plan_target *, target, &plan->targets)
-        if (key_compare(&target->row.key, row_key(session)) == 0)
-            return true;
-    return false;
+    const struct row *session = session_of(row);
+    if (!session)
+        return error_set(error, "choose the logins to end in the Sessions view");
+    const char *node = row_text(session, SESSION_NODE), *refusal = ask_refusal(plan->live, node);
+    if (!refusal && !row_known(session, SESSION_START_TICKS))
+        refusal = "its logins are out of date";
+    if (refusal)
+        return error_set(error, "%s: %s", node, refusal);
+    char *key = mem_printf("%s/%lld", node, (long long)row_int(session, SESSION_PID));
+    if (!map_put(added, key, (void *)session))
+        add_target(plan, session);
+    free(key);
+    return true;
 }
 
 static bool plan_logins(struct plan *plan, const struct vec *rows, struct error *error)
 {
-    vec_each (const struct row *, row, rows) {
-        const struct row *session = session_of(row);
-        if (!session)
-            return error_set(error, "choose the logins to end in the Sessions view");
-        const char *node = row_text(session, SESSION_NODE), *refusal = ask_refusal(plan->live, node);
-        if (!refusal && !row_known(session, SESSION_START_TICKS))
-            refusal = "its logins are out of date";
-        if (refusal)
-            return error_set(error, "%s: %s", node, refusal);
-        if (!is_target(plan, session))
-            add_target(plan, session);
-    }
-    return true;
+    struct map added = {0};
+    bool good = true;
+    vec_each (const struct row *, row, rows)
+        good = good && add_login(plan, row, &added, error);
+    map_free(&added, NULL);
+    return good;
 }
 
 static bool describe(struct plan *plan, UNUSED struct error *error)

@@ -69,12 +69,27 @@ void logins_free(struct logins *logins)
     report_free(&logins->report);
 }
 
+static int compare_leader(const void *pid, const void *login)
+{
+    int left = *(const int *)pid, right = (*(struct login *const *)login)->leader.pid;
+    return (left > right) - (left < right);
+}
+
 static struct login *find_login(const struct logins *logins, int pid)
 {
-    vec_each (struct login *, login, &logins->list)
-        if (login->leader.pid == pid)
-            return login;
-    return NULL;
+    const struct vec *list = &logins->list;
+    void **found =
+        list->count ? bsearch(&pid, list->items, list->count, sizeof(void *), compare_leader) : NULL;
+    return found ? *found : NULL;
+}
+
+static void insert_login(struct vec *list, struct login *login)
+{
+    size_t at = list->count;
+    vec_push(list, login);
+    for (; at > 0 && compare_leader(&login->leader.pid, &list->items[at - 1]) < 0; at--)
+        list->items[at] = list->items[at - 1];
+    list->items[at] = login;
 }
 
 static void read_command(struct login *login, struct tree *tree)
@@ -119,7 +134,7 @@ static void add_login(struct logins *logins, struct tree *tree, const struct pro
                             .cpu_percent = -1,
                             .present = true};
     read_terminal(login, tree);
-    vec_push(&logins->list, login);
+    insert_login(&logins->list, login);
 }
 
 /* Every connection is a candidate with no terminal, and ruling each out takes a read. True if a login has

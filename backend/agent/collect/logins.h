@@ -5,6 +5,7 @@
 
 /* Starts as {0}. */
 struct logins {
+    /* In order of their leaders' pids. */
     struct vec list;
     uint64_t terminals_hash;
     /* A terminal appears a moment before its shell, so a change is followed up until then. */

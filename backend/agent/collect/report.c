@@ -32,15 +32,26 @@ static size_t word_length(const char *words)
     return *words ? 1 + strcspn(words + 1, " ") : 0;
 }
 
-static void add_changed_words(struct buf *out, const char *old, const char *new)
+/* Users choose some of the values, and the console drops an agent for one line that is too long. So a row
+ * takes as many lines as it needs. */
+static void add_changes(struct report *report, const char *old, const char *new)
 {
+    struct buf *out = &report->changes;
+    size_t line_at = out->length;
+    buf_puts(out, report->identity.data);
     while (*new) {
         size_t old_length = word_length(old), new_length = word_length(new);
-        if (old_length != new_length || memcmp(old, new, new_length) != 0)
+        if (old_length != new_length || memcmp(old, new, new_length) != 0) {
+            if (out->length - line_at + new_length > PROTOCOL_LINE_LIMIT) {
+                line_at = out->length + 1;
+                buf_printf(out, "\n%s", report->identity.data);
+            }
             buf_add(out, new, new_length);
+        }
         old += old_length;
         new += new_length;
     }
+    buf_puts(out, "\n");
 }
 
 static void finish_row(struct report *report)
@@ -54,9 +65,7 @@ static void finish_row(struct report *report)
     }
     row->pass = report->pass;
     if (strcmp(buf_text(&row->fields), buf_text(&report->fields)) != 0) {
-        buf_puts(&report->changes, report->identity.data);
-        add_changed_words(&report->changes, buf_text(&row->fields), buf_text(&report->fields));
-        buf_puts(&report->changes, "\n");
+        add_changes(report, buf_text(&row->fields), buf_text(&report->fields));
         buf_truncate(&row->fields, 0);
         buf_puts(&row->fields, buf_text(&report->fields));
     }

@@ -11,21 +11,11 @@ struct request {
     const struct message *arguments;
     /* The site allows `sudo -n`. */
     bool sudo;
-    /* NULL for the running system. */
-    const char *sysroot;
     /* The handler may put the text of a success here. */
     struct buf result;
     int64_t id;
     int reply_fd;
 };
-
-struct request_handler {
-    const char *name;
-    bool (*run)(struct request *request, struct error *error);
-};
-
-/* Each list is ended by a NULL name. A read-only console gets none, and a sysroot rules out the actions. */
-extern const struct request_handler action_handlers[], probe_handlers[];
 
 /* Sends one progress line of keys and values in turn, ended by NULL. It blocks to keep under the rate that
  * the console accepts, about 500 KB a second. */

@@ -1,7 +1,7 @@
 #include "agent/program/workers.h"
 
 #include "agent/collect/run.h"
-#include "agent/program/request.h"
+#include "agent/program/probe.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -15,10 +15,15 @@
 
 static const double PROGRESS_BYTES_PER_SECOND = 500e3;
 
-const struct request_handler action_handlers[] = {
-    {"end-login", end_login},
-    {"set-governor", set_governor},
-    {NULL, NULL},
+static const struct request_handler {
+    const char *name;
+    bool (*run)(struct request *request, struct error *error);
+    /* An action, which a sysroot rules out. */
+    bool changes_node;
+} HANDLERS[] = {
+    {"end-login", end_login, true},        {"set-governor", set_governor, true},
+    {"probe-jitter", probe_jitter, false}, {"probe-perftest", probe_perftest, false},
+    {"probe-files", probe_files, false},
 };
 
 static struct buf *output(const struct workers *workers)
@@ -91,11 +96,12 @@ static pid_t fork_worker(struct workers *workers, int64_t id, int *reply_fd)
     return pid;
 }
 
-static const struct request_handler *find_handler(const struct request_handler *handler, const char *name)
+static const struct request_handler *find_handler(const char *name)
 {
-    while (handler->name && !text_equal(handler->name, name))
-        handler++;
-    return handler->name ? handler : NULL;
+    for (size_t i = 0; i < COUNT_OF(HANDLERS); i++)
+        if (text_equal(HANDLERS[i].name, name))
+            return &HANDLERS[i];
+    return NULL;
 }
 
 static _Noreturn void serve(const struct request_handler *handler, struct request *request)
@@ -111,25 +117,21 @@ static _Noreturn void serve(const struct request_handler *handler, struct reques
 void workers_start_request(struct workers *workers, const struct message *message)
 {
     struct scene *scene = collector_scene(workers->collector);
-    const char *name = message_get(message, "name");
-    const struct request_handler *action = find_handler(action_handlers, name);
-    const struct request_handler *handler = action ? action : find_handler(probe_handlers, name);
-    struct request request = {.arguments = message,
-                              .sudo = scene->settings.sudo,
-                              .sysroot = scene->sysroot,
-                              .id = message_int(message, "id", 0)};
+    const struct request_handler *handler = find_handler(message_get(message, "name"));
+    struct request request = {
+        .arguments = message, .sudo = scene->settings.sudo, .id = message_int(message, "id", 0)};
     const char *refusal = NULL;
     if (!handler || request.id <= 0)
         refusal = "this agent does not know the request";
     else if (scene->settings.read_only)
         refusal = "fabtop is read-only";
-    else if (action && scene->sysroot)
+    else if (handler->changes_node && scene->sysroot)
         refusal = "the agent reads a sysroot, and takes no actions";
     pid_t pid = refusal ? -1 : fork_worker(workers, request.id, &request.reply_fd);
     if (pid == 0)
         serve(handler, &request);
     if (pid > 0)
-        workers->list[workers->count - 1].changes_node = action;
+        workers->list[workers->count - 1].changes_node = handler->changes_node;
     else
         add_done(&scene->out, request.id, false, refusal ? refusal : strerror(errno));
 }

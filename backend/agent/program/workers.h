@@ -7,7 +7,8 @@
 #include <sys/types.h>
 
 enum {
-    WORKER_LIMIT = 16,
+    /* One is for the checks. */
+    WORKER_LIMIT = PROTOCOL_REQUEST_LIMIT + 1,
     /* The id of the worker that runs the checks. A request's id is positive. */
     CHECKS_ID = 0,
 };

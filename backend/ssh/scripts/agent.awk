@@ -28,8 +28,9 @@ function quote(text) {
     return "\"" text "\""
 }
 
+# Users choose some values, and the console drops an agent for one line that is too long.
 function word(key, value) {
-    return " " key "=" encode(value)
+    return " " key "=" encode(substr(value, 1, 256))
 }
 
 function whole(key, value) {
@@ -203,7 +204,7 @@ function read_processes(    path, text, pid, field) {
 }
 
 function is_sshd(pid) {
-    return pid in program && program[pid] ~ /^sshd(-session)?$/
+    return pid in program && program[pid] ~ /^(hpn|gsi)?sshd(-session)?$/
 }
 
 function login_above(pid,    depth) {
@@ -217,7 +218,7 @@ function login_above(pid,    depth) {
 
 function describe_login(pid, ticks,    field, user, origin, major, key) {
     user = content("proc/" parent[pid] "/cmdline")
-    if (!sub(/^sshd(-session)?: /, "", user) || !sub(/@[^@]*$/, "", user))
+    if (!sub(/^[a-z]*sshd(-session)?: /, "", user) || !sub(/@[^@]*$/, "", user))
         user = ""
     split(content("proc/" pid "/environ"), origin, /[= ]/)
     split(fields[pid], field, " ")
@@ -237,6 +238,15 @@ function describe_login(pid, ticks,    field, user, origin, major, key) {
     last_scan[key] = now
 }
 
+function forget_ended_logins(    key, part) {
+    for (key in last_scan) {
+        split(key, part, " ")
+        if (!(part[1] in login)) {
+            delete last_scan[key]; delete last_used[key]; delete computed[part[1]]; delete tty[part[1]]
+        }
+    }
+}
+
 function scan_logins(    pid, top, ticks, own, titles, environments) {
     read_processes()
     for (pid in parent) {
@@ -250,12 +260,13 @@ function scan_logins(    pid, top, ticks, own, titles, environments) {
         environments = environments " proc/" pid "/environ"
     }
     gather("grep -aH . /dev/null" titles " | tr \"\\000\" \" \"; " \
-           "grep -azH ^SSH_CLIENT= /dev/null" environments " | tr \"\\000\" \"\\n\"")
+           "grep -azH ^SSH_CLIENT= /dev/null" environments " | tr \"\\n\\000\" \" \\n\"")
     split("", login)
     for (pid in ticks) {
         if (!(pid in own) && !index(substr(content("proc/" pid "/cmdline"), 1, 200), name))
             describe_login(pid, ticks[pid])
     }
+    forget_ended_logins()
 }
 
 # A terminal's access time is its last input, and its modification time its last output.
