@@ -71,6 +71,7 @@ static const struct example {
 
     {"node system.rdma_fault=no%20driver\n", .finding = "driver-mismatch warning node4: no driver"},
     {"hca name=mlx5_0 verbs_fault=ABI\n", .finding = "driver-mismatch warning node4: mlx5_0: ABI"},
+    {"hca name=mlx5_0 verbs_fault=ABI\n", "driver-mismatch warning node[3-4]: mlx5_0: ABI", .odd = 2},
     {PCIE "pcie.megatransfers=16000 pcie.lanes=8\n",
      .finding = "warning node4: mlx5_0's PCIe link is 16 GT/s x8"},
     {PCIE "pcie.megatransfers=8000 pcie.slot_megatransfers=8000 pcie.lanes=16\n",

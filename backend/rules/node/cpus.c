@@ -6,6 +6,7 @@
 
 enum {
     LOAD_SLACK_PERCENT = 25,
+    SOCKETS_SHOWN = 8,
 };
 
 static bool is_below(int64_t value, double percent, int64_t reference)
@@ -75,10 +76,10 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
 {
     const struct config *config = judge->config;
     int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ), nominal = known_int(socket, SOCKET_BUSY_NOMINAL);
-    const struct row *sibling = mhz ? fastest_sibling(socket) : NULL;
+    const struct row *sibling = fastest_sibling(socket);
     int64_t sibling_mhz = known_int(sibling, SOCKET_BUSY_MHZ);
     bool below_sibling = is_below(mhz, config->slow_socket_sibling_percent, sibling_mhz);
-    if (!mhz || (!below_sibling && !is_below(mhz, config->slow_socket_nominal_percent, nominal)))
+    if (!below_sibling && !is_below(mhz, config->slow_socket_nominal_percent, nominal))
         return;
     const char *node = row_text(socket, SOCKET_NODE);
     long long id = row_int(socket, SOCKET_ID), busy = row_int(socket, SOCKET_BUSY_CPUS);
@@ -104,10 +105,27 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
     judge_report(judge, &finding);
 }
 
+/* Only a socket that is below one of the two marks is worth the search for its equal. */
+static void judge_node(const struct judge *judge, const struct row *node)
+{
+    int64_t fastest_mhz = 0;
+    row_each_child (socket, node, KIND_SOCKET) {
+        int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ);
+        fastest_mhz = mhz > fastest_mhz ? mhz : fastest_mhz;
+    }
+    row_each_child (socket, node, KIND_SOCKET) {
+        int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ);
+        if (mhz && (is_below(mhz, judge->config->slow_socket_sibling_percent, fastest_mhz) ||
+                    is_below(mhz, judge->config->slow_socket_nominal_percent,
+                             known_int(socket, SOCKET_BUSY_NOMINAL))))
+            judge_socket(judge, socket);
+    }
+}
+
 static void judge_sockets(const struct judge *judge)
 {
-    model_each (socket, judge->model, KIND_SOCKET)
-        judge_socket(judge, socket);
+    model_each (node, judge->model, KIND_NODE)
+        judge_node(judge, node);
 }
 
 const struct rule socket_slow_rule = {
@@ -118,36 +136,41 @@ const struct rule socket_slow_rule = {
     .evaluate = judge_sockets,
 };
 
-static const char *describe_sockets(const struct judge *judge, const struct row *node)
+static void describe_sockets(struct buf *text, const struct row *node)
 {
-    const char *text = "";
     int shown = 0;
-    row_each_child (socket, node, KIND_SOCKET)
-        if (shown++ < 8)
-            text = judge_printf(judge, "%s%ssocket %lld: %s", text, *text ? "; " : "",
-                                (long long)row_int(socket, SOCKET_ID), row_string(socket, SOCKET_GOVERNOR));
-    return text;
+    buf_truncate(text, 0);
+    row_each_child (socket, node, KIND_SOCKET) {
+        if (shown++ == SOCKETS_SHOWN)
+            return;
+        buf_separate(text, "; ");
+        buf_printf(text, "socket %lld: %s", (long long)row_int(socket, SOCKET_ID),
+                   row_string(socket, SOCKET_GOVERNOR));
+    }
 }
 
 static void judge_governors(const struct judge *judge)
 {
     struct folder folder = {0};
+    struct buf seen = {0};
     model_each (node, judge->model, KIND_NODE) {
         const char *governors = known_text(node, NODE_GOVERNOR);
         if (!governors || !strchr(governors, ','))
             continue;
-        const char *seen = describe_sockets(judge, node);
-        struct finding finding = {
-            .subject = seen,
+        describe_sockets(&seen, node);
+        struct finding *finding = folder_add(&folder, judge, node, buf_text(&seen));
+        if (!finding)
+            continue;
+        *finding = (struct finding){
             .severity = SEVERITY_WARNING,
             .message = judge_printf(judge, "mixed CPU governors: %s", governors),
-            .seen = seen,
+            .seen = judge_printf(judge, "%s", buf_text(&seen)),
             .expected = "one governor on every CPU",
             .next_step = "A frequency daemon or a job may have left them so. Set the governor on every CPU.",
         };
-        folder_add(&folder, judge, node, &finding);
     }
     folder_report(&folder, judge);
+    buf_free(&seen);
 }
 
 const struct rule governor_rule = {

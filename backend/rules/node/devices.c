@@ -4,14 +4,11 @@
 static void judge_usb_network(const struct judge *judge)
 {
     struct folder folder = {0};
-    struct finding finding = {0};
     model_each (node, judge->model, KIND_NODE) {
         const char *names = known_text(node, NODE_USB_NETWORK);
-        if (!names || !judge_covers(judge, row_text(node, NODE_NAME)))
-            continue;
-        if (!finding.subject)
-            finding = (struct finding){
-                .subject = "usb",
+        struct finding *finding = names ? folder_add(&folder, judge, node, "usb") : NULL;
+        if (finding)
+            *finding = (struct finding){
                 .severity = SEVERITY_WATCH,
                 .message =
                     judge_printf(judge, "a USB network interface (" P_NAME ") is up; MPI may pick it", names),
@@ -24,7 +21,6 @@ static void judge_usb_network(const struct judge *judge)
                                  "give Open MPI btl_tcp_if_exclude and oob_tcp_if_exclude lo," P_NAME ".",
                                  names),
             };
-        folder_add(&folder, judge, node, &finding);
     }
     folder_report(&folder, judge);
 }
@@ -39,8 +35,10 @@ const struct rule usb_network_rule = {
 static void report_unusable(struct folder *folder, const struct judge *judge, const struct row *node,
                             const char *fault)
 {
-    struct finding finding = {
-        .subject = fault,
+    struct finding *finding = folder_add(folder, judge, node, fault);
+    if (!finding)
+        return;
+    *finding = (struct finding){
         .severity = SEVERITY_WARNING,
         .message = fault,
         .seen = fault,
@@ -49,7 +47,6 @@ static void report_unusable(struct folder *folder, const struct judge *judge, co
             "Likely a kernel upgrade without the RDMA stack. Compare 'modinfo -n ib_core' with the HCA's "
             "driver, see dmesg and ibv_devinfo, and reinstall the stack for this kernel.",
     };
-    folder_add(folder, judge, node, &finding);
 }
 
 static const char *show_link(const struct judge *judge, int64_t megatransfers, int64_t lanes)
@@ -79,8 +76,10 @@ static void judge_pcie(struct folder *folder, const struct judge *judge, const s
     const char *expected = show_link(judge, row_int(hca, HCA_PCI_MAX_SPEED), row_int(hca, HCA_PCI_MAX_WIDTH));
     const char *message = judge_printf(judge, "%s's PCIe %s is %s; the card can do %s",
                                        row_text(hca, HCA_NAME), faulty ? "link" : "slot", seen, expected);
-    struct finding finding = {
-        .subject = message,
+    struct finding *finding = folder_add(folder, judge, row_parent(hca), message);
+    if (!finding)
+        return;
+    *finding = (struct finding){
         .severity = faulty ? SEVERITY_WARNING : SEVERITY_WATCH,
         .message = message,
         .seen = seen,
@@ -89,7 +88,6 @@ static void judge_pcie(struct folder *folder, const struct judge *judge, const s
                          ? "Drain the node and reseat the card and its riser; check the slot's BIOS settings."
                          : "The slot can do no more. Move the card if the node has a better one.",
     };
-    folder_add(folder, judge, row_parent(hca), &finding);
 }
 
 static void judge_drivers(const struct judge *judge)

@@ -16,9 +16,7 @@ struct finding *folder_add(struct folder *folder, const struct judge *judge, con
         return NULL;
     struct group *group = map_get(&folder->groups, subject);
     if (group) {
-        /* Two HCAs of one node may have the same fault. */
-        if (group->nodes.items[group->nodes.count - 1] != name)
-            vec_push(&group->nodes, (void *)name);
+        vec_push(&group->nodes, (void *)name);
         return NULL;
     }
     group = mem_new(1, sizeof(*group));
@@ -31,8 +29,7 @@ void folder_report(struct folder *folder, const struct judge *judge)
 {
     map_each (entry, &folder->groups) {
         struct group *group = entry->value;
-        if (!group->finding.subject)
-            group->finding.subject = entry->key;
+        group->finding.subject = entry->key;
         if (group->nodes.count == 1)
             group->finding.node = group->nodes.items[0];
         else

@@ -28,12 +28,11 @@ static int64_t read_limit(const struct row *node, enum field field)
     return row_known(node, field) ? row_int(node, field) : -1;
 }
 
-static const char *show(const struct judge *judge, const struct limit *limit, int64_t value)
+static struct label show(const struct limit *limit, int64_t value)
 {
     if (value == UNLIMITED)
-        return "unlimited";
-    return judge_printf(judge, "%s",
-                        (limit == &FILES ? units_count((uint64_t)value) : units_bytes((double)value)).text);
+        return (struct label){"unlimited"};
+    return limit == &FILES ? units_count((uint64_t)value) : units_bytes((double)value);
 }
 
 /* An Ethernet card that merely offers RDMA does not count unless its link is up. */
@@ -50,45 +49,48 @@ static bool uses_rdma(const struct row *node)
 static void report_daemon(struct folder *folder, const struct judge *judge, const struct row *node,
                           const struct limit *limit, bool too_low_for_rdma)
 {
-    const char *daemon = row_text(node, NODE_DAEMON),
-               *value = show(judge, limit, read_limit(node, limit->daemon));
+    const char *daemon = row_text(node, NODE_DAEMON);
     int64_t login = read_limit(node, limit->login);
-    const char *in_login =
-        login < 0 ? "" : judge_printf(judge, "; an SSH login has %s", show(judge, limit, login));
-    const char *message = judge_printf(judge, "%s is %s in %s%s", limit->name, value, daemon, in_login);
-    struct finding finding = {
-        .subject = message,
+    struct label value = show(limit, read_limit(node, limit->daemon)), in_login = {""};
+    if (login >= 0)
+        in_login = show(limit, login);
+    const char *message = judge_printf(judge, "%s is %s in %s%s%s", limit->name, value.text, daemon,
+                                       login < 0 ? "" : "; an SSH login has ", in_login.text);
+    struct finding *finding = folder_add(folder, judge, node, message);
+    if (!finding)
+        return;
+    *finding = (struct finding){
         .severity = too_low_for_rdma ? SEVERITY_WARNING : SEVERITY_WATCH,
         .message = message,
-        .seen = judge_printf(judge, "%s in %s", value, daemon),
+        .seen = judge_printf(judge, "%s in %s", value.text, daemon),
         .expected = too_low_for_rdma ? "unlimited, for RDMA"
-                                     : judge_printf(judge, "%s, as in a login", show(judge, limit, login)),
+                                     : judge_printf(judge, "%s, as in a login", in_login.text),
         .next_step =
             judge_printf(judge,
                          "Jobs inherit the daemon's limits. Set %s in its systemd unit, or ulimit in its "
                          "start script, and restart %s.",
                          limit->unit_setting, daemon),
     };
-    folder_add(folder, judge, node, &finding);
 }
 
 static void report_login(struct folder *folder, const struct judge *judge, const struct row *node)
 {
-    const char *value = show(judge, &LOCKED, read_limit(node, LOCKED.login));
+    struct label value = show(&LOCKED, read_limit(node, LOCKED.login));
     const char *message =
-        judge_printf(judge, "locked memory is %s in an SSH login; %s has %s", value,
-                     row_text(node, NODE_DAEMON), show(judge, &LOCKED, read_limit(node, LOCKED.daemon)));
-    struct finding finding = {
-        .subject = message,
+        judge_printf(judge, "locked memory is %s in an SSH login; %s has %s", value.text,
+                     row_text(node, NODE_DAEMON), show(&LOCKED, read_limit(node, LOCKED.daemon)).text);
+    struct finding *finding = folder_add(folder, judge, node, message);
+    if (!finding)
+        return;
+    *finding = (struct finding){
         .severity = SEVERITY_WARNING,
         .message = message,
-        .seen = judge_printf(judge, "%s in an SSH login", value),
+        .seen = judge_printf(judge, "%s in an SSH login", value.text),
         .expected = "unlimited, for RDMA",
         .next_step =
             "MPI that is launched through SSH gets this limit. Raise memlock in /etc/security/limits.d, "
             "for root too, and check that sshd uses PAM.",
     };
-    folder_add(folder, judge, node, &finding);
 }
 
 static bool daemon_has_less(const struct row *node, const struct limit *limit)
@@ -101,13 +103,15 @@ static void judge_locked_memory(struct folder *folder, const struct judge *judge
 {
     int64_t daemon = read_limit(node, LOCKED.daemon), login = read_limit(node, LOCKED.login);
     int64_t enough = judge->config->min_locked_memory;
-    bool rdma = uses_rdma(node);
     if (daemon < 0)
         return;
-    if (daemon < enough && (rdma || daemon_has_less(node, &LOCKED)))
-        report_daemon(folder, judge, node, &LOCKED, rdma);
-    else if (rdma && login >= 0 && login < enough)
+    if (daemon < enough) {
+        bool rdma = uses_rdma(node);
+        if (rdma || daemon_has_less(node, &LOCKED))
+            report_daemon(folder, judge, node, &LOCKED, rdma);
+    } else if (login >= 0 && login < enough && uses_rdma(node)) {
         report_login(folder, judge, node);
+    }
 }
 
 static void judge_limits(const struct judge *judge)

@@ -15,14 +15,21 @@ struct folder {
     struct map groups;
 };
 
-/* Nodes that give the same subject share the first one's finding, whose text must last until folder_report.
- */
-void folder_add(struct folder *folder, const struct judge *judge, const struct row *node,
-                const struct finding *finding);
+/* Nodes that give the same subject share one finding. The first gets it to fill in, with text that lasts
+ * until folder_report; the others, and any that the rule does not cover, get NULL. */
+struct finding *folder_add(struct folder *folder, const struct judge *judge, const struct row *node,
+                           const char *subject);
 /* Reports each finding, and frees the folder. */
 void folder_report(struct folder *folder, const struct judge *judge);
 
 /* The field's text if a verdict may rest on it, else NULL. */
-const char *known_text(const struct row *row, enum field field);
+static inline const char *known_text(const struct row *row, enum field field)
+{
+    return row_known(row, field) ? row_text(row, field) : NULL;
+}
+
 /* Likewise a number, else 0. */
-int64_t known_int(const struct row *row, enum field field);
+static inline int64_t known_int(const struct row *row, enum field field)
+{
+    return row_known(row, field) ? row_int(row, field) : 0;
+}

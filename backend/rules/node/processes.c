@@ -3,6 +3,19 @@
 
 #include "base/units.h"
 
+/* Most nodes have no rows of these kinds, so the rows lead to the nodes. */
+static void each_node_with(const struct judge *judge, enum kind kind,
+                           void (*judge_node)(const struct judge *judge, const struct row *node))
+{
+    const struct row *node = NULL;
+    model_each (row, judge->model, kind) {
+        if (row_parent(row) == node)
+            continue;
+        node = row_parent(row);
+        judge_node(judge, node);
+    }
+}
+
 static int64_t last_sign_ms(const struct row *session)
 {
     int64_t input_ms = known_int(session, SESSION_INPUT_TIME),
@@ -38,21 +51,24 @@ static void report_stale(const struct judge *judge, const struct row *oldest, si
     judge_report(judge, &finding);
 }
 
+static void judge_sessions_of(const struct judge *judge, const struct row *node)
+{
+    const struct row *oldest = NULL;
+    size_t count = 0;
+    row_each_child (session, node, KIND_SESSION) {
+        if (!row_is(session, SESSION_ACTIVITY, ACTIVITY_STALE))
+            continue;
+        count++;
+        if (!oldest || last_sign_ms(session) < last_sign_ms(oldest))
+            oldest = session;
+    }
+    if (count)
+        report_stale(judge, oldest, count);
+}
+
 static void judge_sessions(const struct judge *judge)
 {
-    model_each (node, judge->model, KIND_NODE) {
-        const struct row *oldest = NULL;
-        size_t count = 0;
-        row_each_child (session, node, KIND_SESSION) {
-            if (!row_is(session, SESSION_ACTIVITY, ACTIVITY_STALE))
-                continue;
-            count++;
-            if (!oldest || last_sign_ms(session) < last_sign_ms(oldest))
-                oldest = session;
-        }
-        if (count)
-            report_stale(judge, oldest, count);
-    }
+    each_node_with(judge, KIND_SESSION, judge_sessions_of);
 }
 
 const struct rule stale_session_rule = {
@@ -77,30 +93,31 @@ static const struct row *largest(const struct row *node, enum field count, enum 
     return found;
 }
 
+static void judge_zombies_of(const struct judge *judge, const struct row *node)
+{
+    int64_t total;
+    const struct row *worst = largest(node, ZOMBIE_COUNT, ZOMBIE_COUNT, &total);
+    if (!worst)
+        return;
+    const char *parent = judge_printf(judge, P_PRIVATE " (pid %lld)", row_string(worst, ZOMBIE_PARENT),
+                                      (long long)row_int(worst, ZOMBIE_PARENT_PID));
+    struct finding finding = {
+        .subject = row_text(node, NODE_NAME),
+        .severity = SEVERITY_WATCH,
+        .node = row_text(node, NODE_NAME),
+        .message = judge_printf(judge, "%lld zombie%s, %sunder %s", (long long)total, total == 1 ? "" : "s",
+                                total > row_int(worst, ZOMBIE_COUNT) ? "some " : "", parent),
+        .seen = judge_printf(judge, P_USER "'s %s has not collected " P_PRIVATE,
+                             row_string(worst, ZOMBIE_USER), parent, row_string(worst, ZOMBIE_COMMAND)),
+        .expected = "no zombie that persists",
+        .next_step = "The parent is likely hung. A zombie cannot be killed: it goes when its parent ends.",
+    };
+    judge_report(judge, &finding);
+}
+
 static void judge_zombies(const struct judge *judge)
 {
-    model_each (node, judge->model, KIND_NODE) {
-        int64_t total;
-        const struct row *worst = largest(node, ZOMBIE_COUNT, ZOMBIE_COUNT, &total);
-        if (!worst)
-            continue;
-        const char *parent = judge_printf(judge, P_PRIVATE " (pid %lld)", row_string(worst, ZOMBIE_PARENT),
-                                          (long long)row_int(worst, ZOMBIE_PARENT_PID));
-        struct finding finding = {
-            .subject = row_text(node, NODE_NAME),
-            .severity = SEVERITY_WATCH,
-            .node = row_text(node, NODE_NAME),
-            .message =
-                judge_printf(judge, "%lld zombie%s, %sunder %s", (long long)total, total == 1 ? "" : "s",
-                             total > row_int(worst, ZOMBIE_COUNT) ? "some " : "", parent),
-            .seen = judge_printf(judge, P_USER "'s %s has not collected " P_PRIVATE,
-                                 row_string(worst, ZOMBIE_USER), parent, row_string(worst, ZOMBIE_COMMAND)),
-            .expected = "no zombie that persists",
-            .next_step =
-                "The parent is likely hung. A zombie cannot be killed: it goes when its parent ends.",
-        };
-        judge_report(judge, &finding);
-    }
+    each_node_with(judge, KIND_ZOMBIE, judge_zombies_of);
 }
 
 const struct rule zombies_rule = {
@@ -111,31 +128,34 @@ const struct rule zombies_rule = {
     .evaluate = judge_zombies,
 };
 
+static void judge_bindings_of(const struct judge *judge, const struct row *node)
+{
+    int64_t total;
+    const struct row *worst = largest(node, BINDING_PROCESSES, BINDING_IDLE_CPUS, &total);
+    if (!worst)
+        return;
+    long long count = row_int(worst, BINDING_PROCESSES), cpus = row_int(worst, BINDING_CPUS);
+    long long idle = row_int(worst, BINDING_IDLE_CPUS);
+    struct finding finding = {
+        .subject = row_text(node, NODE_NAME),
+        .severity = SEVERITY_WATCH,
+        .node = row_text(node, NODE_NAME),
+        .message =
+            judge_printf(judge, "%lld busy processes share CPU%s %s while %lld idle%s", count,
+                         cpus == 1 ? "" : "s", row_text(worst, BINDING_CPU_LIST), idle, idle == 1 ? "s" : ""),
+        .seen = judge_printf(judge, P_USER "'s " P_PRIVATE ", pids %s", row_string(worst, BINDING_USER),
+                             row_string(worst, BINDING_COMMAND), row_string(worst, BINDING_PIDS)),
+        .expected = "a CPU for each busy process",
+        .next_step =
+            "Check the job's binding (mpirun --report-bindings, srun --cpu-bind=verbose), and that it "
+            "asked for enough CPUs.",
+    };
+    judge_report(judge, &finding);
+}
+
 static void judge_bindings(const struct judge *judge)
 {
-    model_each (node, judge->model, KIND_NODE) {
-        int64_t total;
-        const struct row *worst = largest(node, BINDING_PROCESSES, BINDING_IDLE_CPUS, &total);
-        if (!worst)
-            continue;
-        long long count = row_int(worst, BINDING_PROCESSES), cpus = row_int(worst, BINDING_CPUS);
-        long long idle = row_int(worst, BINDING_IDLE_CPUS);
-        struct finding finding = {
-            .subject = row_text(node, NODE_NAME),
-            .severity = SEVERITY_WATCH,
-            .node = row_text(node, NODE_NAME),
-            .message = judge_printf(judge, "%lld busy processes share CPU%s %s while %lld idle%s", count,
-                                    cpus == 1 ? "" : "s", row_text(worst, BINDING_CPU_LIST), idle,
-                                    idle == 1 ? "s" : ""),
-            .seen = judge_printf(judge, P_USER "'s " P_PRIVATE ", pids %s", row_string(worst, BINDING_USER),
-                                 row_string(worst, BINDING_COMMAND), row_string(worst, BINDING_PIDS)),
-            .expected = "a CPU for each busy process",
-            .next_step =
-                "Check the job's binding (mpirun --report-bindings, srun --cpu-bind=verbose), and that it "
-                "asked for enough CPUs.",
-        };
-        judge_report(judge, &finding);
-    }
+    each_node_with(judge, KIND_BINDING, judge_bindings_of);
 }
 
 const struct rule binding_rule = {

@@ -34,9 +34,12 @@ static void judge_check(struct folder *folder, const struct judge *judge, const 
         failed || not_run ? config_section_find(judge->config, "check", name) : NULL;
     if (!section)
         return;
+    const char *subject = judge_printf(judge, "%s/%s", name, row_text(check, SITE_CHECK_RESULT));
+    struct finding *finding = folder_add(folder, judge, row_parent(check), subject);
+    if (!finding)
+        return;
     const char *next_step = config_section_get(section, "next_step");
-    struct finding finding = {
-        .subject = judge_printf(judge, "%s/%s", name, row_text(check, SITE_CHECK_RESULT)),
+    *finding = (struct finding){
         .severity = failed ? severity_of(section) : SEVERITY_WATCH,
         .message = judge_printf(judge, "check " P_NAME " %s", name, failed ? "failed" : "could not run"),
         .seen = judge_printf(judge, P_PRIVATE " on " P_HOST, row_string(check, SITE_CHECK_SEEN),
@@ -47,7 +50,6 @@ static void judge_check(struct folder *folder, const struct judge *judge, const 
                 ? judge_printf(judge, P_PRIVATE, next_step)
                 : judge_printf(judge, "Try it on the node; it is set at " P_PRIVATE ".", section->origin),
     };
-    folder_add(folder, judge, row_parent(check), &finding);
 }
 
 static void judge_checks(const struct judge *judge)

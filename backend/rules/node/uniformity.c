@@ -46,13 +46,19 @@ static const struct aspect FIRMWARE = {HCA_FIRMWARE, "HCA firmware", false, fals
 static const struct aspect SELINUX = {NODE_SELINUX, "SELinux", false, false};
 
 /* Nodes are grouped in maps of lists, which do not own their items. */
-static void group_add(struct map *groups, const char *key, const void *item)
+static struct vec *group_of(struct map *groups, const char *key)
 {
     struct vec *group = map_get(groups, key);
     if (!group) {
         group = mem_new(1, sizeof(*group));
         map_put(groups, key, group);
     }
+    return group;
+}
+
+static void group_add(struct map *groups, const char *key, const void *item)
+{
+    struct vec *group = group_of(groups, key);
     /* A host's HCAs come one after another, and count as one host. */
     if (!group->count || group->items[group->count - 1] != item)
         vec_push(group, (void *)item);
@@ -231,9 +237,23 @@ static void compare_memory(const struct judge *judge, const struct aspect *aspec
         compare_memory(judge, aspect, judge_printf(judge, "%s+", group), amounts + start, count - start);
 }
 
+/* Memory is hardly ever equal to the byte, and this spares the usual case a sort. */
+static bool memory_is_alike(const struct vec *nodes)
+{
+    int64_t least = INT64_MAX, most = 0;
+    vec_each (const struct row *, node, nodes) {
+        int64_t bytes = known_int(node, NODE_MEMORY_TOTAL);
+        least = bytes > 0 && bytes < least ? bytes : least;
+        most = bytes > most ? bytes : most;
+    }
+    return most - least <= least / 1000 * MEMORY_TOLERANCE_PERMILLE;
+}
+
 static void judge_memory(const struct judge *judge, const struct aspect *aspect, const char *group,
                          const struct vec *nodes)
 {
+    if (memory_is_alike(nodes))
+        return;
     struct amount *amounts = mem_new(nodes->count, sizeof(*amounts));
     size_t count = 0;
     vec_each (const struct row *, node, nodes)
@@ -247,15 +267,19 @@ static void judge_memory(const struct judge *judge, const struct aspect *aspect,
 /* The usual case, which must be cheap at every sample. */
 static bool all_alike(const struct vec *rows, enum field field)
 {
-    const struct row *first = NULL;
+    bool is_text = schema_is_text(field), found = false;
+    const char *text = NULL;
+    int64_t number = 0;
     vec_each (const struct row *, row, rows) {
         if (!row_known(row, field))
             continue;
-        if (!first)
-            first = row;
-        else if (schema_is_text(field) ? !text_equal(row_text(row, field), row_text(first, field))
-                                       : row_int(row, field) != row_int(first, field))
+        if (!found) {
+            text = is_text ? row_text(row, field) : NULL;
+            number = is_text ? 0 : row_int(row, field);
+            found = true;
+        } else if (is_text ? !text_equal(row_text(row, field), text) : row_int(row, field) != number) {
             return false;
+        }
     }
     return true;
 }
@@ -284,7 +308,7 @@ static bool is_ignored(const struct config *config, enum field field)
 static void compare(const struct judge *judge, const struct aspect *aspect, const char *group,
                     const struct vec *rows)
 {
-    if (all_alike(rows, aspect->field) || is_ignored(judge->config, aspect->field))
+    if (is_ignored(judge->config, aspect->field) || all_alike(rows, aspect->field))
         return;
     if (aspect->field == NODE_MEMORY_TOTAL) {
         judge_memory(judge, aspect, group, rows);
@@ -310,19 +334,32 @@ static void compare_firmware(const struct judge *judge, const char *group, const
 }
 
 /* Hosts outside the scheduler, such as login nodes, are set up differently on purpose. */
+struct breed {
+    const char *side, *model, *cpu;
+};
+
+static struct breed breed_of(const struct row *node, bool by_hardware)
+{
+    return (struct breed){row_text(node, NODE_BATCH_STATE) ? "batch" : "other",
+                          by_hardware ? row_string(node, NODE_MODEL) : "",
+                          by_hardware ? row_string(node, NODE_CPU_MODEL) : ""};
+}
+
+/* A node is most often of the same breed as the one before it. */
 static void group_nodes(const struct judge *judge, bool by_hardware, struct map *groups)
 {
-    struct buf key = {0};
+    struct breed last = {0};
+    struct vec *group = NULL;
     model_each (node, judge->model, KIND_NODE) {
-        const char *model = by_hardware ? row_string(node, NODE_MODEL) : "";
-        const char *cpu = by_hardware ? row_string(node, NODE_CPU_MODEL) : "";
         if (!row_known(node, NODE_AGENT) || !judge_covers(judge, row_text(node, NODE_NAME)))
             continue;
-        buf_truncate(&key, 0);
-        buf_printf(&key, "%s/%s/%s", row_text(node, NODE_BATCH_STATE) ? "batch" : "other", model, cpu);
-        group_add(groups, key.data, node);
+        struct breed breed = breed_of(node, by_hardware);
+        if (!group || !text_equal(breed.side, last.side) || !text_equal(breed.model, last.model) ||
+            !text_equal(breed.cpu, last.cpu))
+            group = group_of(groups, judge_printf(judge, "%s/%s/%s", breed.side, breed.model, breed.cpu));
+        last = breed;
+        vec_push(group, node);
     }
-    buf_free(&key);
 }
 
 static void judge_uniformity(const struct judge *judge)

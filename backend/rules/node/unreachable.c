@@ -21,6 +21,7 @@ static const struct cause {
     [REACH_SILENT] = {"stopped answering", "The node may be hung, swapping or cut off. Look at its console."},
 };
 
+/* The rows and their names are the model's. */
 struct group {
     struct vec rows, names;
 };
@@ -89,7 +90,7 @@ static void report_group(const struct judge *judge, struct group *group, enum re
             report_one(judge, node, reach, severity);
     }
     vec_free(&group->rows);
-    vec_free_all(&group->names);
+    vec_free(&group->names);
 }
 
 static void evaluate(const struct judge *judge)
@@ -105,7 +106,7 @@ static void evaluate(const struct judge *judge)
         bool set_up = set_up_fails && (reach == REACH_AUTH || reach == REACH_HOST_KEY);
         struct group *group = &groups[reach][set_up ? SEVERITY_WARNING : severity_of(node, reach)];
         vec_push(&group->rows, node);
-        vec_push_copy(&group->names, row_text(node, NODE_NAME));
+        vec_push(&group->names, (void *)row_text(node, NODE_NAME));
     }
     for (unsigned reach = 0; reach < COUNT_OF(causes); reach++) {
         for (unsigned severity = SEVERITY_WATCH; severity <= SEVERITY_CRITICAL; severity++)
