@@ -240,7 +240,22 @@ static void add_member(struct family *family, const char *number_text, size_t le
     family->count++;
 }
 
-static void add_to_family(struct map *families, const char *name)
+static struct family *find_family(struct map *families, const char *name, size_t start, size_t end)
+{
+    char *pattern = end ? mem_printf("%.*s[]%s", (int)start, name, name + end) : mem_strdup(name);
+    struct family *family = map_get(families, pattern);
+
+    if (!family) {
+        family = mem_new(1, sizeof(*family));
+        *family = (struct family){.name = name, .prefix_length = start, .suffix_at = end};
+        map_put(families, pattern, family);
+    }
+    free(pattern);
+    return family;
+}
+
+/* Returns the name's family, which is most often that of the name before it. */
+static struct family *add_to_family(struct map *families, struct family *family, const char *name)
 {
     /* The number that tells hosts apart is in the short name, except in an address. */
     size_t end = isdigit((unsigned char)*name) ? strlen(name) : strcspn(name, ".");
@@ -251,30 +266,38 @@ static void add_to_family(struct map *families, const char *name)
 
     while (start && isdigit((unsigned char)name[start - 1]) && end - start < NUMBER_DIGITS_LIMIT)
         start--;
-    char *pattern = end ? mem_printf("%.*s[]%s", (int)start, name, name + end) : mem_strdup(name);
-    struct family *family = map_get(families, pattern);
-
-    if (!family) {
-        family = mem_new(1, sizeof(*family));
-        *family = (struct family){.name = name, .prefix_length = start, .suffix_at = end};
-        map_put(families, pattern, family);
-    }
+    if (!end || !family || !family->suffix_at || family->prefix_length != start ||
+        memcmp(family->name, name, start) != 0 || strcmp(family->name + family->suffix_at, name + end) != 0)
+        family = find_family(families, name, start, end);
     if (end)
         add_member(family, name + start, end - start);
-    free(pattern);
+    return family;
+}
+
+static bool ascends(const struct vec *names)
+{
+    for (size_t i = 1; i < names->count; i++) {
+        if (text_compare_natural(names->items[i - 1], names->items[i]) >= 0)
+            return false;
+    }
+    return true;
 }
 
 char *hostlist_fold(const struct vec *names)
 {
     struct vec sorted = {0};
     struct map families = {0};
+    struct family *last = NULL;
     struct buf out = {0};
 
+    if (!ascends(names)) {
+        vec_each (const char *, name, names)
+            vec_push_copy(&sorted, name);
+        vec_sort_unique(&sorted);
+        names = &sorted;
+    }
     vec_each (const char *, name, names)
-        vec_push_copy(&sorted, name);
-    vec_sort_unique(&sorted);
-    vec_each (const char *, name, &sorted)
-        add_to_family(&families, name);
+        last = add_to_family(&families, last, name);
     map_each (entry, &families) {
         struct family *family = entry->value;
 
