@@ -8,9 +8,7 @@ from .runner import Fabtop
 from .slurm import Slurm
 from .terminal import Terminal
 from .topology import Topology, host_names
-from .workspace import LabError, Workspace, wait_for
-
-DAY = 86400
+from .workspace import DAY, LabError, Workspace, wait_for
 
 __all__ = [
     "DAY", "Fabric", "Fabtop", "Hardware", "Lab", "LabError", "Nodes", "Slurm", "Terminal", "Topology",

@@ -28,7 +28,9 @@ def run(arguments):
         return console.wait()
 
 
-def main(command, *arguments):
+def main(command=None, *arguments):
+    if command not in ("run", "unpack"):
+        return f"usage: {__doc__}"
     try:
         if command == "run":
             return run(arguments)

@@ -36,7 +36,8 @@ class Hardware:
         self._mhz = [MAX_MHZ] * len(self.cpus)
         self._load = [0.02] * len(self.cpus)
         self._ticks = [[1000.0, 100000.0] for _ in self.cpus]  # busy, idle
-        self._ticked = time.monotonic()
+        self._ticked = self._began = time.monotonic()
+        self._ranks = {}
         self._lock = threading.Lock()
         self._write_system()
         for cpu in self.cpus:
@@ -105,6 +106,12 @@ class Hardware:
                  "Cached": 0, "SwapTotal": 0, "SwapFree": 0}
         self.write("proc/meminfo", "\n".join(f"{key + ':':16}{kb:8} kB" for key, kb in sizes.items()))
 
+    def add_rank(self, pid, name, uid, cpu_list):
+        """A process that always wants a CPU. Only an agent that takes the tree as its sysroot sees it."""
+        self.write(f"proc/{pid}/status", f"Uid:\t{uid}\nCpus_allowed_list:\t{cpu_list}")
+        with self._lock:
+            self._ranks[pid] = name
+
     def tick(self):
         """Advances the CPU times to now. Nodes does this for the nodes that it runs."""
         with self._lock:
@@ -117,6 +124,9 @@ class Hardware:
             self.write("proc/stat", "\n".join([*lines, "intr 0", "ctxt 0", f"btime {BOOT_TIME}"]))
             self.write("proc/loadavg", f"{sum(self._load):.2f} " * 3 + "1/200 4000")
             self.write("proc/uptime", f"{time.clock_gettime(time.CLOCK_BOOTTIME):.2f} 0.00")
+            used = int(20 * (self._ticked - self._began))
+            for pid, name in self._ranks.items():
+                self.write(f"proc/{pid}/stat", f"{pid} ({name}) R 1 1 1 0 -1 0 0 0 0 0 {used} 0 0 0 20 0 1 0 100")
 
     def add_hca(self, guid, index=0, lid=1, firmware="20.39.1002", link_layer="InfiniBand"):
         """Adds mlx5_INDEX with one active port, and returns its folder."""

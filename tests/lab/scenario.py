@@ -8,13 +8,16 @@ import time
 
 from .cluster import Lab
 from .topology import Topology
+from .users import GUESTS
+from .workspace import DAY
 
 HOSTS = 36
-DAY = 86400
 HDR_BYTES_PER_SECOND = 25e9
 # user, job name, first node, last node, minutes allowed, share of a link that it fills
 JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24, 300, 0.7),
-        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 120, 0.1)]
+        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 1, 0.1)]
+# Slurm cannot date a job back, so gromacs reaches its walltime in a minute, and this lets it stay.
+SLURM_LINES = ["OverTimeLimit=UNLIMITED"]
 # host: symbol errors gained since the start, which make it healthy, a watch and a warning
 FEW_ERRORS = {"node03": 2, "node12": 20, "node27": 70}
 ODD_FILES = [("node10", "sys/class/dmi/id/bios_version", "2.1.0"),
@@ -22,6 +25,7 @@ ODD_FILES = [("node10", "sys/class/dmi/id/bios_version", "2.1.0"),
              ("node29", "sys/module/ib_core/taint", "OE"),
              ("node30", "sys/class/infiniband/mlx5_0/device/current_link_width", 8)]
 BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = "node22", 310
+CROWDED, CROWDED_CPUS = "node26", (0, 1)
 
 
 class Scenario(Lab):
@@ -29,12 +33,13 @@ class Scenario(Lab):
         topology = Topology.fat_tree(HOSTS)
         topology.set_link_rate("node15", 1, "1xHDR")
         super().__init__(HOSTS, fabric=dict(topology=topology, tick_seconds=0.2), nodes=dict(start=False),
-                         login_nodes=["login1"])
+                         slurm=dict(lines=SLURM_LINES), login_nodes=["login1"])
         self._random = random.Random(1)
         self._began = time.monotonic()
         self._cleared = 0
         self._change_nodes()
         self._make_nodes_differ()
+        self._crowd_ranks()
         self.nodes.start()
         self._start_daemons()
         self._start_jobs()
@@ -66,6 +71,13 @@ class Scenario(Lab):
             node.hardware.write("proc/net/route", "usb0\t005FFEA9\t00000000\t0001")
             node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
 
+    def _crowd_ranks(self):
+        # A launcher bound every rank to two CPUs. They are files, since real ones would load this machine.
+        node = self.nodes[CROWDED]
+        for rank in node.hardware.cpus:
+            node.hardware.add_rank(4100 + rank, "simpleFoam", GUESTS["dave"], ",".join(map(str, CROWDED_CPUS)))
+        node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
+
     def _start_daemons(self):
         # A stand-in for a batch daemon that was started with little locked memory.
         slurmd = shutil.copy(shutil.which("sleep"), self.nodes["node13"].dir / "slurmd")
@@ -86,8 +98,8 @@ class Scenario(Lab):
         working.wait_for("done")
         working.age(3 * 3600)
         node.login("alice", idle_seconds=40 * 60)
-        self.stale_logins = [node.login(user, idle_seconds=days * DAY)
-                             for user, days in (("dave", 2), ("carol", 22), ("bob", 59))]
+        for user, days in ("dave", 2), ("carol", 22), ("bob", 59):
+            node.login(user, idle_seconds=days * DAY)
 
     def _move(self):
         seconds = time.monotonic() - self._began
@@ -115,7 +127,8 @@ class Scenario(Lab):
             for host in self.names[first - 1:last]:
                 rate = HDR_BYTES_PER_SECOND * share * phase / (4 if host == "node15" else 1)
                 self.fabric.set_traffic(host, 1, self._about(rate), self._about(rate))
-                self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1))
+                self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1),
+                                                   cpus=CROWDED_CPUS if host == CROWDED else None)
                 self.nodes[host].hardware.set_memory(64 << 20, int((50 - 40 * share - 4 * phase) * 2**20))
                 total += rate
         for leaf in "leaf01", "leaf02":

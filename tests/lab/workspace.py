@@ -11,6 +11,7 @@ import threading
 import time
 
 HERE = pathlib.Path(__file__).resolve().parent
+DAY = 86400
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
