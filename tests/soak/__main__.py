@@ -59,7 +59,11 @@ def main():
         os.execvp("unshare", [*ISOLATE, sys.executable, "-m", "soak", *sys.argv[1:]])
     try:
         with Rig(is_isolated(), arguments.short) as rig:
-            soak(rig, arguments)
+            try:
+                soak(rig, arguments)
+            except LabError:
+                rig.say(f"the recordings are in {rig.save_evidence()}\n{rig.console.screen().rstrip()}")
+                raise
     except LabError as error:
         return f"The soak failed: {error}"
     print("The soak passed." + "".join(f" It skipped {what}." for what in sorted(rig.skipped)))

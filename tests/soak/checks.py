@@ -3,6 +3,7 @@
 import re
 
 from lab import LabError
+from lab.hardware import PORT_COUNTERS
 
 LINK_RULES = ("symbol-errors", "link-errors", "counter-saturated", "link-down", "link-flapping", "link-degraded")
 # Well past three intervals and the soak's timeouts, so that a starved lab does not count.
@@ -75,8 +76,9 @@ def check_growth(history):
     Memory is compared with the end of the first round, by which every buffer has been used. It may be None.
     """
     for name, (mb, descriptors, processes) in history[-1].items():
-        # An agent opens its HCA's counters when the sweep first fails, and keeps them open.
-        _, first_descriptors, first_processes = history[1 if name == "agent" else 0][name]
+        _, first_descriptors, first_processes = history[0][name]
+        # An agent may open its HCA's counters when the sweep fails, and keep them open.
+        first_descriptors += len(PORT_COUNTERS) if name == "agent" else 0
         swollen = mb is not None and mb > history[1][name][0] + GROWTH_MB
         if swollen or descriptors > first_descriptors or processes > first_processes:
             raise LabError(f"the {name} grows: {[each[name] for each in history]}")

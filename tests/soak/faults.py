@@ -109,11 +109,12 @@ def drop_a_tenth_of_the_mads(rig):
     rig.links.lossy.add("leaf02")
     rig.fabric.drop_mads("leaf02", 10)
     yield lasting(2 if rig.short else 10)
-    yield "the losses to be counted", lambda sample: any(
-        sample.values("port_errors_total", device="leaf02", counter="PortRcvErrors"))
     rig.fabric.drop_mads("leaf02", 0)
+    # OpenSM loses MADs too, and may have taken the switch out of its routes.
     rig.fabric.opensm.send_signal(signal.SIGHUP)
     yield fabric_is_whole(rig)
+    yield "the losses to be counted", lambda sample: any(
+        sample.values("port_errors_total", device="leaf02", counter="PortRcvErrors"))
 
 
 def flap_a_link(rig):

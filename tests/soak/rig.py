@@ -3,6 +3,9 @@
 import contextlib
 import itertools
 import math
+import os
+import shutil
+import tempfile
 import time
 
 from lab import Lab, LabError, Workspace, servers, usage, wait_for
@@ -129,6 +132,13 @@ class Rig(Closing):
         elif time.monotonic() - self._view[1] > HUNG_SECONDS:
             raise LabError(f"the console does not answer the key {self._view[0]}:\n{self.console.screen()}")
 
+    def save_evidence(self):
+        """Copies the recordings to a folder that outlives the lab, and returns it."""
+        folder = tempfile.mkdtemp(prefix="fabtop-failed-soak-")
+        for path in filter(os.path.exists, self.recordings):
+            shutil.copy(path, folder)
+        return folder
+
     def check_events(self):
         for path in self.recordings:
             self.links.check_events(self.fabtop.snapshot("--from", path)["events"])
@@ -150,7 +160,7 @@ class Rig(Closing):
                 if step.is_done(samples):
                     steps[track] = next(track, None)
                 elif time.time() - step.began > STEP_SECONDS:
-                    raise LabError(f"waited {STEP_SECONDS} s in {step.what}\n{self.console.screen()}")
+                    raise LabError(f"waited {STEP_SECONDS} s in {step.what}")
 
     def resources(self):
         """{program: (MB, descriptors, processes below it)}: the least of a few looks, as commands come and go.
