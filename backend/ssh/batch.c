@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 enum {
-    /* A few milliseconds of work. */
+    /* There is a slice in each interval for so many members. */
     SLICE_MEMBERS = 256,
+    /* Reports bunch, so a slice is read in parts of a millisecond or two, with a turn of the loop between. */
+    PART_MEMBERS = 64,
     /* However long the delay, sshd's keep-alive questions need an answer. */
     LONGEST_SLICE_MS = 2000,
 };
@@ -62,29 +64,36 @@ void batch_leave(struct batch_member *member)
     member->batch = NULL;
 }
 
-static void on_slice(uv_timer_t *timer)
+/* True if there may be more. The kernel gives the ready members in turn. */
+static bool read_part(struct batch *batch)
 {
-    batch_read(timer->data);
-}
-
-static void start_slice(struct batch *batch)
-{
-    double slices = ceil(fmax((double)batch->members / SLICE_MEMBERS, batch->delay_ms / LONGEST_SLICE_MS));
-    /* A little late, so that the next sample comes before the last slice ends, and takes its place. */
-    uv_timer_start(&batch->timer, on_slice, (uint64_t)(batch->delay_ms / slices) + 5, 0);
-}
-
-void batch_read(struct batch *batch)
-{
-    start_slice(batch);
-    if (batch->members == 0)
-        return;
-    struct epoll_event *events = mem_new(batch->members, sizeof(*events));
-    int count = epoll_wait(batch->epoll_fd, events, (int)batch->members, 0);
+    struct epoll_event events[PART_MEMBERS];
+    int count = batch->members > 0 ? epoll_wait(batch->epoll_fd, events, PART_MEMBERS, 0) : 0;
     for (int i = 0; i < count; i++) {
         struct batch_member *member = events[i].data.ptr;
         if (member->batch)
             member->on_readable(member->context);
     }
-    free(events);
+    return count == PART_MEMBERS;
+}
+
+static uint64_t slice_ms(const struct batch *batch)
+{
+    double slices = ceil(fmax((double)batch->members / SLICE_MEMBERS, batch->delay_ms / LONGEST_SLICE_MS));
+    /* A little late, so that the next sample comes before the last slice ends, and takes its place. */
+    return (uint64_t)(batch->delay_ms / slices) + 5;
+}
+
+static void on_slice(uv_timer_t *timer)
+{
+    struct batch *batch = timer->data;
+    uv_timer_start(timer, on_slice, read_part(batch) ? 1 : slice_ms(batch), 0);
+}
+
+void batch_read(struct batch *batch)
+{
+    /* Members that keep sending would never run out. */
+    for (size_t parts = batch->members / PART_MEMBERS + 1; parts > 0 && read_part(batch); parts--)
+        continue;
+    uv_timer_start(&batch->timer, on_slice, slice_ms(batch), 0);
 }

@@ -25,5 +25,5 @@ void batch_free(struct batch *batch);
 void batch_join(struct batch *batch, struct batch_member *member, int fd);
 /* Before the socket is closed. Safe for one that is no member. */
 void batch_leave(struct batch_member *member);
-/* Call it just before each sample. */
+/* Reads all that are ready. Call it just before each sample. */
 void batch_read(struct batch *batch);

@@ -12,95 +12,113 @@ enum {
     PROCESS_DESCRIPTORS = 3,
     /* A jump host's sshd starts to drop connections at ten logins in progress. */
     PROXIED_PARALLEL = 8,
+    /* So many dials that get no answer take nobody's turn. */
     UNANSWERED_LIMIT = 512,
     FEWEST_REFUSALS = 3,
     /* So many refusals speak for the nodes that have not been tried. */
     TELLING_REFUSALS = 24,
+    /* Lookups start in the queue's order, so after this many that are pending the rest are too. */
+    PENDING_LOOKUPS = 64,
+    /* To start an ssh takes milliseconds when the console is large. */
+    RUN_LIMIT_NS = 2000000,
 };
 
-struct census {
-    size_t remote, untried, admitted, relented, auth, host_key, down, own_faults;
-    size_t dialling, proxied, unanswered, descriptors;
+/* One call of dialler_run. */
+struct run {
+    size_t descriptor_limit, pending_lookups;
+    uint64_t deadline_ns;
 };
 
-static void count_connection(struct census *census, const struct peer *peer)
+/* NULL takes it out of its queue. */
+static void move(struct peer *peer, struct map *queue)
 {
-    bool dialling = peer->state == PEER_DIALLING;
-    if (!dialling && peer->state != PEER_RUNNING)
+    if (peer->queue == queue)
         return;
-    census->descriptors +=
-        !dialling && peer->connection.transport == TRANSPORT_LIBSSH2 ? 1 : PROCESS_DESCRIPTORS;
-    if (!dialling || peer->local)
-        return;
-    if (peer->unanswered && census->unanswered < UNANSWERED_LIMIT)
-        census->unanswered++;
-    else
-        census->dialling++;
-    census->proxied += peer->target.settings->proxied;
+    if (peer->queue)
+        map_remove(peer->queue, peer->name);
+    if (queue)
+        map_put(queue, peer->name, peer);
+    peer->queue = queue;
 }
 
-static bool is_refused(const struct peer *peer)
+static void enqueue(struct dialler *dialler, struct peer *peer)
 {
-    return !peer->admitted && (peer->reach == REACH_AUTH || peer->reach == REACH_HOST_KEY);
+    move(peer, &dialler->queues[peer->local ? DIAL_LOCAL : peer->failures > 0 ? DIAL_RETRY : DIAL_FRESH]);
 }
 
-static struct census take_census(const struct map *peers)
+void dialler_note(struct dialler *dialler, struct peer *peer)
 {
-    struct census census = {0};
-    map_each (entry, peers) {
-        const struct peer *peer = entry->value;
-        count_connection(&census, peer);
-        if (peer->local)
-            continue;
-        census.remote++;
-        census.admitted += peer->admitted;
-        census.relented += peer->admitted && peer->was_refused;
-        census.down += !peer->admitted && peer->reach != REACH_CONNECTING && !is_refused(peer);
-        census.untried +=
-            !peer->admitted && peer->reach == REACH_CONNECTING && !peer->held && !peer->own_fault;
-        census.own_faults += peer->own_fault;
-        census.auth += is_refused(peer) && peer->reach == REACH_AUTH;
-        census.host_key += is_refused(peer) && peer->reach == REACH_HOST_KEY;
-    }
-    return census;
+    census_update(&dialler->census, peer);
+    if (peer->state != PEER_DUE)
+        move(peer, NULL);
+    else if (!peer->queue)
+        enqueue(dialler, peer);
+}
+
+void dialler_forget(struct dialler *dialler, struct peer *peer)
+{
+    census_remove(&dialler->census, peer);
+    move(peer, NULL);
+}
+
+void dialler_review(struct dialler *dialler)
+{
+    dialler->review_due = true;
+}
+
+static void set_problem(struct dialler *dialler, const char *problem, const char *fix)
+{
+    mem_replace(&dialler->problem, problem);
+    dialler->fix = fix;
+    dialler->problem_confirmed = true;
+}
+
+/* A problem stands until a whole review has passed without it, so that its notice does not blink. */
+static void release_held(struct dialler *dialler)
+{
+    if (!dialler->problem_confirmed)
+        mem_replace(&dialler->problem, NULL);
+    dialler->review_due = dialler->problem_confirmed = false;
+    map_each (entry, &dialler->queues[DIAL_HELD])
+        enqueue(dialler, entry->value);
 }
 
 /* Once the set-up is mended, the nodes that refused need not sit out their back-off. */
-static void lift_halt(struct dialler *dialler, const struct map *peers, bool mended)
+static void lift_halt(struct dialler *dialler, bool mended)
 {
     dialler->refusal = REACH_CONNECTING;
-    map_each (entry, peers) {
-        struct peer *peer = entry->value;
-        if (mended && is_refused(peer)) {
-            peer->reach = REACH_CONNECTING;
-            peer->connection.keys_refused = false;
-            peer_wake(peer);
-        }
+    dialler_review(dialler);
+    map_each (entry, dialler->peers) {
+        if (mended && peer_is_refused(entry->value))
+            peer_forgive(entry->value);
     }
 }
 
-static void put_off_trial(struct dialler *dialler, const struct live *live)
+static void put_off_trial(struct dialler *dialler)
 {
+    const struct live *live = dialler->live;
     dialler->trial_ms = uv_now(live->loop) + (uint64_t)(1000 * live->config->ssh_refusal_wait);
 }
 
-static void judge_refusals(struct dialler *dialler, const struct map *peers, const struct census *census,
-                           const struct live *live)
+static void judge_refusals(struct dialler *dialler)
 {
-    size_t refused = census->auth + census->host_key;
-    bool nearly_all = refused >= FEWEST_REFUSALS && refused >= 9 * census->admitted && refused > census->down;
+    const size_t *count = dialler->census.count;
+    size_t refused = count[CENSUS_AUTH] + count[CENSUS_HOST_KEY];
+    bool nearly_all =
+        refused >= FEWEST_REFUSALS && refused >= 9 * count[CENSUS_ADMITTED] && refused > count[CENSUS_DOWN];
+    bool mended = count[CENSUS_RELENTED] > dialler->relented;
+    dialler->relented = count[CENSUS_RELENTED];
     if (dialler->refusal != REACH_CONNECTING) {
-        if (!nearly_all || census->relented > dialler->relented)
-            lift_halt(dialler, peers, census->relented > dialler->relented);
-    } else if (nearly_all && (refused >= TELLING_REFUSALS || census->untried == 0)) {
-        dialler->refusal = census->auth >= census->host_key ? REACH_AUTH : REACH_HOST_KEY;
-        put_off_trial(dialler, live);
+        if (!nearly_all || mended)
+            lift_halt(dialler, mended);
+    } else if (nearly_all && (refused >= TELLING_REFUSALS || count[CENSUS_UNTRIED] == 0)) {
+        dialler->refusal = count[CENSUS_AUTH] >= count[CENSUS_HOST_KEY] ? REACH_AUTH : REACH_HOST_KEY;
+        put_off_trial(dialler);
     }
-    dialler->relented = census->relented;
 }
 
 /* Raises the limit as far as needed and allowed, and returns it. */
-static size_t descriptor_limit(size_t wanted)
+static size_t raise_descriptor_limit(size_t wanted)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
@@ -111,84 +129,136 @@ static size_t descriptor_limit(size_t wanted)
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
-static void set_problem(struct dialler *dialler, const char *problem, const char *fix)
+static bool has_descriptors(const struct census *census, const struct run *run)
 {
-    mem_replace(&dialler->problem, problem);
-    dialler->fix = fix;
+    size_t wanted = census->count[CENSUS_SOCKET] + (census->count[CENSUS_PIPES] + 1) * PROCESS_DESCRIPTORS;
+    return wanted + SPARE_DESCRIPTORS <= run->descriptor_limit;
 }
 
-static bool find_target(struct dialler *dialler, struct peer *peer)
+static size_t logins_in_progress(const struct census *census)
+{
+    size_t unanswered = census->count[CENSUS_UNANSWERED];
+    return census->count[CENSUS_DIALLING] - (unanswered < UNANSWERED_LIMIT ? unanswered : UNANSWERED_LIMIT);
+}
+
+static void hold(struct dialler *dialler, struct peer *peer, const char *reason, bool forget)
+{
+    move(peer, &dialler->queues[DIAL_HELD]);
+    peer_hold(peer, reason, forget);
+}
+
+static bool find_target(struct dialler *dialler, struct peer *peer, struct run *run)
 {
     struct error error;
     enum lookup_result result =
         peer->target.hostname ? LOOKUP_FOUND : lookup_find(dialler->lookup, &peer->target, &error);
-    if (result == LOOKUP_FAILED) {
+    if (result == LOOKUP_PENDING) {
+        run->pending_lookups++;
+        move(peer, &dialler->queues[DIAL_FOR_LOOKUP]);
+    } else if (result == LOOKUP_FAILED) {
         struct buf problem = {0};
         refusal_describe(&problem, "ssh does not work on this host", error.text);
         set_problem(dialler, buf_text(&problem), "Install the OpenSSH client, or mend its ssh_config");
         buf_free(&problem);
-        peer_hold(peer, "not dialled: ssh does not work on this host", true);
+        hold(dialler, peer, "not dialled: ssh does not work on this host", true);
     }
     return result == LOOKUP_FOUND;
 }
 
-static bool is_halted(struct dialler *dialler, struct peer *peer)
+static bool is_halted(struct dialler *dialler, const struct peer *peer)
 {
     if (dialler->refusal == REACH_CONNECTING || peer->admitted)
         return false;
-    if (is_refused(peer) && uv_now(peer->pool->live->loop) >= dialler->trial_ms) {
-        put_off_trial(dialler, peer->pool->live);
-        return false;
-    }
-    peer_hold(peer, "not dialled: nearly all nodes refuse the login", false);
-    return true;
+    if (!peer_is_refused(peer) || uv_now(dialler->live->loop) < dialler->trial_ms)
+        return true;
+    put_off_trial(dialler);
+    return false;
 }
 
-static void consider(struct dialler *dialler, struct peer *peer, struct census *census, size_t descriptors)
+static void dial_if_there_is_room(struct dialler *dialler, struct peer *peer, const struct run *run)
 {
-    const struct live *live = peer->pool->live;
-    if (row_is(model_node(live->model, peer->name), NODE_BATCH_STATE, BATCH_OFF)) {
-        peer_hold(peer, "not dialled: the scheduler says that it is off", true);
-        return;
-    }
-    if (is_halted(dialler, peer) || !find_target(dialler, peer))
-        return;
-    if (peer->target.settings->proxied && census->proxied >= PROXIED_PARALLEL)
-        return;
-    if (census->descriptors + PROCESS_DESCRIPTORS + SPARE_DESCRIPTORS <= descriptors) {
+    if (peer->target.settings->proxied && dialler->census.count[CENSUS_PROXIED] >= PROXIED_PARALLEL) {
+        move(peer, &dialler->queues[DIAL_FOR_PROXY]);
+    } else if (has_descriptors(&dialler->census, run)) {
         peer_dial(peer);
-        count_connection(census, peer);
-    } else if (census->dialling == 0) {
-        peer_hold(peer, "not dialled: the limit on open files is too low", true);
+    } else {
+        hold(dialler, peer, "not dialled: the limit on open files is too low", true);
         set_problem(dialler, "the limit on open files is too low for so many nodes",
                     "Raise it with ulimit -Hn, to three for each node");
     }
 }
 
-void dialler_run(struct dialler *dialler, struct live *live, const struct map *peers, bool remote)
+/* Dials the peer, or moves it to the queue for what it lacks. */
+static void consider(struct dialler *dialler, struct peer *peer, struct run *run)
 {
-    struct census census = take_census(peers);
-    judge_refusals(dialler, peers, &census, live);
-    size_t descriptors = descriptor_limit((census.remote + 1) * PROCESS_DESCRIPTORS + SPARE_DESCRIPTORS);
-    set_problem(dialler, census.own_faults ? "a fault on this host keeps it from dialling some nodes" : NULL,
-                "The Nodes view gives the cause. Check the limits on open files and processes");
-    /* Nodes that have not failed go first, so that retries cannot starve them. */
-    for (int retries = 0; retries < 2; retries++) {
-        map_each (entry, peers) {
-            struct peer *peer = entry->value;
-            if (peer->state != PEER_DUE || (peer->failures > 0) != retries)
-                continue;
-            if (peer->local)
-                peer_dial(peer);
-            else if (remote && (int64_t)census.dialling < live->config->ssh_parallel)
-                consider(dialler, peer, &census, descriptors);
-        }
+    if (peer->local)
+        peer_dial(peer);
+    else if (row_is(model_node(dialler->live->model, peer->name), NODE_BATCH_STATE, BATCH_OFF))
+        hold(dialler, peer, "not dialled: the scheduler says that it is off", true);
+    else if (is_halted(dialler, peer))
+        hold(dialler, peer, "not dialled: nearly all nodes refuse the login", false);
+    else if (find_target(dialler, peer, run))
+        dial_if_there_is_room(dialler, peer, run);
+}
+
+/* Whether the queue's peers must wait for something in progress, whose end brings another run. */
+static bool must_wait(const struct dialler *dialler, enum dial_queue queue, const struct run *run)
+{
+    const struct census *census = &dialler->census;
+    size_t logins = logins_in_progress(census);
+    if (queue == DIAL_LOCAL)
+        return false;
+    /* A login that ends up on libssh2 gives two descriptors back. */
+    if ((int64_t)logins >= dialler->live->config->ssh_parallel ||
+        (logins > 0 && !has_descriptors(census, run)))
+        return true;
+    if (queue == DIAL_FOR_PROXY)
+        return census->count[CENSUS_PROXIED] >= PROXIED_PARALLEL;
+    return queue == DIAL_FOR_LOOKUP && run->pending_lookups >= PENDING_LOOKUPS;
+}
+
+/* False if the run's time is up. Each run gets past at least one peer, however slow this host is. */
+static bool serve(struct dialler *dialler, enum dial_queue queue, struct run *run)
+{
+    map_each (entry, &dialler->queues[queue]) {
+        struct peer *peer = entry->value;
+        if (must_wait(dialler, queue, run))
+            break;
+        consider(dialler, peer, run);
+        if (peer->queue != &dialler->queues[queue] && uv_hrtime() > run->deadline_ns)
+            return false;
     }
+    return true;
+}
+
+bool dialler_run(struct dialler *dialler, bool remote)
+{
+    size_t wanted = (dialler->census.count[CENSUS_REMOTE] + 1) * PROCESS_DESCRIPTORS + SPARE_DESCRIPTORS;
+    struct run run = {.descriptor_limit = raise_descriptor_limit(wanted),
+                      .deadline_ns = uv_hrtime() + RUN_LIMIT_NS};
+    judge_refusals(dialler);
+    if (dialler->review_due)
+        release_held(dialler);
+    for (enum dial_queue queue = DIAL_LOCAL; queue < (remote ? DIAL_HELD : DIAL_LOCAL + 1); queue++) {
+        if (!serve(dialler, queue, &run))
+            return false;
+    }
+    return true;
+}
+
+const char *dialler_problem(const struct dialler *dialler, const char **fix)
+{
+    *fix = dialler->fix;
+    if (dialler->problem || dialler->census.count[CENSUS_OWN_FAULT] == 0)
+        return dialler->problem;
+    *fix = "The Nodes view gives the cause. Check the limits on open files and processes";
+    return "a fault on this host keeps it from dialling some nodes";
 }
 
 void dialler_free(struct dialler *dialler)
 {
-    if (dialler->lookup)
-        lookup_free(dialler->lookup);
+    for (size_t i = 0; i < DIAL_QUEUE_COUNT; i++)
+        map_free(&dialler->queues[i], NULL);
+    lookup_free(dialler->lookup);
     free(dialler->problem);
 }

@@ -24,8 +24,13 @@ static bool is_word(const char *word, const char *expected)
 static void add_patterns(struct groups *groups, char *list)
 {
     char *rest = NULL;
-    for (char *pattern = strtok_r(list, ",", &rest); pattern; pattern = strtok_r(NULL, ",", &rest))
-        vec_push_copy(&groups->patterns, pattern + (*pattern == '!'));
+    for (char *pattern = strtok_r(list, ",", &rest); pattern; pattern = strtok_r(NULL, ",", &rest)) {
+        pattern += *pattern == '!';
+        if (strpbrk(pattern, "*?"))
+            vec_push_copy(&groups->patterns, pattern);
+        else
+            map_put(&groups->names, pattern, groups);
+    }
 }
 
 static void scan_match(struct groups *groups, const struct vec *words)
@@ -142,6 +147,7 @@ void groups_load(struct groups *groups, const char *path, const char *home)
 
 void groups_free(struct groups *groups)
 {
+    map_free(&groups->names, NULL);
     vec_free_all(&groups->patterns);
     vec_free_all(&groups->templates);
     vec_free_all(&groups->fixed_names);
@@ -157,6 +163,8 @@ static char *expand_template(const char *template, const char *node)
 static void add_matches(const struct groups *groups, char *name, struct buf *key)
 {
     for (int pass = 0; name && pass < 2; pass++) {
+        if (map_get(&groups->names, name))
+            buf_printf(key, "=%s", name);
         for (size_t i = 0; i < groups->patterns.count; i++) {
             const char *pattern = groups->patterns.items[i];
             if (pattern_matches(pattern, strlen(pattern), name))

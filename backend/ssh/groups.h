@@ -3,12 +3,16 @@
  * each host is a group of its own. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vec.h"
 
 /* Starts as {0}, and owns its text. */
 struct groups {
-    /* Every pattern that a host's name is held against, and every HostName that holds a token. */
-    struct vec patterns, templates;
+    /* What a host's name is held against: plain names, as the keys of a set, and patterns with wildcards. */
+    struct map names;
+    struct vec patterns;
+    /* Every HostName that holds a token. */
+    struct vec templates;
     /* The values of the other HostName lines. */
     struct vec fixed_names;
     /* Include lines that are still to be read. */

@@ -31,7 +31,12 @@ struct entry {
 };
 
 struct known_hosts {
+    /* This owns them. */
     struct vec entries;
+    /* From a name to a struct vec of the entries that are known to be for it. */
+    struct map by_name;
+    /* Those that each name must be tried against: wildcards, and hashes that no name has matched yet. */
+    struct vec unindexed;
 };
 
 static void start_hmac(SHA_CTX *state, const struct buf *salt, unsigned char pad)
@@ -79,6 +84,29 @@ static struct entry *parse_line(char *line)
     return memcpy(mem_new(1, sizeof(entry)), &entry, sizeof(entry));
 }
 
+static void index_entry(struct known_hosts *hosts, const char *name, struct entry *entry)
+{
+    struct vec *entries = map_get(&hosts->by_name, name);
+    if (!entries) {
+        entries = mem_new(1, sizeof(*entries));
+        map_put(&hosts->by_name, name, entries);
+    }
+    vec_push(entries, entry);
+}
+
+static void add_entry(struct known_hosts *hosts, struct entry *entry)
+{
+    vec_push(&hosts->entries, entry);
+    if (!entry->patterns || strpbrk(entry->patterns, "*?!")) {
+        vec_push(&hosts->unindexed, entry);
+        return;
+    }
+    char *names = mem_strdup(entry->patterns), *rest = names;
+    for (const char *name; (name = strsep(&rest, ","));)
+        index_entry(hosts, name, entry);
+    free(names);
+}
+
 struct known_hosts *known_hosts_parse(char *text)
 {
     struct known_hosts *hosts = mem_new(1, sizeof(*hosts));
@@ -86,9 +114,15 @@ struct known_hosts *known_hosts_parse(char *text)
     for (char *line; (line = strsep(&text, "\n"));) {
         struct entry *entry = parse_line(line);
         if (entry)
-            vec_push(&hosts->entries, entry);
+            add_entry(hosts, entry);
     }
     return hosts;
+}
+
+static void free_list(void *list)
+{
+    vec_free(list);
+    free(list);
 }
 
 void known_hosts_free(struct known_hosts *hosts)
@@ -99,14 +133,14 @@ void known_hosts_free(struct known_hosts *hosts)
         free(entry->patterns);
         buf_free(&entry->key);
     }
+    map_free(&hosts->by_name, free_list);
+    vec_free(&hosts->unindexed);
     vec_free_all(&hosts->entries);
     free(hosts);
 }
 
-static bool entry_matches(const struct entry *entry, const char *name)
+static bool hash_matches(const struct entry *entry, const char *name)
 {
-    if (entry->patterns)
-        return pattern_list_matches(entry->patterns, name);
     unsigned char hash[SHA_DIGEST_LENGTH];
     SHA_CTX state = entry->inner;
     SHA1_Update(&state, name, strlen(name));
@@ -117,19 +151,30 @@ static bool entry_matches(const struct entry *entry, const char *name)
     return memcmp(hash, entry->hash, sizeof(hash)) == 0;
 }
 
-void known_hosts_find(const struct known_hosts *hosts, const char *name, struct host_keys *keys)
+static void add_key(struct host_keys *keys, const struct entry *entry)
 {
-    vec_each (const struct entry *, entry, &hosts->entries) {
-        if (!entry_matches(entry, name))
-            continue;
-        if (entry->doubtful) {
-            keys->doubtful = true;
-            continue;
-        }
-        struct buf *key = mem_new(1, sizeof(*key));
-        buf_add(key, entry->key.data, entry->key.length);
-        vec_push(&keys->trusted, key);
+    if (entry->doubtful) {
+        keys->doubtful = true;
+        return;
     }
+    struct buf *key = mem_new(1, sizeof(*key));
+    buf_add(key, entry->key.data, entry->key.length);
+    vec_push(&keys->trusted, key);
+}
+
+void known_hosts_find(struct known_hosts *hosts, const char *name, struct host_keys *keys)
+{
+    for (size_t i = hosts->unindexed.count; i-- > 0;) {
+        struct entry *entry = hosts->unindexed.items[i];
+        /* A hash stands for one name, so it need never be tried again. */
+        if (!entry->patterns && hash_matches(entry, name))
+            index_entry(hosts, name, vec_remove_at(&hosts->unindexed, i));
+        else if (entry->patterns && pattern_list_matches(entry->patterns, name))
+            add_key(keys, entry);
+    }
+    const struct vec *entries = map_get(&hosts->by_name, name);
+    for (size_t i = 0; entries && i < entries->count; i++)
+        add_key(keys, entries->items[i]);
 }
 
 struct cached_file {

@@ -1,6 +1,5 @@
 #include "ssh/peer.h"
 
-#include "base/map.h"
 #include "ssh/refusal.h"
 
 #include <math.h>
@@ -139,6 +138,7 @@ static void on_start(void *context)
     drop_link(peer);
     peer->admitted = true;
     peer->link = agent_link_new(peer->pool->live, peer->pool->checks, peer->name, send_to_agent, peer);
+    announce(peer);
 }
 
 static void reject_agent(struct peer *peer, const char *cause)
@@ -158,6 +158,7 @@ static void begin_running(struct peer *peer)
     peer->own_fault = false;
     agent_link_focus(peer->link, peer->focused);
     report_transport(peer);
+    announce(peer);
 }
 
 static void on_data(void *context, const char *bytes, size_t length)
@@ -175,7 +176,6 @@ static void on_data(void *context, const char *bytes, size_t length)
         return;
     report(peer, REACH_OK, NULL);
     peer->settled |= agent_link_settled(peer->link);
-    announce(peer);
 }
 
 static void on_end(void *context, const struct stream_end *end)
@@ -221,6 +221,7 @@ struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
     uv_timer_init(pool->live->loop, &peer->timer);
     peer->timer.data = peer;
     report(peer, REACH_CONNECTING, NULL);
+    announce(peer);
     return peer;
 }
 
@@ -251,6 +252,7 @@ void peer_dial(struct peer *peer)
     connection_open(&peer->connection);
     uint64_t limit_ms = (uint64_t)(connection_timeout_seconds(&peer->connection) * 1000) + START_LIMIT_MS;
     uv_timer_start(&peer->timer, on_start_overdue, limit_ms, 0);
+    announce(peer);
 }
 
 void peer_hold(struct peer *peer, const char *reason, bool forget)
@@ -261,6 +263,7 @@ void peer_hold(struct peer *peer, const char *reason, bool forget)
     peer->settled = true;
     if (forget || peer->reach == REACH_CONNECTING)
         report_unknown(peer, reason);
+    announce(peer);
 }
 
 void peer_wake(struct peer *peer)
@@ -269,6 +272,19 @@ void peer_wake(struct peer *peer)
         return;
     uv_timer_stop(&peer->timer);
     peer->state = PEER_DUE;
+    announce(peer);
+}
+
+bool peer_is_refused(const struct peer *peer)
+{
+    return !peer->admitted && is_refusal(peer->reach);
+}
+
+void peer_forgive(struct peer *peer)
+{
+    peer->reach = REACH_CONNECTING;
+    peer->connection.keys_refused = false;
+    peer_wake(peer);
     announce(peer);
 }
 

@@ -1,8 +1,9 @@
 /* One watched node, from waiting its turn to a running agent and back. It keeps the node's reach in the
- * model. The pool in source.c owns the peers, and says when each may dial. */
+ * model. source.c owns the peers, and the dialler says when each may dial. */
 #pragma once
 
 #include "agent/link.h"
+#include "base/map.h"
 #include "ssh/connection.h"
 
 enum peer_state {
@@ -50,6 +51,10 @@ struct peer {
     bool settled;
     unsigned failures, quick_retries;
     uint64_t started_ms, heard_ms, failed_ms;
+
+    /* The dialler's own: the traits that its census has counted, and the queue that the peer is in. */
+    unsigned counted;
+    struct map *queue;
 };
 
 struct peer *peer_new(const struct peer_pool *pool, const struct row *node);
@@ -62,6 +67,10 @@ void peer_dial(struct peer *peer);
 void peer_hold(struct peer *peer, const char *reason, bool forget);
 /* Cuts a rest short. */
 void peer_wake(struct peer *peer);
+/* It has turned the login or its host key down, and has never let one in. */
+bool peer_is_refused(const struct peer *peer);
+/* Forgets such a refusal, and cuts its rest short. */
+void peer_forgive(struct peer *peer);
 /* Its detail is opened or closed. Opening it is how an admin asks for another try. */
 void peer_focus(struct peer *peer, bool focused);
 /* A new state in the scheduler is a reason to look again, unless the login was refused. */

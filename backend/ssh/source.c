@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 enum {
-    /* Changes within this time share one pass over the peers. */
+    /* Changes within this time share one run of the dialler. */
     DIAL_PAUSE_MS = 10,
+    /* Not zero, with which libuv would run the timer again before it polls. */
+    DIAL_RESUME_MS = 1,
     SCHEDULER_WAIT_MS = 3000,
     CATCH_UP_MS = 50,
 };
@@ -40,8 +42,9 @@ static void schedule_dialling(void *context)
         uv_timer_start(&nodes->dial_timer, on_dial_timer, DIAL_PAUSE_MS, 0);
 }
 
-static void on_peer_change(void *context, UNUSED struct peer *peer)
+static void on_peer_change(void *context, struct peer *peer)
 {
+    dialler_note(&((struct nodes *)context)->dialler, peer);
     schedule_dialling(context);
 }
 
@@ -62,8 +65,9 @@ static void on_dial_timer(uv_timer_t *timer)
 {
     struct nodes *nodes = timer->data;
     nodes->scheduler_heard = nodes->scheduler_heard || scheduler_has_spoken(nodes);
-    dialler_run(&nodes->dialler, nodes->live, &nodes->peers, nodes->scheduler_heard);
-    if (!nodes->scheduler_heard)
+    if (!dialler_run(&nodes->dialler, nodes->scheduler_heard))
+        uv_timer_start(timer, on_dial_timer, DIAL_RESUME_MS, 0);
+    else if (!nodes->scheduler_heard)
         schedule_dialling(nodes);
 }
 
@@ -92,6 +96,13 @@ static void add_new_peers(struct nodes *nodes)
     vec_free(&rows);
 }
 
+static void remove_peer(struct nodes *nodes, struct peer *peer)
+{
+    map_remove(&nodes->peers, peer->name);
+    dialler_forget(&nodes->dialler, peer);
+    peer_free(peer);
+}
+
 static void nodes_changed(void *self)
 {
     struct nodes *nodes = self;
@@ -99,11 +110,12 @@ static void nodes_changed(void *self)
         struct peer *peer = entry->value;
         struct row *node = model_node(nodes->live->model, peer->name);
         if (!node)
-            peer_free(map_remove(&nodes->peers, peer->name));
+            remove_peer(nodes, peer);
         else
             peer_follow_scheduler(peer, (enum batch_state)row_int(node, NODE_BATCH_STATE));
     }
     add_new_peers(nodes);
+    dialler_review(&nodes->dialler);
     schedule_dialling(nodes);
 }
 
@@ -114,7 +126,10 @@ static struct nodes *nodes_new(struct live *live, struct check_list *checks)
     nodes->started_ms = uv_now(live->loop);
     nodes->pool =
         (struct peer_pool){live, batch_new(live->loop, live->config->delay), checks, on_peer_change, nodes};
-    nodes->dialler.lookup = lookup_new(live->loop, live->config, schedule_dialling, nodes);
+    nodes->dialler =
+        (struct dialler){.live = live,
+                         .peers = &nodes->peers,
+                         .lookup = lookup_new(live->loop, live->config, schedule_dialling, nodes)};
     uv_timer_init(live->loop, &nodes->dial_timer);
     uv_timer_init(live->loop, &nodes->catch_up_timer);
     nodes->dial_timer.data = nodes->catch_up_timer.data = nodes;
@@ -152,6 +167,7 @@ static void nodes_tick(void *self)
 {
     struct nodes *nodes = self;
     nodes->ticked_ms = uv_now(nodes->live->loop);
+    dialler_review(&nodes->dialler);
     schedule_dialling(nodes);
     map_each (entry, &nodes->peers) {
         if (peer_is_overdue(entry->value) && !uv_is_active((uv_handle_t *)&nodes->catch_up_timer))
@@ -188,12 +204,11 @@ static void report_refusal(const struct nodes *nodes)
 static void report_status(struct nodes *nodes, size_t answering)
 {
     struct model *model = nodes->live->model;
-    const struct dialler *dialler = &nodes->dialler;
-    if (dialler->refusal != REACH_CONNECTING)
+    const char *fix, *problem = dialler_problem(&nodes->dialler, &fix);
+    if (nodes->dialler.refusal != REACH_CONNECTING)
         report_refusal(nodes);
-    else if (dialler->problem)
-        update_source(model, nodes_source.name, answering ? STATUS_DEGRADED : STATUS_FAILED, dialler->problem,
-                      dialler->fix);
+    else if (problem)
+        update_source(model, nodes_source.name, answering ? STATUS_DEGRADED : STATUS_FAILED, problem, fix);
     else if (answering > 0 || nodes->peers.count == 0)
         update_source(model, nodes_source.name, STATUS_OK, NULL, NULL);
     else if (nodes_settled(nodes))
@@ -250,10 +265,8 @@ static void on_timer_closed(uv_handle_t *timer)
 static void nodes_stop(void *self)
 {
     struct nodes *nodes = self;
-    map_each (entry, &nodes->peers) {
-        struct peer *peer = entry->value;
-        peer_free(map_remove(&nodes->peers, peer->name));
-    }
+    map_each (entry, &nodes->peers)
+        remove_peer(nodes, entry->value);
     map_free(&nodes->peers, NULL);
     dialler_free(&nodes->dialler);
     batch_free(nodes->pool.batch);

@@ -132,6 +132,23 @@ def test_one_ssh_G_serves_the_hosts_that_are_alike(lab, own):
     assert len({node["hcas"][0]["guid"] for node in state["nodes"][:3]}) == 3
 
 
+def test_more_hosts_than_lookups_in_progress_each_get_their_turn(lab, own):
+    config = lab.nodes.write_ssh_config("apart", ["Host " + " ".join(f"n{number}" for number in range(1, 81)),
+                                                  f"Port {lab.nodes.space.reserve_port()}"])
+    state = own(Fabtop()).snapshot("-w", "n[1-80]", "-F", config)
+    assert [node["reach"] for node in state["nodes"]] == ["refused"] * 80
+
+
+def test_hung_proxies_are_few_and_hold_up_no_other_node(lab, own, tmp_path):
+    config = lab.nodes.write_ssh_config("proxied", [
+        "Host n? n?? n???", f"ProxyCommand sh -c 'touch {tmp_path}/%n; exec sleep 600'", "ConnectTimeout 600"])
+    watch = Watch(own(Fabtop()), "-w", "n[1-300],node[01-02]", "-F", config)
+    for name in "node01", "node02":
+        watch.until_reach(name, "ok")
+    wait_for(lambda: len(list(tmp_path.iterdir())) >= 8, "the proxies")
+    assert len(list(tmp_path.iterdir())) == 8
+
+
 def test_a_wrong_ssh_config_is_named(fabtop):
     missing = fabtop.run("snapshot", "-F", "absent", check=False)
     assert missing.returncode == 2 and "absent" in missing.stderr

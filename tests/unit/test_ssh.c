@@ -40,10 +40,10 @@ static void patterns_agree_with_fnmatch(void **state UNUSED)
     }
 }
 
-static bool trusts(const char *file, const char *name)
+#define HASHED_N1 "|1|AAECAwQFBgcICQoLDA0ODxAREhM=|lUEcUUPZAbbEFu+qHoflhqg17Mc="
+
+static bool finds_key(struct known_hosts *hosts, const char *name)
 {
-    char *text = mem_strdup(file);
-    struct known_hosts *hosts = known_hosts_parse(text);
     struct host_keys keys = {0};
     struct buf key = {0};
     assert_true(keys_decode_base64(KEY_TEXT, strlen(KEY_TEXT), &key));
@@ -51,6 +51,17 @@ static bool trusts(const char *file, const char *name)
     bool trusted = host_keys_trust(&keys, &key);
     buf_free(&key);
     host_keys_free(&keys);
+    return trusted;
+}
+
+/* The answer must not depend on what was asked before. */
+static bool trusts(const char *file, const char *name)
+{
+    char *text = mem_strdup(file);
+    struct known_hosts *hosts = known_hosts_parse(text);
+    bool trusted = finds_key(hosts, name);
+    finds_key(hosts, "n1");
+    assert_int_equal(finds_key(hosts, name), trusted);
     known_hosts_free(hosts);
     free(text);
     return trusted;
@@ -61,6 +72,11 @@ static void known_hosts_trusts_only_plain_entries(void **state UNUSED)
     assert_true(trusts("N1" KEY_FIELDS " a comment\n", "n1"));
     assert_true(trusts("junk\n\n  a,n?\t" KEY_FIELDS "\r\n", "n1"));
     assert_true(trusts("n1" KEY_FIELDS "\n@revoked n2" KEY_FIELDS, "n1"));
+    assert_true(trusts("a,n1,10.0.0.1" KEY_FIELDS, "n1"));
+    assert_true(trusts(HASHED_N1 KEY_FIELDS, "n1"));
+    assert_false(trusts(HASHED_N1 KEY_FIELDS, "n2"));
+    assert_false(trusts("n1" KEY_FIELDS "\n@revoked " HASHED_N1 KEY_FIELDS, "n1"));
+    assert_false(trusts("n1,!n1" KEY_FIELDS, "n1"));
     assert_false(trusts("n1" KEY_FIELDS, "n10"));
     assert_false(trusts("n1" KEY_FIELDS, "[n1]:2222"));
     assert_false(trusts("#n1" KEY_FIELDS, "#n1"));
@@ -91,6 +107,8 @@ static void hosts_share_settings_only_when_nothing_tells_them_apart(void **state
 {
     assert_true(grouped("", "n1", "n2"));
     assert_true(grouped("Host n*\n HostName %h-ib\nMatch final all\n# Host n1\n", "n1", "n2"));
+    assert_true(grouped("Host n3 n4\n", "n1", "n2"));
+    assert_false(grouped("Host n1\nHost n2\n", "n1", "n2"));
     assert_false(grouped("host=n1\n", "n1", "n2"));
     assert_false(grouped("Host * \"!n2\"\n", "n1", "n2"));
     assert_false(grouped("Match user root !host a,N1\n", "n1", "n2"));
@@ -198,7 +216,7 @@ static bool overdue_after(double delay, double floor_seconds, uint64_t quiet_ms)
 {
     struct config config = {.delay = delay, .silence_floor = floor_seconds};
     struct live live = {.loop = uv_default_loop(), .config = &config};
-    struct peer peer = {.live = &live, .state = PEER_RUNNING, .reach = REACH_OK};
+    struct peer peer = {.pool = &(struct peer_pool){.live = &live}, .state = PEER_RUNNING, .reach = REACH_OK};
     peer.heard_ms = uv_now(live.loop) - quiet_ms;
     return peer_is_overdue(&peer);
 }
@@ -209,6 +227,55 @@ static void silence_counts_from_two_intervals_or_the_floor(void **state UNUSED)
     assert_true(overdue_after(2, 1, 3990));
     assert_false(overdue_after(0.2, 1, 900));
     assert_true(overdue_after(0.2, 0, 400));
+}
+
+struct talker {
+    struct batch_member member;
+    int ends[2];
+    size_t *reads;
+};
+
+static void read_talker(void *context)
+{
+    struct talker *talker = context;
+    assert_int_equal(read(talker->ends[0], &(char){0}, 1), 1);
+    ++*talker->reads;
+}
+
+static void make_all_talk(struct talker *talkers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(write(talkers[i].ends[1], "x", 1), 1);
+}
+
+static void a_batch_is_read_in_parts_and_whole_before_a_sample(void **state UNUSED)
+{
+    static struct talker talkers[200];
+    size_t reads = 0;
+    uv_loop_t *loop = uv_default_loop();
+    struct batch *batch = batch_new(loop, 0.01);
+    for (struct talker *talker = talkers; talker < talkers + COUNT_OF(talkers); talker++) {
+        *talker = (struct talker){.member = {read_talker, talker}, .reads = &reads};
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, talker->ends), 0);
+        batch_join(batch, &talker->member, talker->ends[0]);
+    }
+    make_all_talk(talkers, COUNT_OF(talkers));
+    batch_read(batch);
+    assert_int_equal(reads, COUNT_OF(talkers));
+
+    make_all_talk(talkers, COUNT_OF(talkers));
+    for (size_t before = reads; reads < 2 * COUNT_OF(talkers); before = reads) {
+        /* This runs the timers twice. */
+        uv_run(loop, UV_RUN_ONCE);
+        assert_true(reads - before <= 128);
+    }
+    for (struct talker *talker = talkers; talker < talkers + COUNT_OF(talkers); talker++) {
+        batch_leave(&talker->member);
+        close(talker->ends[0]);
+        close(talker->ends[1]);
+    }
+    batch_free(batch);
+    uv_run(loop, UV_RUN_DEFAULT);
 }
 
 int main(void)
@@ -223,6 +290,7 @@ int main(void)
         cmocka_unit_test(a_login_refuses_an_option_as_a_name),
         cmocka_unit_test(a_wire_reads_a_ration_and_stops_at_its_memory_bound),
         cmocka_unit_test(silence_counts_from_two_intervals_or_the_floor),
+        cmocka_unit_test(a_batch_is_read_in_parts_and_whole_before_a_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
