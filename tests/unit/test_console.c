@@ -8,6 +8,7 @@
 
 #include <locale.h>
 #include <stdlib.h>
+#include <string.h>
 
 static struct config *config;
 static struct console *console;
@@ -107,6 +108,160 @@ static void healthy_says_what_is_not_watched(void **state UNUSED)
     assert_contains(type("1"), "The cluster is healthy. Only its fabric is being watched.");
 }
 
+static struct row *add_device(struct model *model, uint64_t guid, const char *name, int level)
+{
+    struct row *device = update_row(model, KIND_DEVICE, KEY(.number = {guid}));
+
+    update_text(device, DEVICE_NAME, name);
+    update_int(device, DEVICE_TYPE, level ? DEVICE_IS_SWITCH : DEVICE_IS_HCA);
+    update_int(device, DEVICE_LEVEL, level);
+    return device;
+}
+
+static struct row *add_end(struct model *model, const uint64_t near[2], const uint64_t far[2])
+{
+    struct row *port = update_row(model, KIND_PORT, KEY(.number = {near[0], near[1]}));
+
+    update_int(port, PORT_STATE, LINK_ACTIVE);
+    update_uint(port, PORT_PEER_GUID, far[0]);
+    update_uint(port, PORT_PEER_PORT, far[1]);
+    return port;
+}
+
+/* Returns the first end. */
+static struct row *add_link(struct model *model, uint64_t guid, uint64_t port, uint64_t peer,
+                            uint64_t peer_port)
+{
+    const uint64_t near[] = {guid, port}, far[] = {peer, peer_port};
+
+    add_end(model, far, near);
+    return add_end(model, near, far);
+}
+
+static void add_leaf(struct model *model)
+{
+    add_device(model, 1, "leaf", 1);
+    add_device(model, 2, "n10", 0);
+    add_device(model, 3, "n9", 0);
+    add_link(model, 1, 2, 2, 1);
+    add_link(model, 1, 10, 3, 1);
+}
+
+static void assert_in_order(const char *text, const char *first, const char *second)
+{
+    assert_contains(text, first);
+    assert_contains(strstr(text, first), second);
+}
+
+static void ports_sort_by_peer_in_natural_order(void **state UNUSED)
+{
+    open_replay(short_film_record(add_leaf));
+    const char *shown = type("2<");
+
+    assert_contains(shown, "PEER▲");
+    assert_in_order(shown, "\n▶ n10 ", "\n  n9 ");
+    assert_in_order(shown, "\n  n9 ", "\n  leaf/10 ");
+    assert_in_order(shown, "\n  leaf/10 ", "\n  leaf/2 ");
+}
+
+/* A live source changes the model between two samples, which frees the old text. */
+static void a_renamed_device_takes_its_new_place(void **state UNUSED)
+{
+    open_replay(short_film_record(add_leaf));
+    assert_in_order(type("2"), "\n  n9 ", "\n  n10 ");
+    add_device((struct model *)console_model(console), 2, "n8", 0);
+    assert_in_order(type("j"), "\n  n9 ", "\n  n10 ");
+    console_model_changed(console);
+    assert_in_order(type(""), "\n  n8 ", "\n  n9 ");
+    assert_in_order(type("7"), "n8 ", "n9 ");
+}
+
+/* Two switches to a level, each joined to both below: 2^24 paths on 192 ports. */
+static void add_ladder(struct model *model)
+{
+    for (uint64_t guid = 2; guid < 52; guid++) {
+        add_device(model, guid, "switch", (int)(guid / 2));
+        for (uint64_t side = 0; side < 2 && guid >= 4; side++)
+            add_link(model, guid, 1 + side, guid / 2 * 2 - 2 + side, 3 + guid % 2);
+    }
+    update_int(model_port(model, 2, 3), PORT_SEVERITY, SEVERITY_CRITICAL);
+}
+
+static void a_small_fabric_of_many_paths_opens_only_some(void **state UNUSED)
+{
+    open_replay(short_film_record(add_ladder));
+    assert_contains(type("7"), "CRIT");
+    assert_in_range(table_count(console_table(console)), 1000, 1100);
+}
+
+static void add_chain(struct model *model)
+{
+    for (uint64_t guid = 1; guid <= 60000; guid++) {
+        add_device(model, guid, "switch", (int)guid);
+        if (guid > 1)
+            add_link(model, guid, 1, guid - 1, 2);
+    }
+}
+
+static void a_chain_deeper_than_any_subnet_is_shown(void **state UNUSED)
+{
+    open_replay(short_film_record(add_chain));
+    assert_contains(type("7"), "2 lines");
+}
+
+static void add_many_nodes(struct model *model)
+{
+    for (int i = 1; i <= 10000; i++) {
+        char *name = mem_printf("node%d", i);
+        struct row *node = update_row(model, KIND_NODE, KEY(.text = {name}));
+
+        update_int(node, NODE_REACH, REACH_OK);
+        update_int(node, NODE_SEVERITY, i == 10000 ? SEVERITY_CRITICAL : SEVERITY_OK);
+        if (i % 2 == 0)
+            update_int(node, NODE_MHZ, i == 2 ? 800 : 2500);
+        free(name);
+    }
+}
+
+static void one_node_of_ten_thousand_shows_on_the_map(void **state UNUSED)
+{
+    open_replay(short_film_record(add_many_nodes));
+    assert_contains(type("1"), "··■\n");
+    assert_contains(type("m"), "node1     ▄███");
+    assert_null(strstr(type("T"), "node1 "));
+}
+
+static bool goes_at_once(int key)
+{
+    return keys_are_safe_at_once(console, &(struct press){.key = key}, 1);
+}
+
+static void only_what_could_be_a_harmful_paste_waits(void **state UNUSED)
+{
+    open_replay(short_film_record(add_leaf));
+    assert_true(goes_at_once('j') && goes_at_once('>') && goes_at_once('/') && goes_at_once(PRESS_DOWN));
+    assert_false(goes_at_once('D') || goes_at_once('y') || goes_at_once('q') || goes_at_once(' '));
+    assert_false(keys_are_safe_at_once(console, (struct press[]){{.key = 'j'}, {.key = 'j'}}, 2));
+    type("/");
+    assert_true(goes_at_once('D'));
+}
+
+/* Cut short, it would name other hosts. */
+static void a_filter_too_long_for_its_field_is_not_accepted(void **state UNUSED)
+{
+    struct press *presses = mem_new(FIELD_LIMIT + 1, sizeof(*presses));
+
+    open_replay(short_film_record(add_leaf));
+    for (size_t i = 0; i <= FIELD_LIMIT; i++)
+        presses[i] = (struct press){.key = "n9,"[i % 3], .pasted = true};
+    type("2/");
+    keys_receive(console, presses, FIELD_LIMIT + 1);
+    free(presses);
+    assert_contains(type(""), "more than 8,192 bytes");
+    assert_contains(type("\r"), "more than 8,192 bytes");
+    assert_contains(type("\025n10\r"), "2 of 4 ports");
+}
+
 static int random_below(uint64_t *seed, size_t limit)
 {
     return (int)(unit_random(seed) % limit);
@@ -169,6 +324,13 @@ int main(void)
         cmocka_unit_test_teardown(escape_clears_a_filter_that_no_job_passes, tear_down),
         cmocka_unit_test_teardown(a_cut_name_keeps_its_port, tear_down),
         cmocka_unit_test_teardown(healthy_says_what_is_not_watched, tear_down),
+        cmocka_unit_test_teardown(ports_sort_by_peer_in_natural_order, tear_down),
+        cmocka_unit_test_teardown(a_renamed_device_takes_its_new_place, tear_down),
+        cmocka_unit_test_teardown(a_small_fabric_of_many_paths_opens_only_some, tear_down),
+        cmocka_unit_test_teardown(a_chain_deeper_than_any_subnet_is_shown, tear_down),
+        cmocka_unit_test_teardown(one_node_of_ten_thousand_shows_on_the_map, tear_down),
+        cmocka_unit_test_teardown(only_what_could_be_a_harmful_paste_waits, tear_down),
+        cmocka_unit_test_teardown(a_filter_too_long_for_its_field_is_not_accepted, tear_down),
         cmocka_unit_test_teardown(random_keys_and_sizes, tear_down),
     };
 

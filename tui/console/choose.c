@@ -1,5 +1,7 @@
 #include "console/browse.h"
 
+#include "base/units.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,13 +10,22 @@ void browse_prompt_edit(struct console *console, const struct press *press)
     console->prompt.edited |= field_press(&console->prompt.field, press);
 }
 
+/* A hostlist that is cut short names other hosts. */
+static bool is_whole(const struct text_field *field, struct error *error)
+{
+    return !field->overflowed ||
+           error_set(error, "the text is cut short: it has more than %s bytes. Ctrl-U clears it",
+                     units_count(FIELD_LIMIT).text);
+}
+
 void browse_prompt_settle(struct console *console)
 {
     struct prompt *prompt = &console->prompt;
     struct error error;
 
     if (prompt->ops && prompt->edited && prompt->ops->change &&
-        !prompt->ops->change(console, buf_text(&prompt->field.text), &error))
+        !(is_whole(&prompt->field, &error) &&
+          prompt->ops->change(console, buf_text(&prompt->field.text), &error)))
         console_notice(console, ROLE_WATCH, "%s", error.text);
     prompt->edited = false;
 }
@@ -28,7 +39,7 @@ void browse_prompt_accept(struct console *console, const struct press *press UNU
 
     prompt->edited = false;
     prompt->ops = NULL;
-    if (!ops->accept(console, text, &error)) {
+    if (!is_whole(&prompt->field, &error) || !ops->accept(console, text, &error)) {
         prompt->ops = ops;
         console_notice(console, ROLE_WARNING, "%s: %s", prompt->label, error.text);
     }

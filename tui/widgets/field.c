@@ -5,15 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    FIELD_LIMIT = 8192
-};
-
 void field_set(struct text_field *field, const char *text)
 {
     buf_truncate(&field->text, 0);
     buf_puts(&field->text, text);
     field->cursor = field->text.length;
+    field->overflowed = false;
 }
 
 static bool continues_character(const struct text_field *field, size_t at)
@@ -55,6 +52,7 @@ static bool replace(struct text_field *field, size_t start, size_t end, int code
     field->cursor = field->text.length;
     buf_puts(&field->text, tail);
     free(tail);
+    field->overflowed &= start == end;
     return code || start < end;
 }
 
@@ -74,9 +72,12 @@ bool field_press(struct text_field *field, const struct press *press)
 {
     size_t at = field->cursor;
 
+    if (press_is_text(press) && field->text.length >= FIELD_LIMIT) {
+        field->overflowed = true;
+        return true;
+    }
     if (press_is_text(press))
-        return field->text.length < FIELD_LIMIT &&
-               replace(field, at, at, press_is_printable(press) ? press->key : ' ');
+        return replace(field, at, at, press_is_printable(press) ? press->key : ' ');
     switch (press->pasted ? 0 : press->key) {
     case PRESS_BACKSPACE:
         return replace(field, character_before(field, at), at, 0);

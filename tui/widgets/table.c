@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    PREFETCH_ROWS = 12
+};
+
 size_t table_find_column(const struct table *table, const char *name)
 {
     size_t index = 0;
@@ -122,6 +126,9 @@ static void rank_items(struct table *table)
         const struct item *item = &table->items[i];
         double number;
 
+        /* A pass over 100,000 rows mostly waits for memory. */
+        if (i + PREFETCH_ROWS < table->item_count)
+            __builtin_prefetch(item[PREFETCH_ROWS].row);
         if (table->filter && !filter_matches(table->filter, item))
             continue;
         if (column->listed_order)
