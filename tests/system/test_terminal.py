@@ -109,6 +109,20 @@ def test_an_unchanged_screen_sends_almost_nothing(offline, own):
     assert len(after_first_frame) < 60 * 20
 
 
+def test_a_frame_is_one_write(offline, own):
+    console = own(Console(offline, "-d", "1000"))
+    console.wait_for(b"Quit")
+
+    def writes():
+        with open(f"/proc/{console.process.pid}/io") as counts:
+            return int(re.search(r"syscw: (\d+)", counts.read())[1])
+
+    before = writes()
+    os.write(console.master, b"?")
+    console.wait_for(b"Back")
+    assert writes() - before < 10  # the help has 50 lines
+
+
 def test_no_color_and_the_c_locale(offline, own):
     console = own(Console(offline, "-d", "0.02", "-n", "3", env={"NO_COLOR": "1", "LC_ALL": "C"}))
     assert console.wait_for_exit() == 0

@@ -228,6 +228,7 @@ static void one_node_of_ten_thousand_shows_on_the_map(void **state UNUSED)
     open_replay(short_film_record(add_many_nodes));
     assert_contains(type("1"), "··■\n");
     assert_contains(type("m"), "node1     ▄███");
+    assert_contains(type("mm"), "Traffic  is not known for any node");
     assert_null(strstr(type("T"), "node1 "));
 }
 

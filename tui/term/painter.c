@@ -154,6 +154,9 @@ static void open_screen(struct painter *painter)
         start_color();
         use_default_colors();
     }
+    /* Until it has been ended once, ncurses flushes at every cursor move: some fifty writes for a frame, each
+     * of which wakes the terminal. */
+    endwin();
 }
 
 static void take_terminal(struct painter *painter)

@@ -119,15 +119,17 @@ static void read_nodes(struct heat_map *map, const struct model *model)
     map->nodes = mem_resize(map->nodes, model_count(model, KIND_NODE), sizeof(*map->nodes));
     map->count = 0;
     map->name_width = 0;
-    map->highest = map->heat == HEAT_LOAD ? 100 : 0;
+    map->highest = NAN;
     model_each (node, model, KIND_NODE) {
         struct heat_node *read = &map->nodes[map->count++];
 
         *read = (struct heat_node){row_key(node)->text[0], value_of(node, map->heat)};
         map->name_width = int_clamp(ink_width(read->name), map->name_width, NAME_LIMIT);
-        if (read->value > map->highest)
+        if (read->value > map->highest || isnan(map->highest))
             map->highest = read->value;
     }
+    if (map->heat == HEAT_LOAD && map->highest < 100)
+        map->highest = 100;
     map->ready = true;
 }
 
@@ -195,6 +197,10 @@ static void add_legend(struct buf *out, enum heat heat, const struct map_layout 
     bool present[HEALTH_COUNT] = {0};
 
     ink_printf(out, ROLE_TITLE, " %s ", heats[heat].title);
+    if (isnan(highest)) {
+        ink_text(out, ROLE_DIM, " is not known for any node ");
+        return;
+    }
     if (layout->nodes_per_cell > 1)
         ink_printf(out, ROLE_DIM, "(%s of each %d) ",
                    heat == HEAT_HEALTH ? "worst"

@@ -21,6 +21,7 @@ struct heat_map {
     struct heat_node *nodes;
     size_t count;
     int name_width;
+    /* The top of the scale; NAN if no node has a value. */
     double highest;
 };
 
