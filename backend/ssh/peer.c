@@ -89,9 +89,19 @@ static void drop_link(struct peer *peer)
         agent_link_free(link);
 }
 
+/* Cuts a rest short. */
+static void wake(struct peer *peer)
+{
+    if (peer->state != PEER_RESTING)
+        return;
+    uv_timer_stop(&peer->timer);
+    peer->state = PEER_DUE;
+    announce(peer);
+}
+
 static void on_rested(uv_timer_t *timer)
 {
-    peer_wake(timer->data);
+    wake(timer->data);
 }
 
 /* For between half and one and a half times as long, so that nodes that failed together return apart. */
@@ -266,15 +276,6 @@ void peer_hold(struct peer *peer, const char *reason, bool forget)
     announce(peer);
 }
 
-void peer_wake(struct peer *peer)
-{
-    if (peer->state != PEER_RESTING)
-        return;
-    uv_timer_stop(&peer->timer);
-    peer->state = PEER_DUE;
-    announce(peer);
-}
-
 bool peer_is_refused(const struct peer *peer)
 {
     return !peer->admitted && is_refusal(peer->reach);
@@ -284,7 +285,7 @@ void peer_forgive(struct peer *peer)
 {
     peer->reach = REACH_CONNECTING;
     peer->connection.keys_refused = false;
-    peer_wake(peer);
+    wake(peer);
     announce(peer);
 }
 
@@ -294,13 +295,13 @@ void peer_focus(struct peer *peer, bool focused)
     if (peer->state == PEER_RUNNING)
         agent_link_focus(peer->link, focused);
     else if (focused && now_ms(peer) - peer->failed_ms >= FOCUS_RETRY_MS)
-        peer_wake(peer);
+        wake(peer);
 }
 
 void peer_follow_scheduler(struct peer *peer, enum batch_state state)
 {
     if (state != peer->batch_state && (!is_refusal(peer->reach) || state == BATCH_OFF))
-        peer_wake(peer);
+        wake(peer);
     peer->batch_state = state;
 }
 

@@ -65,8 +65,6 @@ void peer_free(struct peer *peer);
 void peer_dial(struct peer *peer);
 /* Says why a due peer is not dialled. With `forget`, its last failure no longer stands. */
 void peer_hold(struct peer *peer, const char *reason, bool forget);
-/* Cuts a rest short. */
-void peer_wake(struct peer *peer);
 /* It has turned the login or its host key down, and has never let one in. */
 bool peer_is_refused(const struct peer *peer);
 /* Forgets such a refusal, and cuts its rest short. */

@@ -3,6 +3,7 @@
 #include "support/fuzz.h"
 
 #include "actions/site.h"
+#include "agent/check_list.h"
 #include "agent/protocol.h"
 #include "agent/settings.h"
 #include "base/text.h"
@@ -19,11 +20,12 @@ static bool parses(void *context UNUSED, char *line)
     return message_parse(line, &message);
 }
 
-static void check_orders(const struct config *config)
+static void check_orders(const struct config *config, struct check_list *checks)
 {
     struct buf lines = {0}, pending = {0};
 
-    agent_settings_add_checks(&lines, config, "node01");
+    check_list_add_lines(checks, "node01", &lines);
+    check_list_free(checks);
     agent_settings_add(&lines, config, "node01", &(struct agent_wishes){0});
     enum feed_result result = message_feed(&pending, lines.data, lines.length, parses, NULL);
 
@@ -45,8 +47,10 @@ static void read_sections(const struct config *config)
         if (action)
             site_action_free(action);
     }
-    if (agent_settings_validate(config, &error))
-        check_orders(config);
+    struct check_list *checks = check_list_new(config, &error);
+
+    if (checks)
+        check_orders(config, checks);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
