@@ -110,7 +110,8 @@ def test_the_textfile_is_not_replaced_until_the_sources_have_answered(offline):
     times = set()
 
     def three_samples():
-        times.update(re.findall("^fabtop_sample.*", offline.run("export", "--from", "run.ftr", check=False).stdout, re.M))
+        recorded = offline.run("export", "--from", "run.ftr", check=False).stdout
+        times.update(re.findall("^fabtop_sample.*", recorded, re.M))
         return len(times) >= 3
 
     wait_for(three_samples)

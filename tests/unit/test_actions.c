@@ -195,6 +195,21 @@ static void nothing_runs_unlogged_without_a_warning(UNUSED void **state)
     plan_release(warned);
 }
 
+static void a_log_that_is_never_idle_starves_no_plan(UNUSED void **state)
+{
+    assert_true(start(""));
+    struct plan *talker = plan_for("touch", 1), *plan = plan_for("touch", 2);
+    run(talker);
+    assert_true(plan_run(plan, &error));
+    while (plan_count(plan, OUTCOME_PENDING)) {
+        plan_log_argv(talker, &talker->commands);
+        uv_run(&loop, UV_RUN_ONCE);
+    }
+    assert_int_equal(plan_count(plan, OUTCOME_DONE), 2);
+    plan_release(talker);
+    plan_release(plan);
+}
+
 static void what_was_confirmed_survives_quitting(UNUSED void **state)
 {
     assert_true(start(""));
@@ -238,6 +253,7 @@ int main(void)
         TEST(with_no_scheduler_and_no_site_action_it_says_so),
         TEST(a_wrong_site_action_is_a_config_error),
         TEST(nothing_runs_unlogged_without_a_warning),
+        TEST(a_log_that_is_never_idle_starves_no_plan),
         TEST(what_was_confirmed_survives_quitting),
         TEST(a_host_known_only_by_description_is_unverified),
     };

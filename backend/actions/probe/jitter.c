@@ -37,6 +37,11 @@ static int compare_nodes(const void *left_item, const void *right_item)
     return (left->p50 > right->p50) - (left->p50 < right->p50);
 }
 
+static bool same_processor(const struct jitter *left, const struct jitter *right)
+{
+    return left->processor == right->processor;
+}
+
 static void judge_alike(void *const *nodes, size_t count)
 {
     const struct jitter *usual = nodes[(count - 1) / 2];
@@ -57,8 +62,7 @@ void jitter_judge_slowness(struct jitter *all, size_t count)
     if (nodes.count > 0)
         qsort(nodes.items, nodes.count, sizeof(*nodes.items), compare_nodes);
     for (size_t start = 0, end = 1; end <= nodes.count; end++) {
-        const struct jitter *first = nodes.items[start], *next = nodes.items[end];
-        if (!next || next->processor != first->processor) {
+        if (end == nodes.count || !same_processor(nodes.items[start], nodes.items[end])) {
             judge_alike(nodes.items + start, end - start);
             start = end;
         }
