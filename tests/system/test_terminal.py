@@ -102,6 +102,18 @@ def test_a_stalled_terminal_stops_neither_recording_nor_sigterm(offline, own):
     assert termios.tcgetattr(console.slave) == console.modes
 
 
+def test_a_terminal_that_flows_again_gets_the_latest_frame(offline, own):
+    console = own(Console(offline, "-d", "1000"))
+    console.wait_for(b"Quit")
+    termios.tcflow(console.slave, termios.TCOOFF)
+    for key in b"2", b"3", b"8":
+        os.write(console.master, key)
+        wait_for(lambda: not select.select([console.slave], [], [], 0)[0], "the key to be read")
+    termios.tcflow(console.slave, termios.TCOON)
+    console.wait_for(b"[8 Events]")
+    assert b"[3 Nodes]" not in console.output
+
+
 def test_an_unchanged_screen_sends_almost_nothing(offline, own):
     console = own(Console(offline, "-d", "0.02", "-n", "60"))
     assert console.wait_for_exit() == 0
@@ -109,7 +121,7 @@ def test_an_unchanged_screen_sends_almost_nothing(offline, own):
     assert len(after_first_frame) < 60 * 20
 
 
-def test_a_frame_is_one_write(offline, own):
+def test_a_frame_is_not_written_line_by_line(offline, own):
     console = own(Console(offline, "-d", "1000"))
     console.wait_for(b"Quit")
 

@@ -1,4 +1,4 @@
-/* One frame as a grid of cells. The loop draws a canvas, and the painter shows it. Drawing clips, and no
+/* One frame as a grid of cells. The console draws a canvas, and the painter shows it. Drawing clips, and no
  * control character ever enters a cell. */
 #pragma once
 

@@ -2,11 +2,11 @@
 
 #include "base/mem.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <termios.h>
 #include <unistd.h>
 
 enum {
@@ -28,6 +28,8 @@ void rescue_terminal(void)
     if (poll(&output, 1, WRITE_WAIT_MS) == 1) {
         ssize_t written UNUSED = write(STDOUT_FILENO, reset, strlen(reset));
     }
+    /* The signal may have come in the middle of a frame's write. */
+    fcntl(STDOUT_FILENO, F_SETFL, fcntl(STDOUT_FILENO, F_GETFL) & ~O_NONBLOCK);
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context UNUSED)
@@ -51,13 +53,13 @@ static void provide_signal_stack(void)
         sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof(memory)}, NULL);
 }
 
-void rescue_arm(const char *reset_sequence)
+void rescue_arm(const struct termios *modes, const char *reset_sequence)
 {
     struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
 
     owner = getpid();
     snprintf(reset, sizeof(reset), "%s", reset_sequence);
-    tcgetattr(STDOUT_FILENO, &modes_before);
+    modes_before = *modes;
     provide_signal_stack();
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
         sigaction(fatal_signals[i], NULL, &actions_before[i]);

@@ -2,8 +2,10 @@
  * because signal handlers use it. */
 #pragma once
 
-/* Notes the terminal's present modes, and catches the signals that would end the process on the spot. */
-void rescue_arm(const char *reset_sequence);
+#include <termios.h>
+
+/* Copies what puts the terminal back, and catches the signals that would end the process on the spot. */
+void rescue_arm(const struct termios *modes, const char *reset_sequence);
 void rescue_disarm(void);
 /* Never waits long, and is safe in a signal handler. */
 void rescue_terminal(void);

@@ -1,5 +1,6 @@
 #include "term/terminal.h"
 
+#include "term/outlet.h"
 #include "term/painter.h"
 #include "term/rescue.h"
 
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum {
@@ -30,7 +32,12 @@ static const int signal_numbers[] = {SIGTSTP, SIGINT, SIGTERM, SIGHUP, SIGWINCH,
 struct terminal {
     struct painter *painter;
     struct terminal_client client;
+    struct outlet outlet;
+    /* As the shell had them. */
+    struct termios modes;
     bool started, lent;
+    /* A frame is wanted; and it must take the screen over first. */
+    bool frame_due, entry_due;
 
     uv_poll_t keyboard;
     uv_timer_t burst_timer;
@@ -73,15 +80,24 @@ static void draw_frame(struct terminal *terminal)
         size = (struct winsize){.ws_col = 80, .ws_row = 24};
     struct canvas *canvas = canvas_new(int_min(size.ws_col, SIZE_LIMIT), int_min(size.ws_row, SIZE_LIMIT));
     terminal->client.on_draw(terminal->client.context, canvas);
-    painter_show(terminal->painter, canvas);
+    if (terminal->entry_due)
+        painter_enter(terminal->painter, &terminal->outlet.waiting);
+    painter_paint(terminal->painter, canvas, &terminal->outlet.waiting);
+    terminal->frame_due = terminal->entry_due = false;
+    outlet_send(&terminal->outlet);
 }
 
+/* Nothing is drawn while the last frame is still on its way, so a slow terminal skips frames. */
 static void draw_if_due(struct terminal *terminal)
 {
-    if (!uv_is_active((uv_handle_t *)&terminal->redraw))
-        return;
     uv_idle_stop(&terminal->redraw);
-    draw_frame(terminal);
+    if (terminal->frame_due && !terminal->outlet.waiting.length)
+        draw_frame(terminal);
+}
+
+static void on_outlet_empty(void *terminal)
+{
+    draw_if_due(terminal);
 }
 
 static bool read_waiting_keys(struct terminal *terminal);
@@ -95,14 +111,29 @@ static void on_redraw(uv_idle_t *handle)
 
 void terminal_redraw(struct terminal *terminal)
 {
-    if (terminal->started && !terminal->lent)
-        uv_idle_start(&terminal->redraw, on_redraw);
+    if (!terminal->started || terminal->lent)
+        return;
+    terminal->frame_due = true;
+    uv_idle_start(&terminal->redraw, on_redraw);
+}
+
+/* Keys come one by one, as they are, and raise no signal. */
+static void set_raw_modes(struct termios modes)
+{
+    modes.c_lflag &= ~(tcflag_t)(ICANON | ISIG | IEXTEN | ECHO | ECHONL);
+    modes.c_iflag &= ~(tcflag_t)(IXON | BRKINT | PARMRK | ICRNL | INLCR | IGNCR);
+    modes.c_oflag &= ~(tcflag_t)(ONLCR | OCRNL);
+    modes.c_cc[VMIN] = 1;
+    modes.c_cc[VTIME] = 0;
+    tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
 }
 
 void terminal_repaint(struct terminal *terminal)
 {
-    if (terminal->started && !terminal->lent)
-        painter_enter(terminal->painter);
+    if (!terminal->started || terminal->lent)
+        return;
+    set_raw_modes(terminal->modes);
+    terminal->entry_due = true;
     terminal_redraw(terminal);
 }
 
@@ -207,10 +238,13 @@ static bool give_back(struct terminal *terminal)
 {
     uv_poll_stop(&terminal->keyboard);
     uv_timer_stop(&terminal->burst_timer);
-    uv_idle_stop(&terminal->redraw);
+    terminal->frame_due = false;
     buf_truncate(&terminal->unread, 0);
-    if (painter_leave(terminal->painter))
+    painter_leave(terminal->painter, &terminal->outlet.waiting);
+    if (outlet_drain(&terminal->outlet)) {
+        tcsetattr(STDOUT_FILENO, TCSANOW, &terminal->modes);
         return true;
+    }
     rescue_terminal();
     return false;
 }
@@ -253,8 +287,9 @@ void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct ter
     terminal->client = *client;
     terminal->started = true;
     uv_poll_init(loop, &terminal->keyboard, STDIN_FILENO);
-    /* libuv has just made it non-blocking, which the painter and the user's shell would share. */
+    /* libuv has just made it non-blocking, which the user's shell would share. */
     fcntl(STDIN_FILENO, F_SETFL, flags & ~O_NONBLOCK);
+    outlet_start(&terminal->outlet, loop, on_outlet_empty, terminal);
     uv_timer_init(loop, &terminal->burst_timer);
     uv_idle_init(loop, &terminal->redraw);
     terminal->keyboard.data = terminal->burst_timer.data = terminal->redraw.data = terminal;
@@ -264,7 +299,8 @@ void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct ter
         terminal->signals[i].data = terminal;
         uv_signal_start(&terminal->signals[i], on_signal, signal_numbers[i]);
     }
-    rescue_arm(painter_reset_sequence(terminal->painter));
+    tcgetattr(STDOUT_FILENO, &terminal->modes);
+    rescue_arm(&terminal->modes, painter_reset_sequence(terminal->painter));
     take_over(terminal);
 }
 
@@ -283,6 +319,7 @@ bool terminal_stop(struct terminal *terminal)
         flowing = give_back(terminal);
     }
     rescue_disarm();
+    outlet_close(&terminal->outlet);
     uv_close((uv_handle_t *)&terminal->keyboard, NULL);
     uv_close((uv_handle_t *)&terminal->burst_timer, NULL);
     uv_close((uv_handle_t *)&terminal->redraw, NULL);
@@ -344,8 +381,7 @@ void terminal_copy(struct terminal *terminal, const char *text)
     unsigned char *base64 = mem_new(length / 3 + 2, 4);
 
     EVP_EncodeBlock(base64, (const unsigned char *)text, (int)length);
-    char *sequence = mem_printf("\033]52;c;%s\a", base64);
-    painter_send(terminal->painter, sequence);
-    free(sequence);
+    buf_printf(&terminal->outlet.waiting, "\033]52;c;%s\a", base64);
+    outlet_send(&terminal->outlet);
     free(base64);
 }

@@ -1,5 +1,4 @@
-/* The terminal as the loop sees it: key presses, signals and its size come in, and frames go to the painter.
- */
+/* The terminal as the loop sees it: key presses, signals and its size come in, and frames go out. */
 #pragma once
 
 #include "base/vec.h"
@@ -31,7 +30,7 @@ void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct ter
 bool terminal_stop(struct terminal *terminal);
 void terminal_free(struct terminal *terminal);
 
-/* Asks for on_draw before the loop next sleeps. */
+/* Asks for on_draw before the loop next sleeps, or else once the terminal has taken the last frame. */
 void terminal_redraw(struct terminal *terminal);
 /* Paints every cell again, over whatever else wrote to the terminal. */
 void terminal_repaint(struct terminal *terminal);
