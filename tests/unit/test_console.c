@@ -263,6 +263,22 @@ static void a_filter_too_long_for_its_field_is_not_accepted(void **state UNUSED)
     assert_contains(type("\025n10\r"), "2 of 4 ports");
 }
 
+static void a_long_tally_does_not_run_into_the_note_of_more_lines(void **state UNUSED)
+{
+    struct plan_target target = {.label = "leaf/1", .outcome = OUTCOME_PENDING};
+    struct plan plan = {.action = &(const struct action){.title = "Clear"}};
+
+    open_replay(short_film_record(add_leaf));
+    for (int i = 0; i < 12000; i++)
+        vec_push(&plan.targets, &target);
+    console->dialog = (struct dialog){.plan = &plan, .stage = DIALOG_RUNNING};
+    const char *shown = type("");
+    console->dialog = (struct dialog){0};
+    vec_free(&plan.targets);
+    assert_contains(shown, "12000 to go ");
+    assert_in_order(shown, "12000 to go ", " ▼ │");
+}
+
 static int random_below(uint64_t *seed, size_t limit)
 {
     return (int)(unit_random(seed) % limit);
@@ -332,6 +348,7 @@ int main(void)
         cmocka_unit_test_teardown(one_node_of_ten_thousand_shows_on_the_map, tear_down),
         cmocka_unit_test_teardown(only_what_could_be_a_harmful_paste_waits, tear_down),
         cmocka_unit_test_teardown(a_filter_too_long_for_its_field_is_not_accepted, tear_down),
+        cmocka_unit_test_teardown(a_long_tally_does_not_run_into_the_note_of_more_lines, tear_down),
         cmocka_unit_test_teardown(random_keys_and_sizes, tear_down),
     };
 

@@ -181,18 +181,24 @@ static int widest_line(const char *text)
     return width;
 }
 
+/* The note of more lines shrinks if the question needs its room. */
 static void draw_footer(const struct dialog *dialog, struct canvas *canvas, struct area line)
 {
     int below = dialog->scroll.total - dialog->scroll.top - dialog->scroll.height;
-    struct buf text = {0};
+    struct buf text = {0}, more = {0};
 
-    if (below > 0) {
-        ink_printf(&text, ROLE_WATCH, "▼ %d more lines", below);
-        canvas_text_right(canvas, line.x, line.y, line.width, text.data);
-        buf_truncate(&text, 0);
-    }
     add_footer(dialog, &text);
     canvas_text(canvas, line.x, line.y, line.width, text.data);
+
+    int room = line.width - ink_width(text.data) - 1;
+    ink_printf(&more, ROLE_WATCH, "▼ %d more lines", below);
+    if (ink_width(more.data) > room) {
+        buf_truncate(&more, 0);
+        ink_text(&more, ROLE_WATCH, "▼");
+    }
+    if (below > 0)
+        canvas_text_right(canvas, line.x + line.width - room, line.y, room, more.data);
+    buf_free(&more);
     buf_free(&text);
 }
 
