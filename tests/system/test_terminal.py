@@ -142,6 +142,15 @@ def test_no_color_and_the_c_locale(offline, own):
     assert not re.search(rb"\033\[([\d;]*;)?[34][0-8](;[\d;]*)?m", console.output)
 
 
+@pytest.mark.parametrize("term", ["linux", "vt100", "screen", "tmux-256color", "xterm-256color"])
+def test_each_type_of_terminal_gets_its_whole_height(offline, own, term):
+    console = own(Console(offline, "-d", "0.02", "-n", "3", env={"TERM": term}))
+    assert console.wait_for_exit() == 0
+    assert b"Quit" in console.read()
+    assert set(re.findall(rb"\033\[\d+;\d+r", console.output)) == {b"\033[1;50r"}  # the scrolling region
+    assert termios.tcgetattr(console.slave) == console.modes
+
+
 @pytest.mark.parametrize("term, cause", [("dumb", "cannot move its cursor"), ("no-such", "'no-such' is unknown")])
 def test_a_useless_terminal_points_to_snapshot(offline, own, term, cause):
     console = own(Console(offline, env={"TERM": term}))

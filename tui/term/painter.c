@@ -25,7 +25,8 @@ struct painter {
     const char *modes_on, *modes_off;
     struct buf reset;
 
-    /* A file in memory, which curses writes to. */
+    /* A file in memory, which curses writes to. `ulimit -f` applies, so it never holds more than one frame.
+     */
     FILE *spool;
     SCREEN *screen;
     bool entered;
@@ -106,29 +107,12 @@ static bool same_cells(const struct cell *left, const struct cell *right, int co
     return true;
 }
 
-/* Curses is slow with each cell, so it gets only the lines that changed. */
-void painter_paint(struct painter *painter, struct canvas *frame, struct buf *out)
-{
-    const struct canvas *last = painter->last;
-    bool resized = frame->height != LINES || frame->width != COLS;
-
-    if (resized) {
-        resize_term(frame->height, frame->width);
-        clearok(curscr, TRUE);
-    }
-    for (int y = 0, at = 0; y < frame->height; y++, at += frame->width)
-        if (resized || !last || !same_cells(&frame->cells[at], &last->cells[at], frame->width))
-            paint_line(painter, y, &frame->cells[at], frame->width);
-    refresh();
-    empty_spool(painter, out);
-    free(painter->last);
-    painter->last = frame;
-}
-
 static void open_screen(struct painter *painter)
 {
-    /* The size comes with each frame, never from stale LINES and COLUMNS. */
+    /* The size comes with each frame, never from stale LINES and COLUMNS. Without use_tioctl, curses
+     * refuses a terminal type that states no size, such as linux. */
     use_env(FALSE);
+    use_tioctl(TRUE);
     painter->screen = newterm(NULL, painter->spool, stdin);
     if (!painter->screen)
         abort();
@@ -145,14 +129,13 @@ static void open_screen(struct painter *painter)
     lseek(fileno(painter->spool), 0, SEEK_SET);
 }
 
-void painter_enter(struct painter *painter, struct buf *out)
+/* The size comes first, since curses sets the terminal's scrolling region from it as it takes over. */
+static void start_afresh(struct painter *painter, const struct canvas *frame, struct buf *out)
 {
     if (!painter->screen)
         open_screen(painter);
-    free(painter->last);
-    painter->last = NULL;
     painter->entered = true;
-    /* The old frame may be of another size. */
+    resize_term(frame->height, frame->width);
     erase();
     clearok(curscr, TRUE);
     refresh();
@@ -161,11 +144,35 @@ void painter_enter(struct painter *painter, struct buf *out)
     buf_puts(out, painter->modes_on);
 }
 
+/* Curses is slow with each cell, so it gets only the lines that changed. */
+void painter_paint(struct painter *painter, struct canvas *frame, struct buf *out)
+{
+    const struct canvas *last = painter->last;
+    bool whole = !last || last->width != frame->width || last->height != frame->height;
+
+    if (whole)
+        start_afresh(painter, frame, out);
+    for (int y = 0, at = 0; y < frame->height; y++, at += frame->width)
+        if (whole || !same_cells(&frame->cells[at], &last->cells[at], frame->width))
+            paint_line(painter, y, &frame->cells[at], frame->width);
+    refresh();
+    empty_spool(painter, out);
+    free(painter->last);
+    painter->last = frame;
+}
+
+void painter_forget(struct painter *painter)
+{
+    free(painter->last);
+    painter->last = NULL;
+}
+
 void painter_leave(struct painter *painter, struct buf *out)
 {
     if (!painter->entered)
         return;
     painter->entered = false;
+    painter_forget(painter);
     buf_puts(out, painter->modes_off);
     endwin();
     empty_spool(painter, out);

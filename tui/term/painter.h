@@ -11,11 +11,11 @@ struct painter;
 struct painter *painter_new(const struct theme *theme, bool mouse, struct error *error);
 void painter_free(struct painter *painter);
 
-/* Takes the screen over, or takes it again; the next frame is painted whole. */
-void painter_enter(struct painter *painter, struct buf *out);
+/* Takes the frame, and paints what differs from the last. The first takes the screen over. */
+void painter_paint(struct painter *painter, struct canvas *frame, struct buf *out);
+/* The next frame is painted whole, with the modes set again. */
+void painter_forget(struct painter *painter);
 /* Gives the screen back, if it has it. */
 void painter_leave(struct painter *painter, struct buf *out);
-/* Takes the frame, and paints what differs from the last. Only after painter_enter. */
-void painter_paint(struct painter *painter, struct canvas *frame, struct buf *out);
 /* What undoes the painter's modes, for when it cannot do that itself. */
 const char *painter_reset_sequence(const struct painter *painter);

@@ -36,8 +36,8 @@ struct terminal {
     /* As the shell had them. */
     struct termios modes;
     bool started, lent;
-    /* A frame is wanted; and it must take the screen over first. */
-    bool frame_due, entry_due;
+    /* A frame is wanted, and may be waiting for the outlet to empty. */
+    bool frame_due;
 
     uv_poll_t keyboard;
     uv_timer_t burst_timer;
@@ -80,10 +80,8 @@ static void draw_frame(struct terminal *terminal)
         size = (struct winsize){.ws_col = 80, .ws_row = 24};
     struct canvas *canvas = canvas_new(int_min(size.ws_col, SIZE_LIMIT), int_min(size.ws_row, SIZE_LIMIT));
     terminal->client.on_draw(terminal->client.context, canvas);
-    if (terminal->entry_due)
-        painter_enter(terminal->painter, &terminal->outlet.waiting);
     painter_paint(terminal->painter, canvas, &terminal->outlet.waiting);
-    terminal->frame_due = terminal->entry_due = false;
+    terminal->frame_due = false;
     outlet_send(&terminal->outlet);
 }
 
@@ -133,7 +131,7 @@ void terminal_repaint(struct terminal *terminal)
     if (!terminal->started || terminal->lent)
         return;
     set_raw_modes(terminal->modes);
-    terminal->entry_due = true;
+    painter_forget(terminal->painter);
     terminal_redraw(terminal);
 }
 
