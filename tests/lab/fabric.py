@@ -19,17 +19,17 @@ BATCH_LINES = 200  # small enough that neither pipe fills
 class Fabric(Closing):
     """`topology` is a number of hosts, their names, a Topology or the path of ibnetdiscover's output.
 
-    OpenSM and all clients attach at the first HCA, or at `attach`. A device is given by its name,
+    OpenSM and all clients attach at the first HCA, unless told `at`. A device is given by its name,
     description or GUID. With `latency_us`, each reply comes that much later, and a lost MAD takes
     its full timeout.
     """
 
-    def __init__(self, topology=4, attach=None, subnet_manager=True, tick_seconds=0.1, latency_us=None):
+    def __init__(self, topology=4, subnet_manager=True, tick_seconds=0.1, latency_us=None):
         if isinstance(topology, (int, list)):
             topology = Topology.fat_tree(topology)
         self.topology = topology if isinstance(topology, Topology) else Topology.read(topology)
         hcas = [hca for hca in self.topology.hcas() if "Aggregation Node" not in hca.description]
-        self.attach = self.topology.find(attach) if attach else hcas[0]
+        self.attach = hcas[0]
         self.peer = self.topology.peer
         self.device = self.topology.find
         self.latency_us = latency_us
@@ -183,12 +183,9 @@ class Fabric(Closing):
     def relink(self, device, port=None):
         self.command(f"ReLink {self._port(device, port)}")
 
-    def link(self, device, port, other, other_port):
-        self.command(f"Link {self._port(device, port)} {self._port(other, other_port)}")
-
-    def drop_mads(self, device, percent, port=None, attribute=""):
+    def drop_mads(self, device, percent):
         """Loses a share of the MADs through a device. ibsim raises PortRcvErrors as it does."""
-        self.command(f"Error {self._port(device, port)} {percent} {attribute}".strip())
+        self.command(f"Error {self._port(device, None)} {percent}")
 
     def set_lid(self, device, lid):
         self.command(f"Baselid {self._port(device, 0 if self.device(device).is_switch else 1)} {lid}")

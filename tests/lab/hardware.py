@@ -92,10 +92,6 @@ class Hardware:
     def governors(self):
         return [self.read(f"{CPU}/cpu{cpu}/cpufreq/scaling_governor") for cpu in self.cpus]
 
-    def set_throttle_count(self, count, socket=None):
-        for cpu in self.socket_cpus(socket):
-            self.write(f"{CPU}/cpu{cpu}/thermal_throttle/package_throttle_count", count)
-
     def set_load(self, fraction, socket=None, cpus=None):
         """How busy, from 0 to 1, the CPUs are from now on."""
         for cpu in cpus or self.socket_cpus(socket):
@@ -128,7 +124,7 @@ class Hardware:
             for pid, name in self._ranks.items():
                 self.write(f"proc/{pid}/stat", f"{pid} ({name}) R 1 1 1 0 -1 0 0 0 0 0 {used} 0 0 0 20 0 1 0 100")
 
-    def add_hca(self, guid, index=0, lid=1, firmware="20.39.1002", link_layer="InfiniBand"):
+    def add_hca(self, guid, index=0, lid=1, link_layer="InfiniBand"):
         """Adds mlx5_INDEX with one active port, and returns its folder."""
         name, slot = f"mlx5_{index}", f"0000:{0x41 + index:02x}:00.0"
         pci = f"sys/devices/pci0000:40/{slot}"
@@ -137,7 +133,7 @@ class Hardware:
                        max_link_width=16, current_link_speed="16.0 GT/s PCIe", max_link_speed="16.0 GT/s PCIe",
                        **{"class": "0x020700"})
         self.write_all(hca, node_guid=_colons(guid), sys_image_guid=_colons(guid), node_type="1: CA",
-                       node_desc=f"{self.name} {name}", fw_ver=firmware, board_id="MT_0000000223",
+                       node_desc=f"{self.name} {name}", fw_ver="20.39.1002", board_id="MT_0000000223",
                        hca_type="MT4123", hw_rev="0x0")
         self.write_all(f"{hca}/ports/1", state="4: ACTIVE", phys_state="5: LinkUp", lid=hex(lid), sm_sl=0,
                        rate="200 Gb/sec (4X HDR)", link_layer=link_layer, sm_lid="0x1", lid_mask_count=0,

@@ -154,10 +154,6 @@ class Node:
         self._init.wait()
         wait_for(lambda: not any(os.path.exists(f"/proc/{pid}/exe") for pid in pids), f"{self.name} to stop")
 
-    def restart(self):
-        self.stop()
-        self.start()
-
     def path(self, path):
         """Where this process finds a path of the node's, such as /dev/pts/0 or /run/utmp."""
         return pathlib.Path(f"/proc/{self._init.pid}/root{path}" if self.nodes.isolated else path)

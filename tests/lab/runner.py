@@ -21,9 +21,9 @@ class Fabtop(Closing):
     Relative paths are in `dir`. `env` and the files at `config` and in `state_dir` may be changed.
     """
 
-    def __init__(self, fabric=None, nodes=None, slurm=None, config="", program=None):
+    def __init__(self, fabric=None, nodes=None, slurm=None, config=""):
         self.fabric, self.nodes, self.slurm = fabric, nodes, slurm
-        self.program = program or bin_dir() / "fabtop"
+        self.program = bin_dir() / "fabtop"
         self.space = Workspace("run")
         self.dir = self.space.dir
         self.state_dir = self.dir / "state/fabtop"

@@ -39,7 +39,7 @@ class Slurm(Closing):
     slurm.conf; a PartitionName among them replaces the default partition, "batch".
     """
 
-    def __init__(self, names=4, slurmd=True, lines=(), cpus=12):
+    def __init__(self, names=4, slurmd=True, lines=()):
         self.names = host_names(names) if isinstance(names, int) else list(names)
         self.slurmctld = None
         self.slurmds = {}
@@ -47,24 +47,24 @@ class Slurm(Closing):
         self.bin = self.space.dir / "bin"
         with self.space.starting():
             self._port = self.space.reserve_port()
-            self.conf = self._write_conf(list(lines), cpus, slurmd)
+            self.conf = self._write_conf(list(lines), slurmd)
             self._write_commands()
             self._start_munge()
             self.start_controller()
             if slurmd:
                 for name in self.names:
-                    self.start_slurmd(name)
+                    self._start_slurmd(name)
                 wait_for(lambda: "unknown" not in self.run("sinfo", "-ho", "%T"),
                          lambda: f"slurmd to register:\n{self.space.log('slurmd-' + self.names[0])}", 120)
 
     def close(self):
         self.space.close()
 
-    def _write_conf(self, lines, cpus, slurmd):
+    def _write_conf(self, lines, slurmd):
         if not any(line.startswith("PartitionName") for line in lines):
             lines.append("PartitionName=batch Nodes=ALL Default=YES MaxTime=2-00:00:00")
         closed_port = self.space.reserve_port()
-        nodes = [f"NodeName={name} NodeAddr=127.0.0.1 NodeHostname={name} CPUs={cpus} "
+        nodes = [f"NodeName={name} NodeAddr=127.0.0.1 NodeHostname={name} CPUs=12 "
                  + (f"Port={self.space.reserve_port()}" if slurmd else f"Port={closed_port} State=IDLE")
                  for name in self.names]
         settings = SETTINGS.format(port=self._port, user=users.ME, dir=self.space.dir,
@@ -91,14 +91,9 @@ class Slurm(Closing):
         wait_for((folder / "munge.pid").exists, lambda: f"munged:\n{self.space.log('munged')}", interval=0.005)
 
     def start_controller(self):
-        """Starts slurmctld; after stop_controller(), with its nodes and jobs as they were."""
+        """Starts slurmctld; after it has ended, with its nodes and jobs as they were."""
         self.slurmctld = self.space.spawn([servers.program("slurmctld"), "-D"], "slurmctld", self.env)
         wait_for(lambda: accepts("127.0.0.1", self._port), lambda: f"slurmctld:\n{self.space.log('slurmctld')}")
-
-    def stop_controller(self):
-        self.slurmctld.terminate()
-        self.continue_controller()
-        self.slurmctld.wait()
 
     def pause_controller(self):
         """Leaves slurmctld accepting connections and answering none."""
@@ -107,7 +102,7 @@ class Slurm(Closing):
     def continue_controller(self):
         self.slurmctld.send_signal(signal.SIGCONT)
 
-    def start_slurmd(self, name):
+    def _start_slurmd(self, name):
         argv = [servers.program("slurmd"), "-D", "-N", name, "-d", servers.program("slurmstepd")]
         self.slurmds[name] = self.space.spawn(argv, f"slurmd-{name}", self.env)
 
