@@ -329,6 +329,17 @@ static void observe_ports(struct history *history, struct model *model)
     }
 }
 
+static void show_port(struct history *history, const struct sighting *sighting)
+{
+    struct ledger *ledger = sighting->ledger;
+
+    /* A clean port's figures never change, which is nearly every port. */
+    if (ledger && (!ledger->shown || ledger->gains || ledger->repaired_ms))
+        show_ledger(history, ledger, sighting->port);
+    if (ledger && ledger->troubled)
+        vec_push(&history->troubled, sighting->port);
+}
+
 static int compare_names(const void *left, const void *right)
 {
     const struct row *a = *(void *const *)left, *b = *(void *const *)right;
@@ -343,26 +354,15 @@ void history_observe(struct history *history, struct model *model)
 {
     history->now_ms = model_time_ms(model);
     observe_ports(history, model);
-
-    const struct sighting *sightings = history->sightings, *end = sightings + history->sighting_count;
-
-    for (const struct sighting *each = sightings; each < end; each++) {
-        if (each->fell)
-            excuse_restart(history, each->port);
+    for (size_t i = 0; i < history->sighting_count; i++) {
+        if (history->sightings[i].fell)
+            excuse_restart(history, history->sightings[i].port);
     }
-    for (const struct sighting *each = sightings; each < end; each++)
-        excuse_by_device(history, each);
-
+    for (size_t i = 0; i < history->sighting_count; i++)
+        excuse_by_device(history, &history->sightings[i]);
     vec_free(&history->troubled);
-    for (const struct sighting *each = sightings; each < end; each++) {
-        struct ledger *ledger = each->ledger;
-
-        /* A clean port's figures never change, which is nearly every port. */
-        if (ledger && (!ledger->shown || ledger->gains || ledger->repaired_ms))
-            show_ledger(history, ledger, each->port);
-        if (ledger && ledger->troubled)
-            vec_push(&history->troubled, each->port);
-    }
+    for (size_t i = 0; i < history->sighting_count; i++)
+        show_port(history, &history->sightings[i]);
     /* Equal findings are listed in the order in which they were made. */
     if (history->troubled.count > 1 && history->troubled.count <= SORTED_LIMIT)
         qsort(history->troubled.items, history->troubled.count, sizeof(void *), compare_names);

@@ -94,11 +94,8 @@ static void store_key(struct row *row, const struct key *key)
     for (const enum field *field = schema_fields(row->kind); field_table[*field].key; field++) {
         if (schema_is_text(*field)) {
             assert(key->text[texts]);
-            struct shared_text *text = shared_text_new(key->text[texts], false);
-
-            storage_put(storage_of(row, *field), row->index, VALUE_KNOWN, (union datum){.text = text});
-            row->key.text[texts++] = text->plain;
-            shared_text_release(text);
+            storage_put_text(row, *field, key->text[texts]);
+            row->key.text[texts++] = row_text(row, *field);
         } else {
             row->key.number[numbers] = key->number[numbers];
             storage_put(storage_of(row, *field), row->index, VALUE_KNOWN,

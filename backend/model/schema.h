@@ -85,8 +85,6 @@ struct kind_spec {
     bool top_level;
     /* Not in JSON. */
     bool hidden;
-    /* Optional: which rows JSON lists. */
-    bool (*listed)(const struct row *row);
 };
 
 struct field_spec {

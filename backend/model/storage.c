@@ -39,6 +39,7 @@ void storage_free(struct model *model)
         for (size_t index = 0; store->is_text && store->values && index < model->kinds[store->kind].used;
              index++)
             shared_text_release(store->values[index].text);
+        shared_text_release(store->last_text);
     }
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
         free(model->kinds[kind].block);
@@ -109,6 +110,30 @@ void storage_add(struct row *row)
     row->index = (uint32_t)rows->used++;
     rows->handles[row->index] = row;
     rows->serials[row->index] = ++row->model->last_serial;
+}
+
+static bool holds_text(const struct shared_text *held, const char *text)
+{
+    return held && strcmp(held->marked, text) == 0;
+}
+
+/* Most nodes have the same kernel, BIOS and so on. Sharing one copy spares memory, and lets a rule compare
+ * them without reading each. */
+void storage_put_text(struct row *row, enum field field, const char *text)
+{
+    struct field_store *store = storage_of(row, field);
+    struct shared_text *shared = store->values[row->index].text;
+
+    if (!holds_text(shared, text)) {
+        if (!holds_text(store->last_text, text)) {
+            struct shared_text *old = store->last_text;
+
+            store->last_text = shared_text_new(text, field_table[field].type == TYPE_PHRASE);
+            shared_text_release(old);
+        }
+        shared = store->last_text;
+    }
+    storage_put(store, row->index, VALUE_KNOWN, (union datum){.text = shared});
 }
 
 struct move {

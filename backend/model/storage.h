@@ -41,6 +41,8 @@ struct field_store {
     bool *read;
     /* Rises whenever anything in `states` or `values` changes, so that a recorder can pass over the rest. */
     uint64_t version;
+    /* The text that was last made for it. */
+    struct shared_text *last_text;
     enum kind kind;
     bool is_text;
 };
@@ -89,6 +91,9 @@ void storage_add(struct row *row);
 void storage_arrange(struct model *model, enum kind kind);
 /* Arranges the kind, and gives up the indexes of its removed rows. */
 void storage_trim(struct model *model, enum kind kind);
+
+/* Sets a text field to a cleaned copy of the text. */
+void storage_put_text(struct row *row, enum field field, const char *text);
 
 static inline struct field_store *storage_of(const struct row *row, enum field field)
 {

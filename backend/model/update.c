@@ -103,17 +103,12 @@ void update_real(struct row *row, enum field field, double value)
 void update_text(struct row *row, enum field field, const char *text)
 {
     struct field_store *store = writable(row, field);
-    union datum old = store->values[row->index];
 
     assert(store->is_text);
-    if (old.text && text && strcmp(old.text->marked, text) == 0) {
-        storage_put(store, row->index, VALUE_KNOWN, old);
-        return;
-    }
-    struct shared_text *fresh = text ? shared_text_new(text, field_table[field].type == TYPE_PHRASE) : NULL;
-
-    storage_put(store, row->index, text ? VALUE_KNOWN : VALUE_UNKNOWN, (union datum){.text = fresh});
-    shared_text_release(fresh);
+    if (text)
+        storage_put_text(row, field, text);
+    else
+        storage_put(store, row->index, VALUE_UNKNOWN, (union datum){0});
 }
 
 static PRINTF_LIKE(3, 0) void update_vprintf(struct row *row, enum field field, const char *format,

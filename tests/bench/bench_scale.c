@@ -91,18 +91,35 @@ static void add_link(struct model *model, struct end one, struct end other)
     add_port(model, other, one);
 }
 
+static void add_hca(struct model *model, const char *node, uint64_t guid)
+{
+    struct row *port = update_row(model, KIND_HCA_PORT, KEY(.text = {node, "mlx5_0"}, .number = {1}));
+
+    update_uint(row_parent(port), HCA_GUID, guid);
+    update_text(row_parent(port), HCA_BOARD, "MT_0000000223");
+    update_text(row_parent(port), HCA_FIRMWARE, "20.39.1002");
+    update_text(port, HCA_PORT_LINK_LAYER, "InfiniBand");
+    update_int(port, HCA_PORT_STATE, LINK_ACTIVE);
+    update_int(port, HCA_PORT_WIDTH, WIDTH_4X);
+    update_int(port, HCA_PORT_SPEED, SPEED_HDR);
+}
+
 static void add_node(struct model *model, const char *name)
 {
+    static const enum field facts[] = {
+        NODE_MODEL,        NODE_CPU_MODEL,      NODE_KERNEL,     NODE_KERNEL_OPTIONS, NODE_OS,
+        NODE_BIOS,         NODE_MICROCODE,      NODE_RDMA_STACK, NODE_TURBO,          NODE_SMT,
+        NODE_CSTATES,      NODE_ASPM,           NODE_HUGE_PAGES, NODE_NUMA_NODES,     NODE_NUMA_BALANCING,
+        NODE_CLOCK_SOURCE, NODE_SCHED_FEATURES, NODE_SELINUX};
     struct row *node = update_row(model, KIND_NODE, KEY(.text = {name}));
 
     update_int(node, NODE_REACH, REACH_OK);
     update_int(node, NODE_BATCH_STATE, BATCH_BUSY);
     update_int(node, NODE_CPUS, 64);
     update_int(node, NODE_MEMORY_TOTAL, 256LL << 30);
-    update_text(node, NODE_MODEL, "Example Compute 2U");
-    update_text(node, NODE_CPU_MODEL, "Example CPU");
-    update_text(node, NODE_KERNEL, "4.18.0");
-    update_text(node, NODE_BIOS, "2.4.1");
+    update_int(node, NODE_AGENT, AGENT_IS_BINARY);
+    for (size_t at = 0; at < COUNT_OF(facts); at++)
+        update_printf(node, facts[at], "the usual %s", field_table[facts[at]].name);
     for (uint64_t id = 0; id < 2; id++) {
         struct row *socket = update_row(model, KIND_SOCKET, KEY(.text = {name}, .number = {id}));
 
@@ -124,7 +141,10 @@ static void add_host(struct model *model, uint64_t number, uint64_t hosts)
     add_device(model, LEAF_GUIDS + leaf, "leaf", leaf, 1);
     add_device(model, SPINE_GUIDS + spine, "spine", spine, 2);
     update_text(hca, DEVICE_NODE, row_text(hca, DEVICE_NAME));
+    update_text(hca, DEVICE_HCA, "mlx5_0");
+    update_int(hca, DEVICE_VERIFIED, true);
     add_node(model, row_text(hca, DEVICE_NAME));
+    add_hca(model, row_text(hca, DEVICE_NAME), HCA_GUIDS + number);
     add_link(model, (struct end){HCA_GUIDS + number, 1}, (struct end){LEAF_GUIDS + leaf, slot});
     add_link(model, (struct end){LEAF_GUIDS + leaf, HOSTS_PER_LEAF + slot},
              (struct end){SPINE_GUIDS + spine, number / spines + 1});
