@@ -279,6 +279,33 @@ static void a_long_tally_does_not_run_into_the_note_of_more_lines(void **state U
     assert_in_order(shown, "12000 to go ", " ▼ │");
 }
 
+static void add_old_readings(struct model *model)
+{
+    struct row *hca = update_row(model, KIND_HCA, KEY(.text = {"n1", "mlx5_0"}));
+
+    update_int(hca, HCA_PCI_WIDTH, 8);
+    update_state(hca, HCA_PCI_WIDTH, VALUE_STALE);
+    update_int(model_cluster(model), CLUSTER_SM_MASTERS, 2);
+    update_state(model_cluster(model), CLUSTER_SM_MASTERS, VALUE_STALE);
+}
+
+static void old_and_unknown_values_in_sentences_are_marked(void **state UNUSED)
+{
+    open_replay(short_film_record(add_old_readings));
+    assert_contains(type("3\r"), "x~8 at ? GT/s; the card can do x? at ?");
+    assert_contains(type(""), "~2 master SMs");
+}
+
+static void a_filter_takes_32_terms(void **state UNUSED)
+{
+    open_replay(short_film_record(add_leaf));
+    type("2/");
+    for (int i = 0; i < 32; i++)
+        type("n ");
+    assert_null(strstr(type(""), "more than"));
+    assert_contains(type("n"), "more than 32 terms");
+}
+
 static int random_below(uint64_t *seed, size_t limit)
 {
     return (int)(unit_random(seed) % limit);
@@ -349,6 +376,8 @@ int main(void)
         cmocka_unit_test_teardown(only_what_could_be_a_harmful_paste_waits, tear_down),
         cmocka_unit_test_teardown(a_filter_too_long_for_its_field_is_not_accepted, tear_down),
         cmocka_unit_test_teardown(a_long_tally_does_not_run_into_the_note_of_more_lines, tear_down),
+        cmocka_unit_test_teardown(old_and_unknown_values_in_sentences_are_marked, tear_down),
+        cmocka_unit_test_teardown(a_filter_takes_32_terms, tear_down),
         cmocka_unit_test_teardown(random_keys_and_sizes, tear_down),
     };
 

@@ -6,6 +6,7 @@
 #include "model/trend.h"
 #include "record/recorder.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void count_node(struct summary *summary, const struct row *node)
@@ -117,7 +118,11 @@ static void add_manager(const struct row *cluster, struct buf *out, bool roomy)
     if (row_is(cluster, CLUSTER_SM_MASTERS, 0)) {
         ink_text(out, ROLE_CRITICAL, ", no master SM");
     } else if (row_int(cluster, CLUSTER_SM_MASTERS) > 1) {
-        ink_printf(out, ROLE_CRITICAL, ", %d master SMs", (int)row_int(cluster, CLUSTER_SM_MASTERS));
+        char *masters = mem_printf("%d master SMs", (int)row_int(cluster, CLUSTER_SM_MASTERS));
+
+        buf_puts(out, ", ");
+        value_add_as(out, cluster, CLUSTER_SM_MASTERS, ROLE_CRITICAL, masters);
+        free(masters);
     } else if (row_text(cluster, CLUSTER_SM_NAME)) {
         buf_puts(out, roomy ? ", SM master on " : ", SM ");
         value_add(out, cluster, CLUSTER_SM_NAME);

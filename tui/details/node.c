@@ -5,6 +5,8 @@
 #include "model/findings.h"
 #include "views/view.h"
 
+#include <stdlib.h>
+
 static const struct column socket_columns[] = {
     {"socket", "SOCKET", .field = SOCKET_ID},
     {"cpus", "CPUS", .field = SOCKET_CPUS, .priority = 3},
@@ -139,6 +141,17 @@ static void add_cores(struct page *page, const struct row *node, const struct ro
     page_grid(page, &grid, "rrrrrrrrrrrrrrrrrr");
 }
 
+static void add_pci_link(struct buf *facts, const struct row *hca, enum field width, enum field speed)
+{
+    char *rate = mem_printf("%g", (double)row_int(hca, speed) / 1000);
+
+    buf_puts(facts, "x");
+    value_add(facts, hca, width);
+    buf_puts(facts, " at ");
+    value_add_as(facts, hca, speed, ROLE_TEXT, rate);
+    free(rate);
+}
+
 /* What ibstat and ibv_devinfo show. */
 static void add_hca(struct page *page, const struct row *hca)
 {
@@ -146,10 +159,13 @@ static void add_hca(struct page *page, const struct row *hca)
 
     page_heading(page, "HCA %s", row_string(hca, HCA_NAME));
     detail_facts(&facts, hca, "");
-    if (value_exists(hca, HCA_PCI_WIDTH))
-        buf_printf(&facts, "PCIe\tx%d at %g GT/s; the card can do x%d at %g\n",
-                   (int)row_int(hca, HCA_PCI_WIDTH), (double)row_int(hca, HCA_PCI_SPEED) / 1000,
-                   (int)row_int(hca, HCA_PCI_MAX_WIDTH), (double)row_int(hca, HCA_PCI_MAX_SPEED) / 1000);
+    if (value_exists(hca, HCA_PCI_WIDTH)) {
+        buf_puts(&facts, "PCIe\t");
+        add_pci_link(&facts, hca, HCA_PCI_WIDTH, HCA_PCI_SPEED);
+        buf_puts(&facts, " GT/s; the card can do ");
+        add_pci_link(&facts, hca, HCA_PCI_MAX_WIDTH, HCA_PCI_MAX_SPEED);
+        buf_puts(&facts, "\n");
+    }
     page_facts(page, &facts);
     row_each_child (port, hca, KIND_HCA_PORT) {
         page_heading(page, "HCA %s, port %d", row_string(hca, HCA_NAME), (int)row_int(port, HCA_PORT_NUMBER));

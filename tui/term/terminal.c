@@ -1,11 +1,10 @@
 #include "term/terminal.h"
 
+#include "term/keyboard.h"
 #include "term/outlet.h"
 #include "term/painter.h"
 #include "term/rescue.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <openssl/evp.h>
 #include <stdlib.h>
@@ -15,15 +14,6 @@
 #include <unistd.h>
 
 enum {
-    /* Bytes that follow each other within this time are one burst. */
-    BURST_GAP_MS = 3,
-    /* How long the rest of an escape sequence may take. */
-    SEQUENCE_WAIT_MS = 25,
-    /* A paste whose end never comes must not lock the keyboard. */
-    PASTE_WAIT_MS = 2000,
-    BURST_LIMIT = 65536,
-    /* More bytes than this in one read are not a few typed keys. */
-    TYPED_LIMIT = 64,
     SIZE_LIMIT = 2000,
 };
 
@@ -32,6 +22,7 @@ static const int signal_numbers[] = {SIGTSTP, SIGINT, SIGTERM, SIGHUP, SIGWINCH,
 struct terminal {
     struct painter *painter;
     struct terminal_client client;
+    struct keyboard keyboard;
     struct outlet outlet;
     /* As the shell had them. */
     struct termios modes;
@@ -39,15 +30,9 @@ struct terminal {
     /* A frame is wanted, and may be waiting for the outlet to empty. */
     bool frame_due;
 
-    uv_poll_t keyboard;
-    uv_timer_t burst_timer;
     uv_idle_t redraw;
     uv_signal_t signals[COUNT_OF(signal_numbers)];
     uv_process_t borrower;
-
-    struct input input;
-    struct buf unread;
-    uint64_t last_input_ms;
 };
 
 struct terminal *terminal_new(const struct theme *theme, bool mouse, struct error *error)
@@ -68,7 +53,6 @@ struct terminal *terminal_new(const struct theme *theme, bool mouse, struct erro
 void terminal_free(struct terminal *terminal)
 {
     painter_free(terminal->painter);
-    buf_free(&terminal->unread);
     free(terminal);
 }
 
@@ -98,13 +82,13 @@ static void on_outlet_empty(void *terminal)
     draw_if_due(terminal);
 }
 
-static bool read_waiting_keys(struct terminal *terminal);
-
 /* A key that came during a sample goes into the sample's frame, and does not wait for a second one. */
 static void on_redraw(uv_idle_t *handle)
 {
-    read_waiting_keys(handle->data);
-    draw_if_due(handle->data);
+    struct terminal *terminal = handle->data;
+
+    keyboard_read_waiting(&terminal->keyboard);
+    draw_if_due(terminal);
 }
 
 void terminal_redraw(struct terminal *terminal)
@@ -136,108 +120,41 @@ void terminal_repaint(struct terminal *terminal)
 }
 
 /* The frame follows at once, ahead of whatever else the loop has ready. */
-static void deliver_presses(struct terminal *terminal, bool final)
+static void on_presses(void *context, const struct press *presses, size_t count)
 {
-    struct press *presses = mem_new(terminal->unread.length + 1, sizeof(*presses));
-    size_t count;
-    size_t used = input_decode(&terminal->input, buf_text(&terminal->unread), terminal->unread.length, final,
-                               presses, &count);
+    struct terminal *terminal = context;
 
-    buf_consume(&terminal->unread, used);
-    if (count)
-        terminal->client.on_presses(terminal->client.context, presses, count);
-    free(presses);
+    terminal->client.on_presses(terminal->client.context, presses, count);
     draw_if_due(terminal);
 }
 
-/* Whether the unread bytes are whole keys that need not wait to see if a paste follows. */
-static bool can_go_at_once(struct terminal *terminal)
+static bool are_safe_at_once(void *context, const struct press *presses, size_t count)
 {
-    struct input input = terminal->input;
-    struct press presses[TYPED_LIMIT];
-    size_t length = terminal->unread.length, count;
+    const struct terminal *terminal = context;
 
-    return length <= TYPED_LIMIT &&
-           input_decode(&input, terminal->unread.data, length, false, presses, &count) == length &&
-           !input.pasting && terminal->client.are_safe_at_once(terminal->client.context, presses, count);
+    return terminal->client.are_safe_at_once(terminal->client.context, presses, count);
 }
 
-static void on_sequence_overdue(uv_timer_t *timer)
+static void on_gone(void *context)
 {
-    if (!read_waiting_keys(timer->data))
-        deliver_presses(timer->data, true);
-}
+    const struct terminal *terminal = context;
 
-static void on_burst_end(uv_timer_t *timer)
-{
-    struct terminal *terminal = timer->data;
-
-    if (read_waiting_keys(terminal))
-        return;
-    deliver_presses(terminal, false);
-    if (terminal->started && terminal->unread.length)
-        uv_timer_start(timer, on_sequence_overdue, terminal->input.pasting ? PASTE_WAIT_MS : SEQUENCE_WAIT_MS,
-                       0);
-}
-
-/* False once the terminal has gone. */
-static bool read_keyboard(struct terminal *terminal)
-{
-    enum {
-        CHUNK = 4096
-    };
-    uv_loop_t *loop = terminal->keyboard.loop;
-    ssize_t length = read(STDIN_FILENO, buf_reserve(&terminal->unread, CHUNK), CHUNK);
-
-    if (length <= 0)
-        return length < 0 && (errno == EINTR || errno == EAGAIN);
-    buf_extend(&terminal->unread, (size_t)length);
-    uv_update_time(loop);
-    if (uv_now(loop) - terminal->last_input_ms > PASTE_WAIT_MS)
-        terminal->input.pasting = false;
-    terminal->last_input_ms = uv_now(loop);
-    if (can_go_at_once(terminal)) {
-        uv_timer_stop(&terminal->burst_timer);
-        deliver_presses(terminal, false);
-        return true;
-    }
-    uv_timer_start(&terminal->burst_timer, on_burst_end, BURST_GAP_MS, 0);
-    if (terminal->unread.length >= BURST_LIMIT)
-        deliver_presses(terminal, true);
-    return true;
-}
-
-/* A busy loop runs its timers and idle handles before it looks at the keyboard again. Not for the callback of
- * another descriptor: the keyboard's own may be due in the same round, and its read would then block. */
-static bool read_waiting_keys(struct terminal *terminal)
-{
-    int waiting = 0;
-
-    return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 && read_keyboard(terminal);
-}
-
-static void on_keyboard(uv_poll_t *handle, int status, int events UNUSED)
-{
-    struct terminal *terminal = handle->data;
-
-    if (status < 0 || !read_keyboard(terminal))
-        terminal->client.on_end(terminal->client.context);
+    terminal->client.on_end(terminal->client.context);
 }
 
 static void take_over(struct terminal *terminal)
 {
     terminal->lent = false;
-    uv_poll_start(&terminal->keyboard, UV_READABLE, on_keyboard);
+    keyboard_start(&terminal->keyboard);
     terminal_repaint(terminal);
 }
 
 /* False if the terminal is stalled. */
 static bool give_back(struct terminal *terminal)
 {
-    uv_poll_stop(&terminal->keyboard);
-    uv_timer_stop(&terminal->burst_timer);
+    keyboard_stop(&terminal->keyboard);
+    uv_idle_stop(&terminal->redraw);
     terminal->frame_due = false;
-    buf_truncate(&terminal->unread, 0);
     painter_leave(terminal->painter, &terminal->outlet.waiting);
     if (outlet_drain(&terminal->outlet)) {
         tcsetattr(STDOUT_FILENO, TCSANOW, &terminal->modes);
@@ -280,17 +197,13 @@ static void on_signal(uv_signal_t *handle, int number)
 
 void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct terminal_client *client)
 {
-    int flags = fcntl(STDIN_FILENO, F_GETFL);
-
     terminal->client = *client;
     terminal->started = true;
-    uv_poll_init(loop, &terminal->keyboard, STDIN_FILENO);
-    /* libuv has just made it non-blocking, which the user's shell would share. */
-    fcntl(STDIN_FILENO, F_SETFL, flags & ~O_NONBLOCK);
+    keyboard_init(&terminal->keyboard, loop,
+                  &(struct keyboard_client){on_presses, are_safe_at_once, on_gone, terminal});
     outlet_start(&terminal->outlet, loop, on_outlet_empty, terminal);
-    uv_timer_init(loop, &terminal->burst_timer);
     uv_idle_init(loop, &terminal->redraw);
-    terminal->keyboard.data = terminal->burst_timer.data = terminal->redraw.data = terminal;
+    terminal->redraw.data = terminal;
     /* Before curses starts, so that it leaves these signals alone. */
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++) {
         uv_signal_init(loop, &terminal->signals[i]);
@@ -318,8 +231,7 @@ bool terminal_stop(struct terminal *terminal)
     }
     rescue_disarm();
     outlet_close(&terminal->outlet);
-    uv_close((uv_handle_t *)&terminal->keyboard, NULL);
-    uv_close((uv_handle_t *)&terminal->burst_timer, NULL);
+    keyboard_close(&terminal->keyboard);
     uv_close((uv_handle_t *)&terminal->redraw, NULL);
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
         uv_close((uv_handle_t *)&terminal->signals[i], NULL);
@@ -367,7 +279,7 @@ void terminal_run(struct terminal *terminal, const struct vec *argv)
         return;
     give_back(terminal);
     terminal->lent = true;
-    int failure = uv_spawn(terminal->keyboard.loop, &terminal->borrower, &options);
+    int failure = uv_spawn(terminal->redraw.loop, &terminal->borrower, &options);
     terminal->borrower.data = terminal;
     if (failure)
         end_loan(terminal, uv_strerror(failure));

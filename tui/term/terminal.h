@@ -10,9 +10,8 @@
 struct terminal;
 
 struct terminal_client {
-    /* Presses that came with no pause between them, as pasted text does. */
+    /* These two are as in struct keyboard_client. */
     void (*on_presses)(void *context, const struct press *presses, size_t count);
-    /* Whether these would do no harm as the start of a paste. If so they do not wait for a pause. */
     bool (*are_safe_at_once)(void *context, const struct press *presses, size_t count);
     void (*on_draw)(void *context, struct canvas *canvas);
     /* A signal or a hang-up asks the program to end. */
