@@ -7,6 +7,9 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 #define UNUSED __attribute__((unused))
+/* For a function that only prefetches. Unless it is inlined first, gcc finds no effect in it and drops the
+ * call. */
+#define PREFETCHER inline __attribute__((always_inline))
 
 /* Zeroed. */
 void *mem_new(size_t count, size_t size) __attribute__((returns_nonnull));

@@ -127,7 +127,7 @@ int text_compare_natural(const char *left, const char *right)
 
 bool text_equal(const char *left, const char *right)
 {
-    return left && right ? strcmp(left, right) == 0 : left == right;
+    return left == right || (left && right && strcmp(left, right) == 0);
 }
 
 bool text_starts_with(const char *text, const char *prefix)

@@ -32,7 +32,7 @@ struct sighting {
     bool fell;
 };
 
-static void ledger_prefetch(const struct ledger *ledger)
+static PREFETCHER void ledger_prefetch(const struct ledger *ledger)
 {
     for (size_t offset = 0; ledger && offset < sizeof *ledger; offset += 64)
         __builtin_prefetch((const char *)ledger + offset);

@@ -248,15 +248,25 @@ struct row *model_first(const struct model *model, enum kind kind)
     return store->rows.first;
 }
 
-struct row *row_next(const struct row *row)
+/* A pass goes through the rows in the order of their indexes, whether by kind or by parent. */
+static PREFETCHER void prefetch_later_row(const struct row *row)
 {
     const struct kind_store *store = &row->model->kinds[row->kind];
-    struct row *next = row->next;
 
     if (row->index + PREFETCH_ROWS < store->used) {
-        __builtin_prefetch(store->handles[row->index + PREFETCH_ROWS]);
-        __builtin_prefetch(&store->handles[row->index + PREFETCH_ROWS]->key);
+        const struct row *later = store->handles[row->index + PREFETCH_ROWS];
+
+        __builtin_prefetch(later);
+        __builtin_prefetch(&later->previous);
+        __builtin_prefetch(later->children);
     }
+}
+
+struct row *row_next(const struct row *row)
+{
+    struct row *next = row->next;
+
+    prefetch_later_row(row);
     while (next && next->removed)
         next = next->next;
     return next;
@@ -271,6 +281,7 @@ struct row *row_next_sibling(const struct row *row)
 {
     struct row *next = row->next_sibling;
 
+    prefetch_later_row(row);
     while (next && next->removed)
         next = next->next_sibling;
     return next;

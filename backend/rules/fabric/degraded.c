@@ -23,6 +23,12 @@ static struct rate rate_of(const struct row *port)
     return (struct rate){(unsigned)row_uint(port, PORT_WIDTH), (unsigned)row_uint(port, PORT_SPEED)};
 }
 
+static struct rate hca_rate_of(const struct row *hca_port)
+{
+    return (struct rate){(unsigned)row_uint(hca_port, HCA_PORT_WIDTH),
+                         (unsigned)row_uint(hca_port, HCA_PORT_SPEED)};
+}
+
 static const char *rate_label(const struct judge *judge, struct rate rate)
 {
     return judge_printf(judge, "%s %s", schema_choice_name(PORT_WIDTH, rate.width),
@@ -107,14 +113,17 @@ static bool is_internal(const struct row *port)
 
 struct context {
     const struct judge *judge;
-    struct twins twins;
+    struct twins *twins;
+    /* From the config. */
     double host_gbps, switch_gbps;
+    /* No port that is this fast can be below its twins. */
+    double fastest_hca_gbps;
 };
 
 static bool below_twins(const struct context *context, const struct row *hca_port, double own_gbps,
                         struct rate *usual)
 {
-    const struct twin_slot *slot = hca_port ? twins_slot(&context->twins, hca_port) : NULL;
+    const struct twin_slot *slot = hca_port ? twins_slot(context->twins, hca_port) : NULL;
 
     return slot && usual_rate(&slot->rates[0][0], usual) && own_gbps < gbps(*usual);
 }
@@ -174,7 +183,8 @@ static bool may_be_slow(const struct context *context, const struct row *port, d
     if (row_uint(port, PORT_WIDTH_MASK) >> rate.width > 1 ||
         row_uint(port, PORT_SPEED_MASK) >> rate.speed > 1)
         return true;
-    return below_twins(context, twins_hca_port(port), gbps(rate), &usual);
+    return gbps(rate) < context->fastest_hca_gbps &&
+           below_twins(context, twins_hca_port(port), gbps(rate), &usual);
 }
 
 static void judge_device(const struct context *context, const struct row *device)
@@ -201,13 +211,11 @@ static void judge_unswept(const struct context *context, const struct row *hca_p
 {
     const struct judge *judge = context->judge;
     const char *node = row_text(hca_port, HCA_PORT_NODE), *hca = row_text(hca_port, HCA_PORT_HCA);
-    struct rate rate = {(unsigned)row_uint(hca_port, HCA_PORT_WIDTH),
-                        (unsigned)row_uint(hca_port, HCA_PORT_SPEED)},
-                usual;
+    struct rate rate = hca_rate_of(hca_port), usual;
 
-    if (!row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) || !row_known(hca_port, HCA_PORT_WIDTH) ||
-        !row_known(hca_port, HCA_PORT_SPEED) || twins_fabric_port(hca_port) ||
-        !below_twins(context, hca_port, gbps(rate), &usual) ||
+    if (gbps(rate) >= context->fastest_hca_gbps || !row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) ||
+        !row_known(hca_port, HCA_PORT_WIDTH) || !row_known(hca_port, HCA_PORT_SPEED) ||
+        twins_fabric_port(hca_port) || !below_twins(context, hca_port, gbps(rate), &usual) ||
         node_planned_absence(model_node(judge->model, node)))
         return;
     judge_report(judge, &(struct finding){
@@ -226,16 +234,19 @@ static void judge_unswept(const struct context *context, const struct row *hca_p
 
 static void evaluate(const struct judge *judge)
 {
+    struct twins twins = {.model = judge->model};
     struct context context = {.judge = judge,
+                              .twins = &twins,
                               .host_gbps = settings_rate_gbps(judge->config->host_link_rate),
                               .switch_gbps = settings_rate_gbps(judge->config->switch_link_rate)};
 
-    twins_count(&context.twins, judge->model);
+    model_each (hca_port, judge->model, KIND_HCA_PORT)
+        context.fastest_hca_gbps = fmax(context.fastest_hca_gbps, gbps(hca_rate_of(hca_port)));
     model_each (device, judge->model, KIND_DEVICE)
         judge_device(&context, device);
     model_each (hca_port, judge->model, KIND_HCA_PORT)
         judge_unswept(&context, hca_port);
-    twins_free(&context.twins);
+    twins_free(&twins);
 }
 
 const struct rule link_degraded_rule = {

@@ -55,12 +55,15 @@ static void report_down(const struct judge *judge, const struct row *port)
 /* A port whose own row shows the trouble has its own finding. */
 static bool is_unexplained(const struct row *hca_port)
 {
+    if (row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE))
+        return false;
+
     const struct row *port = twins_fabric_port(hca_port);
 
-    return !row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) && (!port || row_is(port, PORT_STATE, LINK_ACTIVE));
+    return !port || row_is(port, PORT_STATE, LINK_ACTIVE);
 }
 
-static const char *list_missing(const struct judge *judge, const struct twins *twins, const struct row *node)
+static const char *list_missing(const struct judge *judge, struct twins *twins, const struct row *node)
 {
     const char *list = NULL;
 
@@ -75,7 +78,7 @@ static const char *list_missing(const struct judge *judge, const struct twins *t
     return list;
 }
 
-static void judge_host(const struct judge *judge, const struct twins *twins, const struct row *node)
+static void judge_host(const struct judge *judge, struct twins *twins, const struct row *node)
 {
     const char *name = row_text(node, NODE_NAME);
     unsigned active = 0, explained = 0, ports = 0;
@@ -130,10 +133,9 @@ static void judge_links(const struct judge *judge)
 
 static void evaluate_down(const struct judge *judge)
 {
-    struct twins twins = {0};
+    struct twins twins = {.model = judge->model};
 
     judge_links(judge);
-    twins_count(&twins, judge->model);
     model_each (node, judge->model, KIND_NODE)
         judge_host(judge, &twins, node);
     twins_free(&twins);

@@ -78,14 +78,18 @@ static void count_node(struct twins *twins, const struct row *node, uint64_t has
     ((struct twin_group *)tally(twins, hash, 0, sizeof(struct twin_group)))->hosts_with_active[active]++;
 }
 
-void twins_count(struct twins *twins, const struct model *model)
+static const void *find_tally(struct twins *twins, const struct row *of_node, unsigned number)
 {
-    model_each (node, model, KIND_NODE) {
-        uint64_t hash = signature(node);
+    if (!twins->counted) {
+        model_each (node, twins->model, KIND_NODE) {
+            uint64_t hash = signature(node);
 
-        if (hash)
-            count_node(twins, node, hash);
+            if (hash)
+                count_node(twins, node, hash);
+        }
     }
+    twins->counted = true;
+    return guid_table_get(&twins->index, signature(of_node), number);
 }
 
 void twins_free(struct twins *twins)
@@ -94,7 +98,7 @@ void twins_free(struct twins *twins)
     vec_free_all(&twins->tallies);
 }
 
-const struct twin_slot *twins_slot(const struct twins *twins, const struct row *hca_port)
+const struct twin_slot *twins_slot(struct twins *twins, const struct row *hca_port)
 {
     const struct row *node = row_parent(row_parent(hca_port));
     unsigned number = 0;
@@ -102,14 +106,14 @@ const struct twin_slot *twins_slot(const struct twins *twins, const struct row *
     node_each_hca_port (port, node) {
         number++;
         if (port == hca_port)
-            return guid_table_get(&twins->index, signature(node), number);
+            return find_tally(twins, node, number);
     }
     return NULL;
 }
 
-unsigned twins_usual_active(const struct twins *twins, const struct row *node)
+unsigned twins_usual_active(struct twins *twins, const struct row *node)
 {
-    const struct twin_group *group = guid_table_get(&twins->index, signature(node), 0);
+    const struct twin_group *group = find_tally(twins, node, 0);
     unsigned usual = 0, ports = 0;
 
     node_each_hca_port (port, node)
