@@ -166,8 +166,8 @@ enum counter_state row_counter_state(const struct row *row, enum field counter)
     assert(field_table[counter].type == TYPE_COUNTER);
     switch (state_of(row, counter)) {
     case VALUE_KNOWN: {
-        unsigned state =
-            (storage_of(row, counter)->states[row->index] & STATE_COUNTER_MASK) >> STATE_COUNTER_SHIFT;
+        unsigned bits = storage_of(row, counter)->states[row->index];
+        unsigned state = (bits & STATE_COUNTER_MASK) >> STATE_COUNTER_SHIFT;
 
         return state >= COUNTER_BASELINE && state <= COUNTER_RESET ? state : COUNTER_BASELINE;
     }

@@ -27,7 +27,7 @@ class Cost:
     helper_mb: float
     bytes_per_refresh: float
     key_seconds: list
-    htop_key_seconds: list
+    peer_key_seconds: dict
     fewest_fresh: int
 
 
@@ -62,7 +62,19 @@ def wait_for_agents(screen, nodes):
     screen.watch(3 * DELAY_SECONDS)
 
 
-def measure(hosts, sizes):
+def peer_key_seconds(space, count):
+    """The echo shows what the machine alone adds to a key under this load."""
+    peers = {"htop": ([servers.program("htop", "peers")], HTOP_KEYS),
+             "a bare echo": (["sh", "-c", "stty raw -echo && exec cat"], ["x"])}
+    seconds = {}
+    for name, (argv, keys) in peers.items():
+        with Screen(space, argv, servers.env("peers")) as screen:
+            screen.watch(3)
+            seconds[name] = time_keys(screen, keys, count)
+    return seconds
+
+
+def measure(hosts, sizes, with_peers):
     with Lab(hosts, fabric=dict(latency_us=LATENCY_US), nodes=dict(cores=2), slurm=False) as lab:
         fabtop = lab.fabtop()
         keep_memory_changing(lab.nodes)
@@ -73,20 +85,19 @@ def measure(hosts, sizes):
             before = usage.own_cpu_seconds(pid), usage.cpu_seconds(helpers)
             sent = screen.watch(sizes.window_seconds)
             used = usage.own_cpu_seconds(pid) - before[0], usage.cpu_seconds(helpers) - before[1]
+            peers = peer_key_seconds(fabtop.space, sizes.key_presses) if with_peers else {}
+            screen.watch(DELAY_SECONDS)
             screen.press("1")
             keys = time_keys(screen, FABTOP_KEYS, sizes.key_presses)
             memory = usage.resident_mb(pid, peak=True), sum(usage.resident_mb(each, True) for each in helpers)
-        with Screen(fabtop.space, [servers.program("htop", "peers")], servers.env("peers")) as screen:
-            screen.watch(3)
-            htop_keys = time_keys(screen, HTOP_KEYS, sizes.key_presses)
         return Cost(*(100 * seconds / sizes.window_seconds for seconds in used), *memory,
-                    sent * DELAY_SECONDS / sizes.window_seconds, keys, htop_keys,
+                    sent * DELAY_SECONDS / sizes.window_seconds, keys, peers,
                     fewest_fresh_nodes(fabtop, min(30, sizes.window_seconds // DELAY_SECONDS)))
 
 
 def console(sizes):
     """the recording console on every node and the fabric: cost, key presses and growth"""
-    tenth, full = measure(sizes.hosts // 10, sizes), measure(sizes.hosts, sizes)
+    tenth, full = measure(sizes.hosts // 10, sizes, False), measure(sizes.hosts, sizes, True)
     yield Row(f"The console with {sizes.hosts:,} SSH connections and the fabric, recording",
               f"{full.percent:.1f}% of a core, {full.mb:.0f} MB (its helper: {full.helper_percent:.1f}%, "
               f"{full.helper_mb:.0f} MB)", "", "under 15% and 300 MB", full.percent < 15 and full.mb < 300)
@@ -94,8 +105,10 @@ def console(sizes):
               full.fewest_fresh == sizes.hosts)
     yield Row("Sent to a 200x50 terminal for each refresh", f"{full.bytes_per_refresh / 1000:.1f} KB")
     for name, percent, target in ("median", 50, None), ("99th percentile", 99, 0.05):
-        own, peer = percentile(full.key_seconds, percent), percentile(full.htop_key_seconds, percent)
-        yield Row(f"Key press to repaint under that load, {name}", duration(own), f"htop: {duration(peer)}",
+        own = percentile(full.key_seconds, percent)
+        peers = "; ".join(f"{peer}: {duration(percentile(seconds, percent))}"
+                          for peer, seconds in full.peer_key_seconds.items())
+        yield Row(f"Key press to repaint under that load, {name}", duration(own), peers,
                   f"under {duration(target)}" if target else "", target and own < target)
     time_growth, memory_growth = full.percent / tenth.percent, full.mb / tenth.mb
     yield Row(f"From {sizes.hosts // 10:,} to {sizes.hosts:,} nodes",
