@@ -91,6 +91,10 @@ void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t
     bool up = row_known(hca_port, HCA_PORT_STATE) ? !row_is(hca_port, HCA_PORT_STATE, LINK_DOWN)
                                                   : reading->present != 0;
 
+    /* InfiniBand and the error history have one byte for a port. Beyond that are a RoCE card's virtual ports.
+     */
+    if (number > UINT8_MAX)
+        return;
     if ((!ethernet && !sysfs_counters_wanted(model)) || (!up && !model_port(model, guid, number)) ||
         !claim_device(model, hca))
         return;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "fabric/hosts.h"
+#include "fabric/sysfs.h"
 #include "history/history.h"
 #include "model/update.h"
 #include "rules/rules.h"
@@ -410,6 +411,33 @@ static void test_damaged_later_and_shared_files(void **state UNUSED)
     run_end(&run);
 }
 
+/* A RoCE card with virtual functions can have hundreds of ports. */
+static void test_a_port_number_past_one_byte_leaves_the_history_whole(void **state UNUSED)
+{
+    struct run run = run_start();
+    struct error error;
+
+    for (int samples = 0; samples < 3; samples++) {
+        for (uint64_t number = 1; number <= 257; number += 256) {
+            struct row *port =
+                update_row(run.model, KIND_HCA_PORT, KEY(.text = {"n1", "mlx5_2"}, .number = {number}));
+
+            update_text(port, HCA_PORT_LINK_LAYER, "Ethernet");
+            update_int(port, HCA_PORT_STATE, LINK_ACTIVE);
+            sysfs_update_port(run.model, port, (uint64_t)now_ms * 1000,
+                              &(struct reading){.present = CTRS_ERRORS});
+        }
+        sample(&run, 2);
+    }
+    assert_int_equal(run.history->ledgers.count, 2 * HOSTS + 1);
+    run_end(&run);
+
+    struct history *history = history_new(config);
+
+    assert_true(history_load(history, &error));
+    history_free(history);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -423,6 +451,7 @@ int main(void)
         TEST(test_hosts_are_compared_with_their_like),
         TEST(test_runs_that_overlap_count_each_error_once),
         TEST(test_repairs_and_acknowledgements_reach_other_runs),
+        TEST(test_a_port_number_past_one_byte_leaves_the_history_whole),
         TEST(test_damaged_later_and_shared_files),
     };
 

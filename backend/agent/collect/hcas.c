@@ -144,7 +144,7 @@ static void survey_ports(struct hcas *hcas, struct tree *tree, const char *hca)
     struct vec numbers = {0};
     tree_list(tree, &numbers, HCA_FOLDER "/%s/ports", hca);
     vec_each (const char *, number, &numbers) {
-        if (leading_number(number) < 0)
+        if (leading_number(number) < 0 || leading_number(number) > INT32_MAX)
             continue;
         struct hca_port *port = mem_new(1, sizeof(*port));
         port->hca = mem_strdup(hca);
