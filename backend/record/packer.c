@@ -73,6 +73,8 @@ bool packer_add(struct packer *packer, const struct sheet *sheet, bool key, stru
 {
     struct buf raw = {0};
 
+    /* A sample that could not be packed leaves a gap in the numbers, for readers to see. */
+    packer->last.sequence += packer->last.sequence && !packer->in_step;
     key = key || !packer->in_step ||
           packer->last.sequence + 1 - packer->last.key_sequence >= SAMPLES_PER_KEY_FRAME;
     packer->in_step = false;

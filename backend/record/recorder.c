@@ -28,17 +28,19 @@ static void stop_recording(struct recorder *recorder, const struct error *error)
     recorder->stopped = true;
     recorder->failure = *error;
     update_source(recorder->live->model, "recorder", STATUS_FAILED, problem,
-                  "What was recorded is intact. Mend the cause, then start a new recording");
+                  "What was recorded is intact. It goes on by itself once the cause is mended");
     free(problem);
 }
 
 static void write_frame(struct recorder *recorder, const struct frame *frame, const struct buf *bytes)
 {
     struct error error;
+    bool queued = writer_add(recorder->writer, frame, bytes);
 
-    if (writer_failed(recorder->writer, &error))
+    recorder->stopped = writer_failed(recorder->writer, &error);
+    if (recorder->stopped)
         stop_recording(recorder, &error);
-    else if (writer_add(recorder->writer, frame, bytes))
+    else if (queued)
         update_source(recorder->live->model, "recorder", STATUS_OK, NULL, NULL);
     else
         update_source(recorder->live->model, "recorder", STATUS_DEGRADED,
@@ -50,7 +52,7 @@ static void on_sample(void *context)
 {
     struct recorder *recorder = context;
     const struct model *model = recorder->live->model;
-    bool writing = recorder_file(recorder) != NULL;
+    bool writing = recorder->writer != NULL;
     struct buf bytes = {0};
     struct frame frame;
     struct error error;

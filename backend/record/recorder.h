@@ -12,10 +12,10 @@ struct ring;
 struct recorder *recorder_new(struct live *live, const char *path, bool rewind, struct error *error);
 /* Leaves out the samples before the first that counts towards -n. */
 void recorder_skip_settling(struct recorder *recorder);
-/* Call it after live_stop. Waits for the queued writes, unless the disk hangs; false if anything could not be
- * written. */
+/* Call it after live_stop. Waits for the queued writes, unless the disk hangs; false if the last samples
+ * could not be written. */
 bool recorder_free(struct recorder *recorder, struct error *error);
-/* The file being written, or NULL if there is none or the recording has stopped. */
+/* The file being written, or NULL if there is none or the recording has stopped for now. */
 const char *recorder_file(const struct recorder *recorder);
 /* NULL without `rewind`. */
 const struct ring *recorder_ring(const struct recorder *recorder);

@@ -47,6 +47,8 @@ struct writer {
     pthread_t thread;
     char *open_path;
     int fd;
+    /* Where the last frame that was written whole ends. */
+    off_t whole_bytes;
 
     /* Shared, under the mutex. */
     uv_mutex_t mutex;
@@ -73,27 +75,46 @@ static bool close_file(struct writer *writer, struct error *error)
     return done;
 }
 
-static bool open_file(struct writer *writer, const char *path, struct error *error)
+/* Creates `open_path`. */
+static bool open_file(struct writer *writer, struct error *error)
 {
-    if (!close_file(writer, error))
-        return false;
-    mem_replace(&writer->open_path, path);
+    const char *path = writer->open_path;
+
     /* Twice the limit, since a file ends with the frame that passes it. */
     if (writer->folder)
         folder_prune(writer->folder, path, &writer->caps, 2 * file_bytes_limit(writer));
     writer->fd = folder_create_file(path, writer->group, error);
+    writer->whole_bytes = FILE_HEADER_SIZE;
     return writer->fd >= 0;
+}
+
+/* A reader would take the next frames for the rest of a torn one. */
+static void cut_torn_frame(struct writer *writer)
+{
+    if (ftruncate(writer->fd, writer->whole_bytes) == 0)
+        lseek(writer->fd, writer->whole_bytes, SEEK_SET);
 }
 
 /* The kernel keeps what was written through any end of ours; a key frame's sync bounds what a power cut
  * costs. */
 static bool write_job(struct writer *writer, const struct write_job *job, struct error *error)
 {
-    if (job->path && !open_file(writer, job->path, error))
+    if (job->path) {
+        bool closed = close_file(writer, error);
+
+        mem_replace(&writer->open_path, job->path);
+        if (!closed)
+            return false;
+    }
+    if (writer->fd < 0 && !open_file(writer, error))
         return false;
-    if (file_write_all(writer->fd, job->bytes, job->length) && (!job->key || fdatasync(writer->fd) == 0))
+    if (file_write_all(writer->fd, job->bytes, job->length) && (!job->key || fdatasync(writer->fd) == 0)) {
+        writer->whole_bytes = lseek(writer->fd, 0, SEEK_CUR);
         return true;
-    return error_set(error, "%s: %s", writer->open_path, strerror(errno));
+    }
+    error_set(error, "%s: %s", writer->open_path, strerror(errno));
+    cut_torn_frame(writer);
+    return false;
 }
 
 static struct write_job *wait_for_job(struct writer *writer)
@@ -108,11 +129,12 @@ static struct write_job *wait_for_job(struct writer *writer)
     return job;
 }
 
-static void note_failure(struct writer *writer, const struct error *error)
+static void note_outcome(struct writer *writer, bool good, const struct error *error)
 {
     uv_mutex_lock(&writer->mutex);
-    writer->failed = true;
-    writer->failure = *error;
+    writer->failed = !good;
+    if (!good)
+        writer->failure = *error;
     uv_mutex_unlock(&writer->mutex);
 }
 
@@ -123,16 +145,17 @@ static void *run_thread(void *context)
     bool good = true;
 
     for (struct write_job *job; (job = wait_for_job(writer));) {
-        if (good && !write_job(writer, job, &error)) {
-            good = false;
-            note_failure(writer, &error);
+        /* The frames after a lost one are of no use, up to the next key frame. */
+        if (good || job->key) {
+            good = write_job(writer, job, &error);
+            note_outcome(writer, good, &error);
         }
         free(job->path);
         free(job);
     }
     /* Closing can hang too, so it is done here. */
     if (!close_file(writer, &error) && good)
-        note_failure(writer, &error);
+        note_outcome(writer, false, &error);
     uv_mutex_lock(&writer->mutex);
     writer->closed = true;
     uv_mutex_unlock(&writer->mutex);
@@ -207,9 +230,11 @@ struct writer *writer_new(const char *path, const struct config *config, int64_t
     writer->fd = writer->folder_fd = -1;
     if (uv_mutex_init(&writer->mutex) || uv_cond_init(&writer->work))
         abort();
-    if (folder_find_group(config, &writer->group, error) && take_path(writer, path, unix_ms, error) &&
-        open_file(writer, writer->path, error) && start_thread(writer, error))
-        return writer;
+    if (folder_find_group(config, &writer->group, error) && take_path(writer, path, unix_ms, error)) {
+        writer->open_path = mem_strdup(writer->path);
+        if (open_file(writer, error) && start_thread(writer, error))
+            return writer;
+    }
     destroy(writer);
     return NULL;
 }

@@ -11,14 +11,15 @@ struct writer;
 struct writer *writer_new(const char *path, const struct config *config, int64_t unix_ms,
                           struct error *error);
 /* Waits for the queue, but gives up on a disk that takes no frame for `patience_ms`, and then leaves the
- * thread behind for the process's exit to end. False if the recording stopped early. */
+ * thread behind for the process's exit to end. False if the last frames could not be written. */
 bool writer_free(struct writer *writer, unsigned patience_ms, struct error *error);
 
 /* Whether the next frame must be a key frame: it will start a file, or follow frames that were dropped. */
 bool writer_wants_key(const struct writer *writer, int64_t unix_ms);
 /* Queues a copy. False if the disk is so far behind that the frame is dropped. */
 bool writer_add(struct writer *writer, const struct frame *frame, const struct buf *bytes);
-/* Whether a write has failed, which ends the recording. */
+/* Whether the last write failed. Frames are then left out, and each key frame is tried until one is written.
+ */
 bool writer_failed(struct writer *writer, struct error *error);
 /* The file that the last frame went to. */
 const char *writer_file(const struct writer *writer);

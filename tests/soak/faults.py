@@ -260,27 +260,29 @@ def exhaust_descriptors(rig):
 
 
 def fill_the_disk(rig):
-    """It holds the console's recording, which stops for good, and both programs' state."""
+    """It holds both programs' recordings and their state."""
     if not rig.isolated:
         rig.skip("the full disk", "it needs a mount namespace")
         return
-    rig.stop_reading_console_recording()
 
     def while_full(condition):
-        def fill_and_look(sample):
+        def fill_and_look():
             # Again at each look, since saving the state frees the old copy's room.
             with contextlib.suppress(OSError), open(rig.disk / "ballast", "ab", buffering=0) as ballast:
                 while ballast.write(bytes(1 << 20)):
                     continue
-            return condition(sample)
+            return condition()
 
         return fill_and_look
 
-    yield "the console to say so", while_full(lambda _: "No space left" in rig.console.screen())
     # The history is saved twice a minute, which is too seldom for the short form.
-    if not rig.short:
-        yield "the history to fail", while_full(lambda sample: sample.value("source_up", source="history") == 0)
+    for notice in "recording has stopped", *([] if rig.short else ["history could not be saved"]):
+        rig.wait_without_recordings(f"both programs to say: {notice}", while_full(
+            lambda: notice in rig.recorder.output() and notice in rig.console.screen()))
     (rig.disk / "ballast").unlink()
+    room_at = time.time()
+    rig.wait_without_recordings("the recordings to go on", lambda: all(
+        sample.value("sample_timestamp_seconds") > room_at for sample in rig.latest_samples()))
     yield "the history to be saved", lambda sample: sample.value("source_up", source="history") == 1
     yield fabric_is_whole(rig)
 

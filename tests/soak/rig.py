@@ -39,7 +39,6 @@ class Rig(Closing):
         self._view_keys = itertools.cycle(VIEW_KEYS)
         self._view = None  # the key that was last pressed, and when
         self._began = time.monotonic()
-        self._console_records = True
         with contextlib.ExitStack() as self._parts:
             self.space = self._parts.enter_context(Workspace("soak"))
             self._prepare_machine()
@@ -85,12 +84,12 @@ class Rig(Closing):
 
     def _start_fabtop(self):
         self.fabtop = self.lab.fabtop(f"{CONFIG}state_dir = {self.disk}/state\n")
-        self.recordings = [self.fabtop.dir / "recorder.ftr", self.disk / "console.ftr"]
+        self.recordings = [self.disk / "recorder.ftr", self.disk / "console.ftr"]
         self.hog = self.space.dir / "hog"
         # The preload stays with the first program that has it, so it must be set last.
         under = ["prlimit", f"--nofile={self.descriptor_limit}", "env", f"FABTOP_LAB_HOG={self.hog}",
                  f"LD_PRELOAD={servers.preload('hog')}"]
-        self.recorder = self.fabtop.start("record", self.recordings[0], "-d", DELAY_SECONDS, under=under)
+        self.recorder = self.fabtop.start("record", self.recordings[0], "--retry", "-d", DELAY_SECONDS, under=under)
         self.console = self.fabtop.console("--record", self.recordings[1], "-d", DELAY_SECONDS, columns=200,
                                            under=under)
         self.pids = {"recorder": self.recorder.pid, "console": self.console.pid}
@@ -106,16 +105,27 @@ class Rig(Closing):
         return [pid for owner in self.pids.values() for pid in descendants(owner)
                 if usage.program(pid) == "fabtop-fabric"]
 
-    def stop_reading_console_recording(self):
-        self._console_records = False
-
-    def _look(self):
-        """The latest sample of each program, checked against what must always hold."""
+    def _check_running(self):
         self.fabtop.space.check_sanitizers()
         if self.recorder.poll() is not None or not self.console.running():
             raise LabError(f"fabtop has ended:\n{self.recorder.output()}\n{self.console.screen()}")
-        samples = [Metrics(self.fabtop.run("export", "--from", path, check=False).stdout)
-                   for path in self.recordings[:2 if self._console_records else 1]]
+
+    def latest_samples(self):
+        return [Metrics(self.fabtop.run("export", "--from", path, check=False).stdout) for path in self.recordings]
+
+    def wait_without_recordings(self, what, condition):
+        """For when they cannot be written. Both programs must still run, and the console answer keys."""
+        def look():
+            self._check_running()
+            self._browse()
+            return condition()
+
+        wait_for(look, what, timeout=STEP_SECONDS)
+
+    def _look(self):
+        """The latest sample of each program, checked against what must always hold."""
+        self._check_running()
+        samples = self.latest_samples()
         for sample, freshness in zip(samples, self._freshness):
             taken = sample.value("sample_timestamp_seconds")
             if time.time() - taken > HUNG_SECONDS if taken else time.monotonic() - self._began > STEP_SECONDS:
@@ -187,7 +197,7 @@ class Rig(Closing):
         self.console.keys("q")
         self.recorder.terminate()
         statuses = self.console.wait_for_exit(), self.recorder.wait(STEP_SECONDS)
-        if statuses[0] not in ((0,) if self._console_records else (0, 1)) or statuses[1] != 0:
+        if statuses != (0, 0):
             raise LabError(f"exit statuses {statuses}:\n{self.console.screen()}\n{self.recorder.output()}")
         wait_for(lambda: not any(node.agents() for node in self.nodes), "the agents to leave")
         self.check_events()

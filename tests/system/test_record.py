@@ -5,11 +5,13 @@ import glob
 import grp
 import json
 import os
+import pathlib
 import re
 import resource
 import signal
 import socket
 import stat
+import time
 
 import pytest
 
@@ -227,7 +229,7 @@ def disk_fills(offline, process_id):
     """A limit on file size stands in for a full disk, with no need of namespaces."""
     wait_for(lambda: last_sample(offline, "run.ftr") > 2, "some samples")
     size = (offline.dir / "run.ftr").stat().st_size + 1000
-    resource.prlimit(process_id, resource.RLIMIT_FSIZE, (size, size))
+    resource.prlimit(process_id, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
     yield
     assert last_sample(offline, "run.ftr") > 2
 
@@ -259,3 +261,41 @@ def test_a_full_disk_leaves_the_console_running(offline):
         console.wait_until_gone("REC")
         console.keys("8")
         console.wait_for("File too large")
+    make_room(console.pid)
+    console.wait_for("recorder: works again")
+    console.wait_for("REC")
+    console.keys("q")
+    assert console.wait_for_exit() == 0
+
+
+def make_room(process_id):
+    resource.prlimit(process_id, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+
+def test_with_retry_the_recorder_waits_for_room_and_leaves_one_gap(offline):
+    recorder = offline.start("record", "run.ftr", "--retry", "-d", 0.02)
+    with disk_fills(offline, recorder.pid):
+        wait_for(lambda: "File too large" in recorder.output(), "the notice")
+    before = last_sample(offline, "run.ftr")
+    make_room(recorder.pid)
+    wait_for(lambda: "recorder: works again" in recorder.output(), "the recording to go on")
+    recorder.terminate()
+    assert recorder.wait(60) == 0
+    assert last_sample(offline, "run.ftr") > before + 1
+    assert "1 gap" in offline.run("cut", "run.ftr", "all.ftr").stdout
+
+
+@pytest.mark.namespaces
+def test_a_folder_gets_its_next_file_once_there_is_room(offline):
+    (offline.dir / "disk").mkdir()
+    offline.config.write_text("record_file_span = 1\n")
+    script = 'mount -t tmpfs -o size=256k none disk && head -c 240k /dev/zero > disk/ballast && exec "$@"'
+    recorder = offline.start("record", "disk/run/", "--retry", "-d", 0.02,
+                             under=["unshare", "-Urm", "sh", "-c", script, "sh"])
+    disk = pathlib.Path(f"/proc/{recorder.pid}/cwd/disk")
+    wait_for(lambda: "No space left" in recorder.output(), "the notice")
+    full_at = time.time()
+    wait_for(lambda: time.time() > full_at + 1, "the next file to be due")
+    before = last_sample(offline, disk / "run")
+    (disk / "ballast").unlink()
+    wait_for(lambda: last_sample(offline, disk / "run") > before + 1, "the recording to go on")

@@ -16,7 +16,7 @@ static void log_source_changes(struct recording *recording)
         if (row_uint(event, EVENT_ID) <= recording->logged_event_id)
             continue;
         recording->logged_event_id = row_uint(event, EVENT_ID);
-        if (row_text(event, EVENT_SOURCE) && recorder_file(recording->recorder))
+        if (row_text(event, EVENT_SOURCE))
             command_notice(row_string(event, EVENT_MESSAGE));
     }
 }
@@ -25,8 +25,9 @@ static void on_sample(void *context)
 {
     struct recording *recording = context;
 
-    log_source_changes(recording);
-    if (!recorder_file(recording->recorder))
+    if (recorder_file(recording->recorder) || recording->live->config->retry)
+        log_source_changes(recording);
+    else
         live_stop(recording->live);
 }
 
