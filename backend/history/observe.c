@@ -26,7 +26,7 @@ enum {
 
 /* A port, as this sample found it. */
 struct sighting {
-    struct row *port;
+    struct row *port, *device;
     /* NULL if it has never been read. */
     struct ledger *ledger;
     bool fell;
@@ -199,7 +199,7 @@ static void excuse_host_port(const struct history *history, const struct sightin
 {
     const struct row *port = sighting->port;
     struct ledger *ledger = sighting->ledger;
-    int64_t boot_ms = row_is(row_parent(port), DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
+    int64_t boot_ms = row_is(sighting->device, DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
     int64_t now_ms = history->now_ms;
 
     if (node_planned_absence(node)) {
@@ -219,7 +219,7 @@ static void excuse_host_port(const struct history *history, const struct sightin
 
 static void excuse_by_device(const struct history *history, const struct sighting *sighting)
 {
-    const struct row *port = sighting->port, *device = row_parent(port);
+    const struct row *port = sighting->port, *device = sighting->device;
     const struct row *node = model_node(row_model(device), row_text(device, DEVICE_NODE));
 
     if (node)
@@ -306,7 +306,7 @@ static void observe_port(struct history *history, struct row *port, struct sight
         ledger = history_ledger(history, port);
     if (!ledger && read)
         ledger = open_ledger(history, port);
-    *sighting = (struct sighting){.port = port, .ledger = ledger};
+    *sighting = (struct sighting){.port = port, .device = row_parent(port), .ledger = ledger};
     if (read && (!ledger->clock || ledger->clock != row_uint(port, PORT_ERROR_CLOCK)))
         sighting->fell = take_reading(history, ledger, port);
     if (ledger && !row_known(port, PORT_BER))

@@ -9,7 +9,7 @@
 
 enum {
     /* How far ahead of a pass the rows are fetched. */
-    PREFETCH_ROWS = 12
+    PREFETCH_ROWS = 32
 };
 
 int key_compare(const struct key *left, const struct key *right)

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "rules/fabric/links.h"
 
-/* Each fact takes a walk over the switch's ports, and is asked again for each of its links. */
+/* These facts take a walk over the switch's ports, and are asked for again for each of its links. */
 struct lost_switch {
     const struct row *device;
     bool has_link_up;
@@ -44,36 +44,26 @@ static bool is_lost(const struct row *device)
                        can_be_asked(row_first_child(device, KIND_PORT)));
 }
 
-static bool has_link_up(const struct row *device)
+static struct lost_switch *examine(const struct judge *judge, const struct row *device)
 {
-    row_each_child (port, device, KIND_PORT) {
-        if (is_up(port) || is_up(port_peer(port)))
-            return true;
-    }
-    return false;
-}
-
-static bool is_mostly_down(const struct row *device)
-{
+    struct lost_switch *found = mem_new(1, sizeof(*found));
     unsigned links = 0, down = 0;
+    bool had_time = true;
 
+    found->device = device;
     row_each_child (port, device, KIND_PORT) {
         const struct row *peer = port_peer(port);
 
+        found->has_link_up |= is_up(port) || is_up(peer);
         links += port_on_switch(peer);
         down += port_on_switch(peer) && row_is(peer, PORT_STATE, LINK_DOWN);
+        had_time &=
+            (double)(judge->now_ms - row_int(peer, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
     }
-    return 2 * down > links;
-}
-
-static bool had_time_to_reroute(const struct judge *judge, const struct row *device)
-{
-    row_each_child (port, device, KIND_PORT) {
-        if ((double)(judge->now_ms - row_int(port_peer(port), PORT_STATE_SINCE)) <
-            1000 * judge->config->init_time)
-            return false;
-    }
-    return row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS) > 0;
+    found->is_down = !found->has_link_up && 2 * down > links;
+    found->is_bypassed =
+        found->is_down && had_time && row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS);
+    return found;
 }
 
 void switches_find_lost(struct lost_switches *lost, const struct judge *judge)
@@ -81,12 +71,8 @@ void switches_find_lost(struct lost_switches *lost, const struct judge *judge)
     model_each (device, judge->model, KIND_DEVICE) {
         if (!is_lost(device))
             continue;
-        struct lost_switch *found = mem_new(1, sizeof(*found));
+        struct lost_switch *found = examine(judge, device);
 
-        found->device = device;
-        found->has_link_up = has_link_up(device);
-        found->is_down = !found->has_link_up && is_mostly_down(device);
-        found->is_bypassed = found->is_down && had_time_to_reroute(judge, device);
         vec_push(&lost->all, found);
         guid_table_add(&lost->by_guid, row_uint(device, DEVICE_GUID), 0, found);
     }
