@@ -56,6 +56,8 @@ struct writer {
     struct vec queue;
     size_t queued_bytes;
     bool closing, closed, failed;
+    /* There has been a failure since the caller last asked, though it may be over. */
+    bool untold;
     struct error failure;
 };
 
@@ -95,9 +97,38 @@ static void cut_torn_frame(struct writer *writer)
         lseek(writer->fd, writer->whole_bytes, SEEK_SET);
 }
 
+static bool rewrite_header(struct writer *writer, struct error *error)
+{
+    struct buf header = {0};
+
+    format_write_file_header(&header);
+    bool done =
+        (lseek(writer->fd, 0, SEEK_SET) == 0 && file_write_all(writer->fd, header.data, header.length)) ||
+        error_set(error, "%s: %s", writer->open_path, strerror(errno));
+
+    writer->whole_bytes = FILE_HEADER_SIZE;
+    buf_free(&header);
+    return done;
+}
+
+/* To make room, someone may have removed or emptied this very file. A removed one keeps its room for as long
+ * as it is open. */
+static bool prepare_retry(struct writer *writer, struct error *error)
+{
+    struct stat status;
+
+    if (writer->fd < 0 || fstat(writer->fd, &status) != 0)
+        return true;
+    if (status.st_nlink)
+        return status.st_size >= FILE_HEADER_SIZE || rewrite_header(writer, error);
+    close(writer->fd);
+    writer->fd = -1;
+    return true;
+}
+
 /* The kernel keeps what was written through any end of ours; a key frame's sync bounds what a power cut
  * costs. */
-static bool write_job(struct writer *writer, const struct write_job *job, struct error *error)
+static bool write_job(struct writer *writer, const struct write_job *job, bool retry, struct error *error)
 {
     if (job->path) {
         bool closed = close_file(writer, error);
@@ -106,7 +137,7 @@ static bool write_job(struct writer *writer, const struct write_job *job, struct
         if (!closed)
             return false;
     }
-    if (writer->fd < 0 && !open_file(writer, error))
+    if ((retry && !prepare_retry(writer, error)) || (writer->fd < 0 && !open_file(writer, error)))
         return false;
     if (file_write_all(writer->fd, job->bytes, job->length) && (!job->key || fdatasync(writer->fd) == 0)) {
         writer->whole_bytes = lseek(writer->fd, 0, SEEK_CUR);
@@ -133,6 +164,7 @@ static void note_outcome(struct writer *writer, bool good, const struct error *e
 {
     uv_mutex_lock(&writer->mutex);
     writer->failed = !good;
+    writer->untold |= !good;
     if (!good)
         writer->failure = *error;
     uv_mutex_unlock(&writer->mutex);
@@ -147,7 +179,7 @@ static void *run_thread(void *context)
     for (struct write_job *job; (job = wait_for_job(writer));) {
         /* The frames after a lost one are of no use, up to the next key frame. */
         if (good || job->key) {
-            good = write_job(writer, job, &error);
+            good = write_job(writer, job, !good, &error);
             note_outcome(writer, good, &error);
         }
         free(job->path);
@@ -327,8 +359,9 @@ bool writer_add(struct writer *writer, const struct frame *frame, const struct b
 bool writer_failed(struct writer *writer, struct error *error)
 {
     uv_mutex_lock(&writer->mutex);
-    bool failed = writer->failed;
+    bool failed = writer->failed || writer->untold;
 
+    writer->untold = false;
     if (failed)
         *error = writer->failure;
     uv_mutex_unlock(&writer->mutex);

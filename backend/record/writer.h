@@ -18,8 +18,8 @@ bool writer_free(struct writer *writer, unsigned patience_ms, struct error *erro
 bool writer_wants_key(const struct writer *writer, int64_t unix_ms);
 /* Queues a copy. False if the disk is so far behind that the frame is dropped. */
 bool writer_add(struct writer *writer, const struct frame *frame, const struct buf *bytes);
-/* Whether the last write failed. Frames are then left out, and each key frame is tried until one is written.
- */
+/* Whether the last write failed, or any has since the last call. After a failure frames are left out, and
+ * each key frame is tried until one is written. */
 bool writer_failed(struct writer *writer, struct error *error);
 /* The file that the last frame went to. */
 const char *writer_file(const struct writer *writer);
