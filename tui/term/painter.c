@@ -1,11 +1,11 @@
 #include "term/painter.h"
 
+#include "term/spool.h"
+
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <term.h>
 #include <unistd.h>
 
@@ -25,9 +25,7 @@ struct painter {
     const char *modes_on, *modes_off;
     struct buf reset;
 
-    /* A file in memory, which curses writes to. `ulimit -f` applies, so it never holds more than one frame.
-     */
-    FILE *spool;
+    struct spool spool;
     SCREEN *screen;
     bool entered;
     /* What curses holds; NULL if that is not known. */
@@ -35,18 +33,6 @@ struct painter {
     struct look looks[ROLE_COUNT][ROLE_COUNT];
     short pair_count;
 };
-
-static void empty_spool(struct painter *painter, struct buf *out)
-{
-    int fd = fileno(painter->spool);
-
-    fflush(painter->spool);
-    off_t size = lseek(fd, 0, SEEK_CUR);
-    ssize_t length = size > 0 ? pread(fd, buf_reserve(out, (size_t)size), (size_t)size, 0) : 0;
-    if (length > 0)
-        buf_extend(out, (size_t)length);
-    lseek(fd, 0, SEEK_SET);
-}
 
 static short pair_for(struct painter *painter, struct style style)
 {
@@ -109,11 +95,14 @@ static bool same_cells(const struct cell *left, const struct cell *right, int co
 
 static void open_screen(struct painter *painter)
 {
+    struct buf unwanted = {0};
+
     /* The size comes with each frame, never from stale LINES and COLUMNS. Without use_tioctl, curses
      * refuses a terminal type that states no size, such as linux. */
     use_env(FALSE);
     use_tioctl(TRUE);
-    painter->screen = newterm(NULL, painter->spool, stdin);
+    spool_begin(&painter->spool, &unwanted);
+    painter->screen = newterm(NULL, painter->spool.stream, stdin);
     if (!painter->screen)
         abort();
     nonl();
@@ -125,8 +114,8 @@ static void open_screen(struct painter *painter)
     }
     /* Until it has been ended once, ncurses flushes at every cursor move. */
     endwin();
-    fflush(painter->spool);
-    lseek(fileno(painter->spool), 0, SEEK_SET);
+    spool_end(&painter->spool);
+    buf_free(&unwanted);
 }
 
 /* The size comes first, since curses sets the terminal's scrolling region from it as it takes over. */
@@ -135,12 +124,13 @@ static void start_afresh(struct painter *painter, const struct canvas *frame, st
     if (!painter->screen)
         open_screen(painter);
     painter->entered = true;
+    spool_begin(&painter->spool, out);
     resize_term(frame->height, frame->width);
     erase();
     clearok(curscr, TRUE);
     refresh();
     curs_set(0);
-    empty_spool(painter, out);
+    spool_end(&painter->spool);
     buf_puts(out, painter->modes_on);
 }
 
@@ -152,11 +142,12 @@ void painter_paint(struct painter *painter, struct canvas *frame, struct buf *ou
 
     if (whole)
         start_afresh(painter, frame, out);
+    spool_begin(&painter->spool, out);
     for (int y = 0, at = 0; y < frame->height; y++, at += frame->width)
         if (whole || !same_cells(&frame->cells[at], &last->cells[at], frame->width))
             paint_line(painter, y, &frame->cells[at], frame->width);
     refresh();
-    empty_spool(painter, out);
+    spool_end(&painter->spool);
     free(painter->last);
     painter->last = frame;
 }
@@ -174,8 +165,9 @@ void painter_leave(struct painter *painter, struct buf *out)
     painter->entered = false;
     painter_forget(painter);
     buf_puts(out, painter->modes_off);
+    spool_begin(&painter->spool, out);
     endwin();
-    empty_spool(painter, out);
+    spool_end(&painter->spool);
 }
 
 static void add_capability(struct buf *out, const char *name)
@@ -207,14 +199,6 @@ static bool read_terminfo(struct painter *painter, struct error *error)
     return !plain || theme_load_built_in(&painter->theme, "monochrome", error);
 }
 
-static bool open_spool(struct painter *painter, struct error *error)
-{
-    int fd = memfd_create("screen", MFD_CLOEXEC);
-
-    painter->spool = fd < 0 ? NULL : fdopen(fd, "w");
-    return painter->spool || error_set(error, "cannot make a file in memory: %s", strerror(errno));
-}
-
 struct painter *painter_new(const struct theme *theme, bool mouse, struct error *error)
 {
     struct painter *painter = mem_new(1, sizeof(*painter));
@@ -222,7 +206,7 @@ struct painter *painter_new(const struct theme *theme, bool mouse, struct error 
     painter->theme = *theme;
     painter->modes_on = mouse ? PASTE_ON MOUSE_ON : PASTE_ON;
     painter->modes_off = mouse ? MOUSE_OFF PASTE_OFF : PASTE_OFF;
-    if (read_terminfo(painter, error) && open_spool(painter, error))
+    if (read_terminfo(painter, error) && spool_open(&painter->spool, error))
         return painter;
     painter_free(painter);
     return NULL;
@@ -232,8 +216,7 @@ void painter_free(struct painter *painter)
 {
     if (painter->screen)
         delscreen(painter->screen);
-    if (painter->spool)
-        fclose(painter->spool);
+    spool_close(&painter->spool);
     free(painter->last);
     buf_free(&painter->reset);
     free(painter);
