@@ -113,12 +113,12 @@ static size_t count_text(const struct press *presses, size_t count)
 }
 
 /* A tag is left out: it changes what the next action takes, so a paste that begins with a space must not set
- * one. */
+ * one. So is the key that asks for a time, which would take any paste that begins with its letter. */
 static bool only_looks(const struct console *console, const struct press *press)
 {
     const struct binding *binding = find_harmless(press->key, keys_context(console));
 
-    return console->prompt.ops || (binding && binding->run != browse_tag);
+    return console->prompt.ops || (binding && binding->run != browse_tag && binding->run != timeline_ask);
 }
 
 bool keys_are_safe_at_once(const struct console *console, const struct press *presses, size_t count)
@@ -131,7 +131,8 @@ bool keys_are_safe_at_once(const struct console *console, const struct press *pr
 void keys_receive(struct console *console, const struct press *presses, size_t count)
 {
     uint64_t now_ms = uv_now(console->timeline.timer.loop);
-    bool in_tail = now_ms < console->paste_until_ms, in_burst = in_tail || count_text(presses, count) > 1;
+    bool in_tail = now_ms < console->paste_until_ms;
+    bool in_burst = in_tail || (count && presses[0].follows_text) || count_text(presses, count) > 1;
     bool checked = false;
 
     buf_truncate(&console->notice, 0);

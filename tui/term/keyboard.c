@@ -18,7 +18,8 @@ enum {
     TYPED_LIMIT = 64,
 };
 
-static void deliver_presses(struct keyboard *keyboard, bool final)
+/* Returns whether the last of them was text. */
+static bool deliver_presses(struct keyboard *keyboard, bool final)
 {
     struct press *presses = mem_new(keyboard->unread.length + 1, sizeof(*presses));
     size_t count;
@@ -26,9 +27,14 @@ static void deliver_presses(struct keyboard *keyboard, bool final)
                                presses, &count);
 
     buf_consume(&keyboard->unread, used);
+    presses[0].follows_text = keyboard->follows_text;
+    keyboard->follows_text = false;
+
+    bool was_text = count && press_is_text(&presses[count - 1]);
     if (count)
         keyboard->client.on_presses(keyboard->client.context, presses, count);
     free(presses);
+    return was_text;
 }
 
 /* Whether the unread bytes are whole keys that need not wait to see if a paste follows. */
@@ -38,7 +44,7 @@ static bool can_go_at_once(struct keyboard *keyboard)
     struct press presses[TYPED_LIMIT];
     size_t length = keyboard->unread.length, count;
 
-    return length <= TYPED_LIMIT &&
+    return !keyboard->follows_text && length <= TYPED_LIMIT &&
            input_decode(&input, keyboard->unread.data, length, false, presses, &count) == length &&
            !input.pasting && keyboard->client.are_safe_at_once(keyboard->client.context, presses, count);
 }
@@ -76,10 +82,14 @@ static bool read_bytes(struct keyboard *keyboard)
     uv_update_time(loop);
     if (uv_now(loop) - keyboard->last_input_ms > PASTE_WAIT_MS)
         keyboard->input.pasting = false;
+    /* A serial line brings a paste byte by byte, and its first may have been taken for a lone key. */
+    keyboard->follows_text |=
+        keyboard->text_went_at_once && uv_now(loop) - keyboard->last_input_ms < BURST_GAP_MS;
+    keyboard->text_went_at_once = false;
     keyboard->last_input_ms = uv_now(loop);
     if (can_go_at_once(keyboard)) {
         uv_timer_stop(&keyboard->timer);
-        deliver_presses(keyboard, false);
+        keyboard->text_went_at_once = deliver_presses(keyboard, false);
         return true;
     }
     uv_timer_start(&keyboard->timer, on_burst_end, BURST_GAP_MS, 0);
@@ -125,6 +135,7 @@ void keyboard_stop(struct keyboard *keyboard)
     uv_poll_stop(&keyboard->poll);
     uv_timer_stop(&keyboard->timer);
     buf_truncate(&keyboard->unread, 0);
+    keyboard->follows_text = false;
 }
 
 void keyboard_close(struct keyboard *keyboard)

@@ -23,6 +23,8 @@ struct keyboard {
     struct input input;
     struct buf unread;
     uint64_t last_input_ms;
+    /* The last read ended in text that went at once; the unread bytes came with no pause after that. */
+    bool text_went_at_once, follows_text;
 };
 
 void keyboard_init(struct keyboard *keyboard, uv_loop_t *loop, const struct keyboard_client *client);
