@@ -8,15 +8,21 @@
 #include <regex.h>
 #include <stdlib.h>
 
+/* A `nodes` key. Without one every node is meant; a list that names none means none. */
+struct scope {
+    bool limited;
+    struct hostset nodes;
+};
+
 struct listed_check {
     struct buf line;
-    /* Empty for every node. */
-    struct hostset only;
+    struct scope only;
 };
 
 struct check_list {
     /* From [rule site-check]: a check that the rule would not report must not run either. */
-    struct hostset only, excluded;
+    struct scope only;
+    struct hostset excluded;
     struct vec checks;
 };
 
@@ -59,12 +65,19 @@ static bool write_line(struct buf *line, const struct config_section *section, s
            error_set(error, "it is longer than %d bytes", PROTOCOL_VALUE_LIMIT);
 }
 
+static bool read_scope(struct scope *scope, const struct config_section *section, struct error *error)
+{
+    const char *list = config_section_get(section, "nodes");
+    scope->limited = list != NULL;
+    return hostset_add_list(&scope->nodes, list, error);
+}
+
 static bool add_check(struct check_list *list, const struct config_section *section, struct error *error)
 {
     struct listed_check *check = mem_new(1, sizeof(*check));
     vec_push(&list->checks, check);
     return (validate(section, error) && write_line(&check->line, section, error) &&
-            hostset_add_list(&check->only, config_section_get(section, "nodes"), error)) ||
+            read_scope(&check->only, section, error)) ||
            error_prefix(error, "%s: [check %s]", section->origin, section->name);
 }
 
@@ -72,7 +85,7 @@ static void drop_checks(struct check_list *list)
 {
     vec_each (struct listed_check *, check, &list->checks) {
         buf_free(&check->line);
-        hostset_free(&check->only);
+        hostset_free(&check->only.nodes);
     }
     vec_free_all(&list->checks);
 }
@@ -83,7 +96,7 @@ static bool follow_rule(struct check_list *list, const struct config_section *ru
         drop_checks(list);
         return true;
     }
-    return (hostset_add_list(&list->only, config_section_get(rule, "nodes"), error) &&
+    return (read_scope(&list->only, rule, error) &&
             hostset_add_list(&list->excluded, config_section_get(rule, "exclude"), error)) ||
            error_prefix(error, "%s: [rule site-check]", rule->origin);
 }
@@ -104,14 +117,14 @@ struct check_list *check_list_new(const struct config *config, struct error *err
 void check_list_free(struct check_list *list)
 {
     drop_checks(list);
-    hostset_free(&list->only);
+    hostset_free(&list->only.nodes);
     hostset_free(&list->excluded);
     free(list);
 }
 
-static bool allows(const struct hostset *only, const char *node)
+static bool allows(const struct scope *only, const char *node)
 {
-    return only->count == 0 || hostset_has(only, node);
+    return !only->limited || hostset_has(&only->nodes, node);
 }
 
 void check_list_add_lines(const struct check_list *list, const char *node, struct buf *out)

@@ -111,6 +111,13 @@ def test_a_site_command_runs_only_where_node_files_say(own, tmp_path):
         "chosen": ["all", "some"], "excluded": [], "other": ["all"]}
 
 
+@pytest.mark.parametrize("section", ["", "[rule site-check]\n"])
+def test_a_list_that_names_no_node_runs_a_site_command_nowhere(own, tmp_path, section):
+    runner = own(Fabtop(config=f"[check a]\ncommand = mkdir {tmp_path}/ran\n{section}nodes = ,\n"))
+    assert runner.snapshot("-w", socket.gethostname())["nodes"][0]["site_checks"] == []
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_site_command_runs_when_read_only_and_never_with_a_sysroot(own, tmp_path):
     runner = own(Fabtop(config=f"read_only = yes\n[check a]\ncommand = mkdir {tmp_path}/ran\n"))
     Hardware(tmp_path / "tree")
