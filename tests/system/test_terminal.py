@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import re
+import resource
 import select
 import signal
 import struct
@@ -135,6 +136,19 @@ def test_a_frame_is_not_written_line_by_line(offline, own):
     assert writes() - before < 10  # the help has 50 lines
 
 
+@pytest.mark.parametrize("at_start", [True, False])
+def test_a_limit_on_file_sizes_leaves_the_screen_whole(offline, at_start):
+    console = offline.console(columns=200, rows=50, under=["prlimit", "--fsize=0"] if at_start else [])
+    console.wait_for("q Quit")
+    if not at_start:
+        resource.prlimit(console.pid, resource.RLIMIT_FSIZE, (100, 100))
+    console.keys("?")
+    console.wait_for(re.compile("This help.*Esc Back", re.S))
+    console.keys("q")
+    assert console.wait_for_exit() == 0
+    assert console.variable("alternate_on") == "0"
+
+
 def test_no_color_and_the_c_locale(offline, own):
     console = own(Console(offline, "-d", "0.02", "-n", "3", env={"NO_COLOR": "1", "LC_ALL": "C"}))
     assert console.wait_for_exit() == 0
@@ -167,3 +181,14 @@ def test_a_wrong_theme_is_a_usage_error(offline):
     offline.space.write("config/fabtop/themes/mine.ini", "[colors]\nwarnng = red\n")
     result = offline.run("--theme", "mine", check=False)
     assert result.returncode == 2 and "mine.ini:2: no role 'warnng'; the nearest is 'warning'" in result.stderr
+
+
+def test_a_theme_past_its_limit_is_a_usage_error(offline):
+    offline.space.write("config/fabtop/themes/mine.ini", "\n" * (2**20 + 1))
+    result = offline.run("--theme", "mine", check=False)
+    assert result.returncode == 2 and "mine.ini: larger than the limit of 1048576 bytes" in result.stderr
+
+
+def test_a_layout_past_its_limit_is_left_out_with_a_notice(offline):
+    offline.space.write("config/fabtop/views.ini", "\n" * (2**20 + 1))
+    offline.console(columns=200).wait_for("views.ini: larger than the limit of 1048576 bytes")

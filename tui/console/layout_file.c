@@ -6,6 +6,7 @@
 #include "base/ini.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,8 +66,10 @@ void layout_load(struct console *console)
     if (!folder)
         return;
     char *path = mem_printf("%s/" LAYOUT_FILE, folder);
-    if (file_read_text(path, LAYOUT_SIZE_LIMIT, &text, &error) &&
-        !ini_read(path, buf_text(&text), read_entry, console, &error))
+    bool good = file_read_text(path, LAYOUT_SIZE_LIMIT, &text, &error)
+                    ? ini_read(path, buf_text(&text), read_entry, console, &error)
+                    : errno == ENOENT || errno == ENOTDIR;
+    if (!good)
         console_notice(console, ROLE_WATCH, "%s", error.text);
     buf_free(&text);
     free(path);
