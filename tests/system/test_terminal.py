@@ -107,12 +107,12 @@ def test_a_terminal_that_flows_again_gets_the_latest_frame(offline, own):
     console = own(Console(offline, "-d", "1000"))
     console.wait_for(b"Quit")
     termios.tcflow(console.slave, termios.TCOOFF)
-    for key in b"2", b"3", b"8":
-        os.write(console.master, key)
+    for _ in range(3):
+        os.write(console.master, b"\033[Z")  # back-tab is no text, so it is answered as soon as it is read
         wait_for(lambda: not select.select([console.slave], [], [], 0)[0], "the key to be read")
     termios.tcflow(console.slave, termios.TCOON)
-    console.wait_for(b"[8 Events]")
-    assert b"[3 Nodes]" not in console.output
+    console.wait_for(b"[6 Jobs]")
+    assert b"[7 Topology]" not in console.output
 
 
 def test_an_unchanged_screen_sends_almost_nothing(offline, own):
