@@ -12,7 +12,7 @@ from .common import FULL, SMALL
 
 BENCHMARKS = {function.__name__.replace("_", "-"): function for function in (
     fabric.sweep, fabric.start, nodes.refresh, nodes.agent, console.console, programs.scale,
-    programs.recording)}
+    programs.instructions, programs.recording)}
 
 
 def machine():
@@ -22,7 +22,7 @@ def machine():
 
 
 def main():
-    listing = "\n".join(f"  {name:10}{function.__doc__}" for name, function in BENCHMARKS.items())
+    listing = "\n".join(f"  {name:14}{function.__doc__}" for name, function in BENCHMARKS.items())
     parser = argparse.ArgumentParser("./dev bench", description=__doc__, epilog=f"benchmarks:\n{listing}",
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run; by default all")

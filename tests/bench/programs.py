@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import statistics
 import subprocess
 
 from lab import Fabtop, Workspace, usage
@@ -45,7 +47,9 @@ def cost_at(nodes):
 
 def scale(sizes):
     """model, rules and screen at ten times the size, from a generated recording"""
-    small, large = cost_at(sizes.hosts), cost_at(10 * sizes.hosts)
+    runs = [(cost_at(sizes.hosts), cost_at(10 * sizes.hosts)) for _ in range(sizes.repeats)]
+    small, large = ({stage: statistics.median_low(cost[stage] for cost in costs) for stage in costs[0]}
+                    for costs in zip(*runs))
     for stage, work in STAGES.items():
         growth = large[stage] / small[stage]
         allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage in SORTING_STAGES else 1)
@@ -56,3 +60,20 @@ def scale(sizes):
     yield Row(f"Memory for them, with {large['findings']} findings", f"{large['mb']:.0f} MB",
               f"at {sizes.hosts:,}: {small['mb']:.0f} MB", f"linear; is {large['mb'] / small['mb']:.1f} times",
               large["mb"] <= 10 * small["mb"])
+
+
+def instructions_at(nodes):
+    """Of each of bench_scale's three clusters: it is built, judged and recorded."""
+    with Workspace("bench") as space:
+        space.run(["valgrind", "--tool=callgrind", "--callgrind-out-file=counts", "--dump-before=model_new",
+                   built("bench_scale"), nodes, "run.ftr"], timeout=3600)
+        return [int(re.search(r"^totals: (\d+)", (space.dir / name).read_text(), re.M)[1])
+                for name in ("counts.2", "counts.3", "counts")]
+
+
+def instructions(sizes):
+    """the same growth in instructions, which the size of the caches does not change"""
+    cases = "a few faults", "a power cut", "errors on every link"
+    for case, small, large in zip(cases, instructions_at(sizes.hosts), instructions_at(10 * sizes.hosts)):
+        yield Row(f"Instructions at {10 * sizes.hosts:,} nodes, with {case}", f"{large / 1e9:.2f} G",
+                  f"at {sizes.hosts:,}: {small / 1e9:.2f} G", f"none; is {large / small:.2f} times")
