@@ -9,6 +9,7 @@ import select
 import signal
 import struct
 import termios
+import time
 
 import pytest
 
@@ -107,12 +108,14 @@ def test_a_terminal_that_flows_again_gets_the_latest_frame(offline, own):
     console = own(Console(offline, "-d", "1000"))
     console.wait_for(b"Quit")
     termios.tcflow(console.slave, termios.TCOOFF)
-    for _ in range(3):
-        os.write(console.master, b"\033[Z")  # back-tab is no text, so it is answered as soon as it is read
+    for key in "2345678":
+        os.write(console.master, key.encode())
         wait_for(lambda: not select.select([console.slave], [], [], 0)[0], "the key to be read")
+        time.sleep(0.01)  # a typist's pause, so that each key asks for a frame of its own
     termios.tcflow(console.slave, termios.TCOON)
-    console.wait_for(b"[6 Jobs]")
-    assert b"[7 Topology]" not in console.output
+    console.wait_for(b"[8 Events]")
+    # The one that was on its way, and the latest at the moment that the terminal flowed again.
+    assert len(re.findall(rb"\[[2-7] [A-Z]", console.output)) <= 2
 
 
 def test_an_unchanged_screen_sends_almost_nothing(offline, own):

@@ -232,31 +232,6 @@ static void one_node_of_ten_thousand_shows_on_the_map(void **state UNUSED)
     assert_null(strstr(type("T"), "node1 "));
 }
 
-static bool goes_at_once(int key)
-{
-    return keys_are_safe_at_once(console, &(struct press){.key = key}, 1);
-}
-
-static void only_what_could_be_a_harmful_paste_waits(void **state UNUSED)
-{
-    open_replay(short_film_record(add_leaf));
-    assert_true(goes_at_once('j') && goes_at_once('>') && goes_at_once('/') && goes_at_once(PRESS_DOWN));
-    assert_false(goes_at_once('D') || goes_at_once('y') || goes_at_once('q') || goes_at_once(' '));
-    assert_false(goes_at_once('b'));
-    assert_false(keys_are_safe_at_once(console, (struct press[]){{.key = 'j'}, {.key = 'j'}}, 2));
-    type("/");
-    assert_true(goes_at_once('D'));
-}
-
-static void the_last_key_of_a_trickled_paste_is_refused(void **state UNUSED)
-{
-    open_replay(short_film_record(add_leaf));
-    type("2");
-    keys_receive(console, &(struct press){.key = 'q', .follows_text = true}, 1);
-    assert_false(console->ended);
-    assert_contains(type(""), "Pasted text was ignored");
-}
-
 /* Cut short, it would name other hosts. */
 static void a_filter_too_long_for_its_field_is_not_accepted(void **state UNUSED)
 {
@@ -383,8 +358,6 @@ int main(void)
         cmocka_unit_test_teardown(a_small_fabric_of_many_paths_opens_only_some, tear_down),
         cmocka_unit_test_teardown(a_chain_deeper_than_any_subnet_is_shown, tear_down),
         cmocka_unit_test_teardown(one_node_of_ten_thousand_shows_on_the_map, tear_down),
-        cmocka_unit_test_teardown(only_what_could_be_a_harmful_paste_waits, tear_down),
-        cmocka_unit_test_teardown(the_last_key_of_a_trickled_paste_is_refused, tear_down),
         cmocka_unit_test_teardown(a_filter_too_long_for_its_field_is_not_accepted, tear_down),
         cmocka_unit_test_teardown(a_long_tally_does_not_run_into_the_note_of_more_lines, tear_down),
         cmocka_unit_test_teardown(old_and_unknown_values_in_sentences_are_marked, tear_down),

@@ -5,64 +5,86 @@
 
 #include <unistd.h>
 
-static struct press last;
+/* Each burst, followed by a bar. */
+static struct buf bursts;
+static struct keyboard keyboard;
+static int ends[2];
 
-static void keep_last(void *context UNUSED, const struct press *presses, size_t count)
+static void note_burst(void *context UNUSED, const struct press *presses, size_t count)
 {
-    last = presses[count - 1];
+    for (size_t i = 0; i < count; i++)
+        buf_add_u8(&bursts, (uint8_t)presses[i].key);
+    buf_puts(&bursts, "|");
 }
 
-static bool is_digit(void *context UNUSED, const struct press *presses, size_t count)
+static int set_up(void **state UNUSED)
 {
-    return count == 1 && presses[0].key >= '0' && presses[0].key <= '9';
-}
-
-/* Each key in a read of its own. Returns the milliseconds from the first to the last. */
-static uint64_t trickle(const char *keys, unsigned pause_ms)
-{
-    struct keyboard keyboard;
-    int ends[2];
-
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(dup2(ends[0], STDIN_FILENO), STDIN_FILENO);
-    keyboard_init(&keyboard, uv_default_loop(), &(struct keyboard_client){keep_last, is_digit, NULL, NULL});
-    uint64_t start_ns = uv_hrtime();
-    for (; *keys; keys++) {
-        if (pause_ms)
-            usleep(1000 * pause_ms);
-        assert_int_equal(write(ends[1], keys, 1), 1);
-        assert_true(keyboard_read_waiting(&keyboard));
-    }
-    uint64_t took_ms = (uv_hrtime() - start_ns) / 1000000;
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    keyboard_init(&keyboard, uv_default_loop(), &(struct keyboard_client){.on_presses = note_burst});
+    keyboard_start(&keyboard);
+    return 0;
+}
+
+static int tear_down(void **state UNUSED)
+{
     keyboard_close(&keyboard);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     close(ends[0]);
     close(ends[1]);
-    return took_ms;
+    buf_free(&bursts);
+    return 0;
 }
 
-static void the_end_of_a_trickled_paste_is_no_lone_key(void **state UNUSED)
+static void send_key(char key)
 {
-    /* A try that a busy machine has interrupted was no burst. */
-    while (trickle("5K", 0) > 0)
-        continue;
-    assert_int_equal(last.key, 'K');
-    assert_true(last.follows_text);
+    assert_int_equal(write(ends[1], &key, 1), 1);
 }
 
-static void a_key_after_a_pause_stands_alone(void **state UNUSED)
+static void run_until_handed_on(void)
 {
-    trickle("5K", 20);
-    assert_int_equal(last.key, 'K');
-    assert_false(last.follows_text);
+    for (size_t before = bursts.length; bursts.length == before;)
+        uv_run(uv_default_loop(), UV_RUN_ONCE);
+}
+
+static const char paste[] = "512K";
+static size_t sent;
+
+/* Each byte is read by itself, and the next is there before the loop runs its timers again. */
+static void trickle(uv_check_t *check UNUSED)
+{
+    if (paste[sent] && keyboard.unread.length == sent)
+        send_key(paste[sent++]);
+}
+
+static void a_paste_that_comes_byte_by_byte_is_one_burst(void **state UNUSED)
+{
+    static uv_check_t check;
+
+    uv_check_init(uv_default_loop(), &check);
+    uv_check_start(&check, trickle);
+    trickle(&check);
+    run_until_handed_on();
+    uv_close((uv_handle_t *)&check, NULL);
+    assert_string_equal(buf_text(&bursts), "512K|");
+}
+
+/* As a script does that waits for the screen. */
+static void a_key_straight_after_one_that_was_answered_stands_alone(void **state UNUSED)
+{
+    for (const char *key = "3D"; *key; key++) {
+        send_key(*key);
+        run_until_handed_on();
+    }
+    assert_string_equal(buf_text(&bursts), "3|D|");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_end_of_a_trickled_paste_is_no_lone_key),
-        cmocka_unit_test(a_key_after_a_pause_stands_alone),
+        cmocka_unit_test_setup_teardown(a_paste_that_comes_byte_by_byte_is_one_burst, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_key_straight_after_one_that_was_answered_stands_alone, set_up,
+                                        tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

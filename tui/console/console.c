@@ -123,11 +123,6 @@ static void on_presses(void *context, const struct press *presses, size_t count)
     keys_receive(context, presses, count);
 }
 
-static bool are_safe_at_once(void *context, const struct press *presses, size_t count)
-{
-    return keys_are_safe_at_once(context, presses, count);
-}
-
 static void on_draw(void *context, struct canvas *canvas)
 {
     console_draw(context, canvas);
@@ -147,7 +142,7 @@ static void on_return(void *context, const char *failure)
 
 void console_run(struct console *console, struct terminal *terminal)
 {
-    const struct terminal_client client = {on_presses, are_safe_at_once, on_draw, on_end, on_return, console};
+    const struct terminal_client client = {on_presses, on_draw, on_end, on_return, console};
     uv_loop_t *loop = console->timeline.timer.loop;
     struct error error;
 

@@ -1,8 +1,7 @@
 /* From presses to bindings, keeping pasted text away from them.
  *
  * A terminal without bracketed paste gives only one clue: pasted characters come in one burst. Keys that were
- * typed over a slow link do too, so a burst passes if all of it is harmless, and is refused whole if not.
- * Seeing where a burst ends takes a wait, which a lone harmless key is spared. */
+ * typed over a slow link do too, so a burst passes if all of it is harmless, and is refused whole if not. */
 #include "console/keys.h"
 
 #include "console/browse.h"
@@ -112,27 +111,11 @@ static size_t count_text(const struct press *presses, size_t count)
     return text;
 }
 
-/* A tag is left out: it changes what the next action takes, so a paste that begins with a space must not set
- * one. So is the key that asks for a time, which would take any paste that begins with its letter. */
-static bool only_looks(const struct console *console, const struct press *press)
-{
-    const struct binding *binding = find_harmless(press->key, keys_context(console));
-
-    return console->prompt.ops || (binding && binding->run != browse_tag && binding->run != timeline_ask);
-}
-
-bool keys_are_safe_at_once(const struct console *console, const struct press *presses, size_t count)
-{
-    if (count_text(presses, count) == 0)
-        return true;
-    return count == 1 && !dialog_shows(console) && only_looks(console, &presses[0]);
-}
-
 void keys_receive(struct console *console, const struct press *presses, size_t count)
 {
     uint64_t now_ms = uv_now(console->timeline.timer.loop);
     bool in_tail = now_ms < console->paste_until_ms;
-    bool in_burst = in_tail || (count && presses[0].follows_text) || count_text(presses, count) > 1;
+    bool in_burst = in_tail || count_text(presses, count) > 1;
     bool checked = false;
 
     buf_truncate(&console->notice, 0);

@@ -48,8 +48,6 @@ bool keys_has(const struct binding *binding, int key);
 bool keys_applies(struct console *console, const struct binding *binding, enum context context);
 /* Takes one burst of presses. Pasted text goes into an open text field, and is otherwise refused. */
 void keys_receive(struct console *console, const struct press *presses, size_t count);
-/* Whether the presses may be taken without waiting to see if they begin a paste. */
-bool keys_are_safe_at_once(const struct console *console, const struct press *presses, size_t count);
 
 /* help.c */
 void keys_draw_bar(struct console *console, struct canvas *canvas, int y);

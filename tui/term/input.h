@@ -34,8 +34,6 @@ struct press {
     int key;
     /* The terminal said so, with bracketed paste. */
     bool pasted;
-    /* It came with no pause after text that has been handed on already. */
-    bool follows_text;
     /* Of a click, from 0. */
     int x, y;
 };

@@ -14,12 +14,9 @@ enum {
     /* A paste whose end never comes must not lock the keyboard. */
     PASTE_WAIT_MS = 2000,
     BURST_LIMIT = 65536,
-    /* More bytes than this in one read are not a few typed keys. */
-    TYPED_LIMIT = 64,
 };
 
-/* Returns whether the last of them was text. */
-static bool deliver_presses(struct keyboard *keyboard, bool final)
+static void deliver_presses(struct keyboard *keyboard, bool final)
 {
     struct press *presses = mem_new(keyboard->unread.length + 1, sizeof(*presses));
     size_t count;
@@ -27,31 +24,24 @@ static bool deliver_presses(struct keyboard *keyboard, bool final)
                                presses, &count);
 
     buf_consume(&keyboard->unread, used);
-    presses[0].follows_text = keyboard->follows_text;
-    keyboard->follows_text = false;
-
-    bool was_text = count && press_is_text(&presses[count - 1]);
     if (count)
         keyboard->client.on_presses(keyboard->client.context, presses, count);
     free(presses);
-    return was_text;
 }
 
-/* Whether the unread bytes are whole keys that need not wait to see if a paste follows. */
-static bool can_go_at_once(struct keyboard *keyboard)
-{
-    struct input input = keyboard->input;
-    struct press presses[TYPED_LIMIT];
-    size_t length = keyboard->unread.length, count;
+static bool read_bytes(struct keyboard *keyboard);
 
-    return !keyboard->follows_text && length <= TYPED_LIMIT &&
-           input_decode(&input, keyboard->unread.data, length, false, presses, &count) == length &&
-           !input.pasting && keyboard->client.are_safe_at_once(keyboard->client.context, presses, count);
+/* A busy loop runs its timers before it looks at the keyboard again. Returns whether a byte was waiting. */
+static bool read_waiting(struct keyboard *keyboard)
+{
+    int waiting = 0;
+
+    return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 && read_bytes(keyboard);
 }
 
 static void on_sequence_overdue(uv_timer_t *timer)
 {
-    if (!keyboard_read_waiting(timer->data))
+    if (!read_waiting(timer->data))
         deliver_presses(timer->data, true);
 }
 
@@ -59,7 +49,7 @@ static void on_burst_end(uv_timer_t *timer)
 {
     struct keyboard *keyboard = timer->data;
 
-    if (keyboard_read_waiting(keyboard))
+    if (read_waiting(keyboard))
         return;
     deliver_presses(keyboard, false);
     if (keyboard->unread.length)
@@ -82,27 +72,12 @@ static bool read_bytes(struct keyboard *keyboard)
     uv_update_time(loop);
     if (uv_now(loop) - keyboard->last_input_ms > PASTE_WAIT_MS)
         keyboard->input.pasting = false;
-    /* A serial line brings a paste byte by byte, and its first may have been taken for a lone key. */
-    keyboard->follows_text |=
-        keyboard->text_went_at_once && uv_now(loop) - keyboard->last_input_ms < BURST_GAP_MS;
-    keyboard->text_went_at_once = false;
     keyboard->last_input_ms = uv_now(loop);
-    if (can_go_at_once(keyboard)) {
-        uv_timer_stop(&keyboard->timer);
-        keyboard->text_went_at_once = deliver_presses(keyboard, false);
-        return true;
-    }
+    /* Even a lone key waits: a serial line brings a paste byte by byte. */
     uv_timer_start(&keyboard->timer, on_burst_end, BURST_GAP_MS, 0);
     if (keyboard->unread.length >= BURST_LIMIT)
         deliver_presses(keyboard, true);
     return true;
-}
-
-bool keyboard_read_waiting(struct keyboard *keyboard)
-{
-    int waiting = 0;
-
-    return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 && read_bytes(keyboard);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events UNUSED)
@@ -135,7 +110,6 @@ void keyboard_stop(struct keyboard *keyboard)
     uv_poll_stop(&keyboard->poll);
     uv_timer_stop(&keyboard->timer);
     buf_truncate(&keyboard->unread, 0);
-    keyboard->follows_text = false;
 }
 
 void keyboard_close(struct keyboard *keyboard)

@@ -9,8 +9,6 @@
 
 struct keyboard_client {
     void (*on_presses)(void *context, const struct press *presses, size_t count);
-    /* Whether these would do no harm as the start of a paste. If so they do not wait for a pause. */
-    bool (*are_safe_at_once)(void *context, const struct press *presses, size_t count);
     /* The terminal has hung up. */
     void (*on_gone)(void *context);
     void *context;
@@ -23,8 +21,6 @@ struct keyboard {
     struct input input;
     struct buf unread;
     uint64_t last_input_ms;
-    /* The last read ended in text that went at once; the unread bytes came with no pause after that. */
-    bool text_went_at_once, follows_text;
 };
 
 void keyboard_init(struct keyboard *keyboard, uv_loop_t *loop, const struct keyboard_client *client);
@@ -33,7 +29,3 @@ void keyboard_start(struct keyboard *keyboard);
 void keyboard_stop(struct keyboard *keyboard);
 /* Let the loop run out before the keyboard's memory goes. */
 void keyboard_close(struct keyboard *keyboard);
-/* Reads now if any byte waits, and says whether one did. It is for timers and idle handles, which a busy loop
- * runs before it looks at the keyboard again. Not for the callback of a descriptor: the keyboard's own may be
- * due in the same round, and its read would then block. */
-bool keyboard_read_waiting(struct keyboard *keyboard);

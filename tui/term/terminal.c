@@ -82,13 +82,9 @@ static void on_outlet_empty(void *terminal)
     draw_if_due(terminal);
 }
 
-/* A key that came during a sample goes into the sample's frame, and does not wait for a second one. */
 static void on_redraw(uv_idle_t *handle)
 {
-    struct terminal *terminal = handle->data;
-
-    keyboard_read_waiting(&terminal->keyboard);
-    draw_if_due(terminal);
+    draw_if_due(handle->data);
 }
 
 void terminal_redraw(struct terminal *terminal)
@@ -126,13 +122,6 @@ static void on_presses(void *context, const struct press *presses, size_t count)
 
     terminal->client.on_presses(terminal->client.context, presses, count);
     draw_if_due(terminal);
-}
-
-static bool are_safe_at_once(void *context, const struct press *presses, size_t count)
-{
-    const struct terminal *terminal = context;
-
-    return terminal->client.are_safe_at_once(terminal->client.context, presses, count);
 }
 
 static void on_gone(void *context)
@@ -199,8 +188,7 @@ void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct ter
 {
     terminal->client = *client;
     terminal->started = true;
-    keyboard_init(&terminal->keyboard, loop,
-                  &(struct keyboard_client){on_presses, are_safe_at_once, on_gone, terminal});
+    keyboard_init(&terminal->keyboard, loop, &(struct keyboard_client){on_presses, on_gone, terminal});
     outlet_start(&terminal->outlet, loop, on_outlet_empty, terminal);
     uv_idle_init(loop, &terminal->redraw);
     terminal->redraw.data = terminal;

@@ -10,9 +10,8 @@
 struct terminal;
 
 struct terminal_client {
-    /* These two are as in struct keyboard_client. */
+    /* As in struct keyboard_client. */
     void (*on_presses)(void *context, const struct press *presses, size_t count);
-    bool (*are_safe_at_once)(void *context, const struct press *presses, size_t count);
     void (*on_draw)(void *context, struct canvas *canvas);
     /* A signal or a hang-up asks the program to end. */
     void (*on_end)(void *context);
