@@ -1,6 +1,6 @@
 #include "fabric/cache.h"
 
-#include "history/state_file.h"
+#include "base/state_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "fabric/hosts.h"
 
+#include "base/guid_table.h"
 #include "base/hostlist.h"
 #include "base/hostset.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "fabric/guid_table.h"
 #include "model/update.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/guid_table.h"
 #include "base/vec.h"
-#include "fabric/guid_table.h"
 
 /* Starts as {0}, and owns its names. */
 struct name_map {

@@ -1,7 +1,7 @@
 #include "fabric/sysfs.h"
 
+#include "base/state_file.h"
 #include "base/text.h"
-#include "history/state_file.h"
 #include "model/update.h"
 
 #include <string.h>

@@ -5,8 +5,8 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/guid_table.h"
 #include "base/vec.h"
-#include "fabric/guid_table.h"
 #include "model/metrics/fabric.h"
 
 enum {

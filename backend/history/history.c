@@ -1,7 +1,7 @@
 #include "history/history.h"
 
+#include "base/state_file.h"
 #include "base/text.h"
-#include "history/state_file.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/config.h"
-#include "fabric/guid_table.h"
+#include "base/guid_table.h"
 #include "history/ledger.h"
 #include "model/model.h"
 

@@ -10,7 +10,7 @@ static int compare_field(const struct row *left, const struct row *right, enum f
     return (row_int(left, field) > row_int(right, field)) - (row_int(left, field) < row_int(right, field));
 }
 
-int findings_compare(const void *left, const void *right)
+static int compare_findings(const void *left, const void *right)
 {
     const struct row *a = *(void *const *)left, *b = *(void *const *)right;
     int order = row_known(a, FINDING_ACKED_UNTIL) - row_known(b, FINDING_ACKED_UNTIL);
@@ -25,7 +25,7 @@ int findings_compare(const void *left, const void *right)
 static void rank_from(struct vec *rows, size_t start)
 {
     if (rows->count > start)
-        qsort(rows->items + start, rows->count - start, sizeof(void *), findings_compare);
+        qsort(rows->items + start, rows->count - start, sizeof(void *), compare_findings);
 }
 
 void findings_ranked(const struct model *model, struct vec *rows)

@@ -4,9 +4,7 @@
 #include "base/vec.h"
 #include "model/model.h"
 
-/* Worst first, acknowledged last, then the newest: a qsort order for pointers to rows. */
-int findings_compare(const void *left, const void *right);
-/* Each appends rows in that order. The list does not own them. */
+/* Each appends rows, the worst first, the acknowledged last, then the newest. The list does not own them. */
 void findings_ranked(const struct model *model, struct vec *rows);
 void findings_on_node(const struct model *model, const char *node, struct vec *rows);
 /* On either end of the port's link. */

@@ -73,7 +73,7 @@ class Freshness:
 def check_growth(history):
     """`history` has {program: (MB, descriptors, processes)} before the first round and after each.
 
-    Memory is compared with the end of the first round, by which every buffer has been used. It may be None.
+    Memory is compared with the end of the first round. It may be None.
     """
     for name, (mb, descriptors, processes) in history[-1].items():
         _, first_descriptors, first_processes = history[0][name]

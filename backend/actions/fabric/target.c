@@ -1,6 +1,6 @@
 #include "actions/fabric/target.h"
 
-#include "fabric/guid_table.h"
+#include "base/guid_table.h"
 
 #include <stdlib.h>
 

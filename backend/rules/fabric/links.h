@@ -2,7 +2,7 @@
  * the link's fault. Text lasts until the rule returns. */
 #pragma once
 
-#include "fabric/guid_table.h"
+#include "base/guid_table.h"
 #include "rules/rule.h"
 
 /* More findings than this of one passing kind are folded into one. */
@@ -14,9 +14,8 @@ bool port_on_switch(const struct row *port);
 /* Whether this end stands for its link: the host's end, else the lower switch's. */
 bool link_speaks(const struct row *port);
 const char *port_subject(const struct judge *judge, const struct row *port, const char *suffix);
-/* Phrases: "leaf02/4", and "node22 mlx5_0 ↔ leaf02/4". */
+/* A phrase: "leaf02/4". */
 const char *port_label(const struct judge *judge, const struct row *port);
-const char *link_label(const struct judge *judge, const struct row *port);
 /* The step for a bad cable, which names the host to drain if there is one. */
 const char *link_cable_advice(const struct judge *judge, const struct row *port);
 /* "hour", "24 hours", "7 days" */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "fabric/guid_table.h"
+#include "base/guid_table.h"
 #include "rules/rule.h"
 
 /* Those of one sample. Starts as {0}. */

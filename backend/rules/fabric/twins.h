@@ -1,8 +1,8 @@
 /* Compares hosts whose HCAs are the same, by name, board and link layer, as their agents report them. */
 #pragma once
 
+#include "base/guid_table.h"
 #include "base/vec.h"
-#include "fabric/guid_table.h"
 #include "model/model.h"
 
 /* One port of one HCA, over all such hosts. */

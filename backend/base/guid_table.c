@@ -1,4 +1,4 @@
-#include "fabric/guid_table.h"
+#include "base/guid_table.h"
 
 #include "base/map.h"
 #include "base/mem.h"

@@ -1,4 +1,4 @@
-#include "history/state_file.h"
+#include "base/state_file.h"
 
 #include "base/file.h"
 
