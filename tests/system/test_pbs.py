@@ -166,6 +166,17 @@ def test_a_hard_down_spares_a_job_that_has_moved_and_tells_of_a_new_one(offline)
     assert "1 failed" in screen and "it has jobs that" in screen
 
 
+def test_a_hard_down_does_not_take_an_unreadable_job_for_one_that_has_ended(offline):
+    standin = cluster(offline, "torque")
+    standin.change(jobs={"12.head": running_on("n1"), "14.head": running_on("n1")})
+    console = open_console(offline)
+    choose(console, "Hard down")
+    standin.change(jobs={"12.head": {**running_on("n1"), "exec_host": "n 1;"}, "14.head": running_on("n1")})
+    screen = confirm(console, 1)
+    assert [call for call in standin.calls() if call[0] == "qdel"] == [["qdel", "14.head"]]
+    assert "1 failed" in screen and "may still run" in screen
+
+
 def test_a_hard_down_that_cannot_work_kills_nothing_and_says_so(offline):
     standin = cluster(offline, "pbs")
     standin.change(refused=["n1.test"])

@@ -21,8 +21,8 @@ struct errand {
     struct vec shown_jobs;
     /* Its node was not seen to go offline, so new jobs would only take the place of deleted ones. */
     bool spares_jobs;
-    /* Jobs began on its node after the list that the dialog showed. */
-    bool has_other_jobs;
+    /* Why jobs may be left on its node after the deletions, or NULL. */
+    const char *jobs_left;
 };
 
 /* One command, for all the errands that need the same. */
@@ -224,9 +224,9 @@ static void judge_errand(struct change *change, const struct errand *errand,
     if (errand->wish.jobs.count && !errand->failure)
         buf_printf(&result, "; %zu job%s given to qdel", errand->wish.jobs.count,
                    errand->wish.jobs.count == 1 ? "" : "s");
-    if (took && errand->has_other_jobs)
-        plan_finish(change->plan, errand->target, OUTCOME_FAILED, "%s (" CHANGE_OTHER_JOBS ")",
-                    buf_text(&result));
+    if (took && errand->jobs_left)
+        plan_finish(change->plan, errand->target, OUTCOME_FAILED, "%s (%s)", buf_text(&result),
+                    errand->jobs_left);
     else if (took)
         plan_finish(change->plan, errand->target, OUTCOME_DONE, "%s", buf_text(&result));
     else if (errand->failure)
@@ -284,7 +284,7 @@ static void sort_job(struct errand *errand, const struct batch_job *job)
     if (vec_has_text(&errand->shown_jobs, job->full_id))
         vec_push_copy(&errand->wish.jobs, job->full_id);
     else if (!text_equal(job->state, "completing"))
-        errand->has_other_jobs = true;
+        errand->jobs_left = CHANGE_OTHER_JOBS;
 }
 
 /* A job that the dialog showed may have ended since, or have been started again on another node. */
@@ -309,6 +309,9 @@ static void keep_present_jobs(struct change *change, const struct batch_report *
                 sort_job(map_get(&errands, host), job);
         }
     }
+    vec_each (struct errand *, errand, &change->errands)
+        if (report->skipped && errand->wish.jobs.count < errand->shown_jobs.count)
+            errand->jobs_left = "a job may still run there: its record could not be read";
     hostset_free(&hosts);
     map_free(&errands, NULL);
 }
