@@ -31,8 +31,9 @@ static enum value_state derived_state(const struct row *row, enum field field)
     const struct field_spec *spec = &field_table[field];
     double value;
 
-    return (spec->derive ? spec->derive(row, &value) : spec->derive_text(row) != NULL) ? VALUE_KNOWN
-                                                                                       : VALUE_UNKNOWN;
+    if (spec->derive_text)
+        return spec->derive_text(row) ? VALUE_KNOWN : VALUE_UNKNOWN;
+    return spec->derive(row, &value) ? VALUE_KNOWN : VALUE_UNKNOWN;
 }
 
 static inline enum value_state state_of(const struct row *row, enum field field)
