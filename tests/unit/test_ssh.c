@@ -232,14 +232,15 @@ static void silence_counts_from_two_intervals_or_the_floor(void **state UNUSED)
 struct talker {
     struct batch_member member;
     int ends[2];
-    size_t *reads;
 };
+
+static size_t reads;
 
 static void read_talker(void *context)
 {
     struct talker *talker = context;
     assert_int_equal(read(talker->ends[0], &(char){0}, 1), 1);
-    ++*talker->reads;
+    reads++;
 }
 
 static void make_all_talk(struct talker *talkers, size_t count)
@@ -251,11 +252,10 @@ static void make_all_talk(struct talker *talkers, size_t count)
 static void a_batch_is_read_in_parts_and_whole_before_a_sample(void **state UNUSED)
 {
     static struct talker talkers[200];
-    size_t reads = 0;
     uv_loop_t *loop = uv_default_loop();
     struct batch *batch = batch_new(loop, 0.01);
     for (struct talker *talker = talkers; talker < talkers + COUNT_OF(talkers); talker++) {
-        *talker = (struct talker){.member = {read_talker, talker}, .reads = &reads};
+        *talker = (struct talker){.member = {.on_readable = read_talker, .context = talker}};
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, talker->ends), 0);
         batch_join(batch, &talker->member, talker->ends[0]);
     }
