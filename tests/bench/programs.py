@@ -16,7 +16,6 @@ from .screen import Screen
 STAGES = {"model": "updating the model, a sample", "rules": "history and rules, a sample",
           "power cut": "the same after a power cut", "errors everywhere": "the same with errors on every link",
           "recording": "recording, a sample", "screen": "the screen, a key"}
-SORTING_STAGES = {"power cut", "errors everywhere", "screen"}  # the disasters' findings fold lists of hosts
 
 
 def built(name):
@@ -52,7 +51,7 @@ def scale(sizes):
                     for costs in zip(*runs))
     for stage, work in STAGES.items():
         growth = large[stage] / small[stage]
-        allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage in SORTING_STAGES else 1)
+        allowed = 10 * (math.log(10 * sizes.hosts, sizes.hosts) if stage == "screen" else 1)  # it sorts
         yield Row(f"CPU at {10 * sizes.hosts:,} nodes: {work}", duration(large[stage]),
                   f"at {sizes.hosts:,}: {duration(small[stage])}", f"linear; is {growth:.1f} times", growth <= allowed)
     yield Row("The slowest key, with sorting", duration(large["slowest key"]),
