@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import sys
+import threading
 
 from .workspace import HERE, Closing, LabError, Workspace, wait_for, words
 
@@ -15,6 +16,8 @@ set -s escape-time 0
 set -g default-terminal tmux-256color
 set -g default-shell /bin/sh
 """
+# A busy machine hands a program keys together that were sent one by one. This makes it happen every time.
+HOLD_KEYS_SECONDS = float(os.environ.get("FABTOP_HOLD_KEYS", 0))
 
 
 class Terminal(Closing):
@@ -22,6 +25,7 @@ class Terminal(Closing):
 
     def __init__(self, argv, env=None, columns=120, rows=40, cwd=None):
         self.space = Workspace("tmux")
+        self._held, self._holding = [], threading.Lock()
         with self.space.starting():
             settings = [f"{name}={value}" for name, value in (env or {}).items()]
             # A script, because tmux limits a command's length and splits it at a trailing semicolon.
@@ -31,6 +35,8 @@ class Terminal(Closing):
             self.pid = int(self.variable("pane_pid"))
 
     def close(self):
+        with self._holding:
+            self._held = []
         self.space.close()
 
     def tmux(self, *arguments):
@@ -42,10 +48,24 @@ class Terminal(Closing):
 
     def keys(self, *keys):
         """Presses keys by tmux's names: "D", "Enter", "Escape", "Down", "F9", "C-u", "Space"."""
-        self.tmux("send-keys", "--", *keys)
+        self._send("--", *keys)
 
     def type(self, text):
-        self.tmux("send-keys", "-H", *(f"{byte:x}" for byte in text.encode()))
+        self._send("-H", *(f"{byte:x}" for byte in text.encode()))
+
+    def _send(self, *arguments):
+        with self._holding:
+            if HOLD_KEYS_SECONDS and not self._held:
+                threading.Timer(HOLD_KEYS_SECONDS, self._release).start()
+            self._held += ["send-keys", *arguments, ";"]
+        if not HOLD_KEYS_SECONDS:
+            self._release()
+
+    def _release(self):
+        with self._holding:
+            commands, self._held = self._held, []
+            if commands:
+                self.tmux(*commands)
 
     def paste(self, text):
         """Pastes, in brackets if the program has asked for them."""

@@ -194,6 +194,9 @@ class Rig(Closing):
         """Both programs end in good order, leave nothing on the nodes, and their recordings replay."""
         if any(len(freshness.judged) < 2 for freshness in self._freshness):
             raise LabError("the values that show whether data is fresh were never seen")
+        if self._view:
+            # With the key before it, q would be taken for pasted text.
+            self.console.wait_for(f"[{self._view[0]} ")
         self.console.keys("q")
         self.recorder.terminate()
         statuses = self.console.wait_for_exit(), self.recorder.wait(STEP_SECONDS)

@@ -1,6 +1,7 @@
 """The console's rows, menus and dialogs, worked through keys.
 
-Each step waits for its effect, because keys that arrive together are taken for pasted text.
+Each step waits for something that was not on the screen before, because keys that arrive together are taken for
+pasted text. FABTOP_HOLD_KEYS shows up a step that does not.
 """
 
 import json
@@ -24,10 +25,8 @@ def open_nodes(runner, *arguments, wait_for):
 
 def select(console, name):
     """Filters the table down to one row."""
-    console.keys("/")
-    enter(console, name)
-    console.wait_for(re.compile(f"▶ *{re.escape(name)}"))
-    console.wait_for("? Help")
+    console.type(f"/\x15{name}\r")
+    console.wait_for(re.compile(rf"▶ *{re.escape(name)}(?s:.*)Filter: {re.escape(name)}\s(?s:.*)\? Help"))
 
 
 def tag(console, count):
@@ -35,21 +34,20 @@ def tag(console, count):
     console.wait_for(f"{count} tagged")
 
 
-def choose(console, title):
-    """Picks an action from the row's menu."""
+def choose(console, title, then=None):
+    """Picks an action from the row's menu, and waits for its dialog, or else for `then`."""
     console.keys("a")
     lines = console.wait_for("┌ Actions").splitlines()
     top = next(number for number, line in enumerate(lines) if "┌ Actions" in line)
     wanted = next(number for number, line in enumerate(lines) if number > top and title in line)
     console.keys(*["Down"] * (wanted - top - 1), "Enter")
-    console.wait_for(f"┌ {title}")
+    console.wait_for(then or f"┌ {title}")
 
 
-def enter(console, text):
-    """Replaces the text of the field that is being edited."""
-    console.keys("C-u")
-    console.type(text)
-    console.keys("Enter")
+def enter(console, text, then="y Do it"):
+    """Replaces the text of the field that is being edited, and waits for what the screen says next."""
+    console.type(f"\x15{text}\r")
+    console.wait_for(then)
 
 
 def edit(console, text):

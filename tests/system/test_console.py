@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from dialogs import choose
+from dialogs import choose, edit, show
 from lab import DAY, wait_for
 
 LAB = dict(hosts=12, fabric=False, login_nodes=["login1"])
@@ -21,7 +21,7 @@ def open_view(fabtop, key, *arguments, ready="node12"):
     console = fabtop.console("-d", "0.2", *arguments)
     console.wait_for(re.compile(r"fabtop  lab(?s:.*)Nodes \d+ up"))
     console.wait_until_gone("Starting")
-    console.keys(key)
+    show(console, key)
     console.wait_for(ready)
     return console
 
@@ -45,8 +45,7 @@ def test_drain_and_resume(lab, fabtop):
     console.wait_for("Press y to do it")
     assert lab.slurm.state("node03") == "idle"
 
-    console.keys("e")
-    console.type("\x15fan noise; $(reboot)\r")
+    edit(console, "fan noise; $(reboot)")
     console.wait_for(re.compile(r"Will run(?s:.*)fan noise"))
     console.wait_for("y Do it")
     act(console, "y", "Finished: 1 of 1 succeeded")
@@ -142,8 +141,10 @@ def test_tags_every_stale_login(fabtop, log_in):
 def test_a_login_that_ends_hands_k_to_no_other(fabtop, log_in):
     first, second = log_in("alice"), log_in("bob")
     console = open_view(fabtop, "5", "-w", "login1", ready=f" {second.pid} ")
+    console.keys("End")
+    console.wait_for(re.compile(rf"▶.* {second.pid} "))
     console.keys("Home")
-    assert f" {first.pid} " in console.line("▶")
+    console.wait_for(re.compile(rf"▶.* {first.pid} "))
     first.close()
     console.wait_for("The selected login has gone")
     assert "Do it?" not in act(console, "K", "so nothing was done")
@@ -158,12 +159,13 @@ def test_pasted_text_presses_no_key(lab, fabtop, bracketed):
     paste("bad 5 Dy\rq")
     assert "[3 Nodes]" in console.wait_for("Pasted text was ignored")
 
+    # What follows a paste closely is taken for its tail, and prolongs it. Down is no text, and clears the notice.
     def asks():
-        console.keys("D")
-        return "Do it?" in console.screen()
+        console.keys("Down")
+        console.wait_until_gone("Pasted text was ignored")
+        return "Do it?" in act(console, "D", re.compile(r"Do it\?|Pasted text was ignored"))
 
-    wait_for(asks, "the dialog, once the paste is over")
-    console.wait_until_gone("Pasted text was ignored")
+    wait_for(asks, "the dialog, once the paste is over", interval=0.2)
     paste("yes\r")
     assert "Do it?" in console.wait_for("Pasted text was ignored")
     assert lab.slurm.state("node05") == "idle"

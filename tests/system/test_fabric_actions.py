@@ -1,18 +1,8 @@
 """Port actions, from keys to ibsim."""
 
+from dialogs import choose
 from lab import Fabric, Fabtop, wait_for
 from lab.topology import Topology
-
-
-def choose(console, title):
-    console.keys("a")
-    console.wait_for(title)
-    lines = console.screen().splitlines()
-    first = next(number for number, line in enumerate(lines) if any(
-        text in line for text in ("Acknowledge the finding", "Mark the link repaired")))
-    for _ in range(next(number for number, line in enumerate(lines) if title in line) - first):
-        console.keys("Down")
-    console.keys("Enter")
 
 
 def confirm(console, *shown):
@@ -73,8 +63,7 @@ def test_vital_links_are_refused(own):
         console = fabtop.console("-d", "0.2", columns=200)
         console.wait_for("900")
         console.wait_for("master on")
-        choose(console, "Reset the switch port")
-        console.wait_for(reason)
+        choose(console, "Reset the switch port", then=reason)
         choose(console, "Mark the link repaired")
         confirm(console)
         console.keys("q")

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from dialogs import choose, show
 from lab import DAY, Fabtop, Nodes, Terminal, wait_for
 
 pytestmark = pytest.mark.namespaces
@@ -15,7 +16,7 @@ def wait_for_activity(console, login, activity):
 
 
 def open_dialog(console, login, activity="stale"):
-    console.keys("5")
+    show(console, 5)
     wait_for_activity(console, login, activity)
     console.type(f"/{login.tty}")
     console.wait_until_gone("K Kill")
@@ -65,7 +66,7 @@ def test_the_dialog_warns_of_the_login_that_fabtop_runs_in(own):
     command = shlex.join(runner.argv("-w", "login1", "-d", "0.2"))
     console = own(Terminal([*nodes["login1"].ssh_argv("-t"), f"XDG_STATE_HOME={runner.dir} {command}; :"]))
     console.wait_for("Sessions")
-    console.keys("5")
+    show(console, 5)
     console.wait_for("pts/0")
     console.keys("K")
     console.wait_for("pts/0 is your own login: this fabtop runs in it")
@@ -77,13 +78,7 @@ def test_the_governor_action_mends_a_finding(own):
     tree.set_governor("userspace", socket=1)
     console = own(Fabtop(nodes=nodes)).console("-d", "0.2")
     console.wait_for("mixed CPU governors")
-    console.keys("a")
-    console.wait_for("Set the CPU governor")
-    while "▶ Set the CPU governor" not in (screen := console.screen()):
-        chosen = re.search("│ ▶ [^│]*", screen)[0]
-        console.keys("Down")
-        console.wait_until_gone(chosen)
-    console.keys("Enter")
+    choose(console, "Set the CPU governor")
     console.wait_for("echo performance")
     console.keys("y")
     console.wait_for("12 of 12 CPUs read back performance")

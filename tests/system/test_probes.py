@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from dialogs import choose, show
 from lab import Fabtop, Nodes, usage, wait_for
 
 pytestmark = pytest.mark.namespaces
@@ -126,15 +127,9 @@ def test_an_interrupted_probe_leaves_nothing(lab, fabtop, number):
 def test_from_the_console(lab, own):
     node = lab.nodes["node03"]
     console = own(lab.fabtop(config="probe_seconds = 600\n")).console("-d", "0.2", "-w", node.name)
-    console.keys("3")
+    show(console, 3)
     console.wait_for("2501")
-    console.keys("a")
-    console.wait_for("measure CPU jitter")
-    while "▶" not in (selected := console.line("measure CPU jitter")):
-        before = console.screen()
-        console.keys("Down")
-        wait_for(lambda: console.screen() != before, lambda: f"the selection to move from {selected}")
-    console.keys("Enter")
+    choose(console, "Probe: measure CPU jitter")
     console.wait_for("busy for 600 s")
     console.keys("y")
     console.wait_for(re.compile(r"running for \d+ s"))

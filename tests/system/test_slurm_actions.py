@@ -37,6 +37,7 @@ def test_drain_lets_jobs_finish_and_resume_undoes_it(slurm, runner):
     console.keys("D")
     assert f"1 job affected: {job} " in console.wait_for("scontrol update NodeName=node01 State=DRAIN")
     console.keys("Enter")
+    console.wait_for("Press y to do it")
     edit(console, "\"cable\" $(touch pwned); State=DOWN")
     assert "1 of 1 succeeded" in confirm(console)
     assert slurm.reason("node01") == "fabtop: \"cable\" $(touch pwned); State=DOWN (by ann)"
@@ -160,6 +161,7 @@ def test_more_time_never_shortens_what_someone_just_gave(slurm, runner):
     select(console, job)
     choose(console, "Change the job's walltime")
     enter(console, "+1h")
+    console.wait_for("becomes 2 hours")
     slurm.run("scontrol", "update", f"JobId={job}", "TimeLimit=600")
     assert "has meanwhile become 10 hours" in confirm(console)
     assert slurm.run("squeue", "-h", "-j", job, "-o", "%l").strip() == "10:00:00"
