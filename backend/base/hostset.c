@@ -23,13 +23,8 @@ static struct family_name family_of(const char *name)
 
 void hostset_add(struct hostset *set, const char *name)
 {
-    struct family_name key = family_of(name);
-    struct vec *family = map_get(&set->families, key.text);
+    struct vec *family = map_list(&set->families, family_of(name).text);
 
-    if (!family) {
-        family = mem_new(1, sizeof(*family));
-        map_put(&set->families, key.text, family);
-    }
     if (!vec_has_text(family, name)) {
         vec_push_copy(family, name);
         set->count++;

@@ -110,3 +110,21 @@ void map_free(struct map *map, void (*free_value)(void *))
     free(map->buckets);
     *map = (struct map){0};
 }
+
+struct vec *map_list(struct map *map, const char *key)
+{
+    struct vec *list = map_get(map, key);
+
+    if (!list) {
+        list = mem_new(1, sizeof(*list));
+        map_put(map, key, list);
+    }
+    return list;
+}
+
+void map_free_lists(struct map *map)
+{
+    map_each (entry, map)
+        vec_free(entry->value);
+    map_free(map, free);
+}

@@ -1,6 +1,8 @@
 /* A hash table from strings to pointers. It owns copies of its keys, never its values. */
 #pragma once
 
+#include "base/vec.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +31,11 @@ void *map_put(struct map *map, const char *key, void *value);
 void *map_remove(struct map *map, const char *key);
 /* Calls free_value, if given, on each value. Leaves an empty map. */
 void map_free(struct map *map, void (*free_value)(void *));
+
+/* For a map whose values are lists: the key's list, which is made if there is none. */
+struct vec *map_list(struct map *map, const char *key);
+/* Frees such a map and its lists, but not their items. */
+void map_free_lists(struct map *map);
 
 uint64_t map_hash_text(uint64_t seed, const char *text);
 uint64_t map_hash_number(uint64_t seed, uint64_t number);

@@ -27,26 +27,34 @@ bool folder_find_group(const struct config *config, gid_t *group, struct error *
            error_set(error, "record_group: there is no group '%s'", config->record_group);
 }
 
+bool folder_write_header(int fd)
+{
+    struct buf header = {0};
+
+    format_write_file_header(&header);
+    bool done = file_write_all(fd, header.data, header.length);
+
+    buf_free(&header);
+    return done;
+}
+
 int folder_create_file(const char *path, gid_t group, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct buf header = {0};
 
     if (fd < 0) {
         error_set(error, "%s: %s", path,
                   errno == EEXIST ? "it exists, and is never overwritten" : strerror(errno));
         return -1;
     }
-    format_write_file_header(&header);
     bool shared = group == (gid_t)-1 || (fchown(fd, (uid_t)-1, group) == 0 && fchmod(fd, 0640) == 0);
 
-    if (!shared || !file_write_all(fd, header.data, header.length)) {
+    if (!shared || !folder_write_header(fd)) {
         error_set(error, "%s: %s%s", path, shared ? "" : "cannot give it to record_group: ", strerror(errno));
         close(fd);
         unlink(path);
         fd = -1;
     }
-    buf_free(&header);
     return fd;
 }
 

@@ -12,6 +12,8 @@ struct folder_caps {
 
 /* The group that the config lets read recordings, or (gid_t)-1. */
 bool folder_find_group(const struct config *config, gid_t *group, struct error *error);
+/* At the file's offset. Leaves errno set if it fails. */
+bool folder_write_header(int fd);
 /* A new file with its header written, or -1. An existing file is refused. */
 int folder_create_file(const char *path, gid_t group, struct error *error);
 

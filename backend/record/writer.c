@@ -99,16 +99,9 @@ static void cut_torn_frame(struct writer *writer)
 
 static bool rewrite_header(struct writer *writer, struct error *error)
 {
-    struct buf header = {0};
-
-    format_write_file_header(&header);
-    bool done =
-        (lseek(writer->fd, 0, SEEK_SET) == 0 && file_write_all(writer->fd, header.data, header.length)) ||
-        error_set(error, "%s: %s", writer->open_path, strerror(errno));
-
     writer->whole_bytes = FILE_HEADER_SIZE;
-    buf_free(&header);
-    return done;
+    return (lseek(writer->fd, 0, SEEK_SET) == 0 && folder_write_header(writer->fd)) ||
+           error_set(error, "%s: %s", writer->open_path, strerror(errno));
 }
 
 /* To make room, someone may have removed or emptied this very file. A removed one keeps its room for as long

@@ -21,16 +21,10 @@ static void free_placed(void *item)
     free(placed);
 }
 
-static void free_list(void *item)
-{
-    vec_free(item);
-    free(item);
-}
-
 void mirror_drop_jobs(struct mirror *mirror)
 {
     map_free(&mirror->jobs, free_placed);
-    map_free(&mirror->jobs_on_host, free_list);
+    map_free_lists(&mirror->jobs_on_host);
 }
 
 /* From the scheduler's names for its nodes to the model's. */
@@ -58,13 +52,7 @@ static const char *host_of(const struct host_index *index, const char *name)
 
 static void place_on(struct mirror *mirror, struct placed_job *placed, const char *host)
 {
-    struct vec *jobs = map_get(&mirror->jobs_on_host, host);
-
-    if (!jobs) {
-        jobs = mem_new(1, sizeof(*jobs));
-        map_put(&mirror->jobs_on_host, host, jobs);
-    }
-    vec_push(jobs, placed);
+    vec_push(map_list(&mirror->jobs_on_host, host), placed);
     vec_push_copy(&placed->hosts, host);
 }
 

@@ -84,16 +84,6 @@ static struct entry *parse_line(char *line)
     return memcpy(mem_new(1, sizeof(entry)), &entry, sizeof(entry));
 }
 
-static void index_entry(struct known_hosts *hosts, const char *name, struct entry *entry)
-{
-    struct vec *entries = map_get(&hosts->by_name, name);
-    if (!entries) {
-        entries = mem_new(1, sizeof(*entries));
-        map_put(&hosts->by_name, name, entries);
-    }
-    vec_push(entries, entry);
-}
-
 static void add_entry(struct known_hosts *hosts, struct entry *entry)
 {
     vec_push(&hosts->entries, entry);
@@ -103,7 +93,7 @@ static void add_entry(struct known_hosts *hosts, struct entry *entry)
     }
     char *names = mem_strdup(entry->patterns), *rest = names;
     for (const char *name; (name = strsep(&rest, ","));)
-        index_entry(hosts, name, entry);
+        vec_push(map_list(&hosts->by_name, name), entry);
     free(names);
 }
 
@@ -119,12 +109,6 @@ struct known_hosts *known_hosts_parse(char *text)
     return hosts;
 }
 
-static void free_list(void *list)
-{
-    vec_free(list);
-    free(list);
-}
-
 void known_hosts_free(struct known_hosts *hosts)
 {
     if (!hosts)
@@ -133,7 +117,7 @@ void known_hosts_free(struct known_hosts *hosts)
         free(entry->patterns);
         buf_free(&entry->key);
     }
-    map_free(&hosts->by_name, free_list);
+    map_free_lists(&hosts->by_name);
     vec_free(&hosts->unindexed);
     vec_free_all(&hosts->entries);
     free(hosts);
@@ -168,7 +152,7 @@ void known_hosts_find(struct known_hosts *hosts, const char *name, struct host_k
         struct entry *entry = hosts->unindexed.items[i];
         /* A hash stands for one name, so it need never be tried again. */
         if (!entry->patterns && hash_matches(entry, name))
-            index_entry(hosts, name, vec_remove_at(&hosts->unindexed, i));
+            vec_push(map_list(&hosts->by_name, name), vec_remove_at(&hosts->unindexed, i));
         else if (entry->patterns && pattern_list_matches(entry->patterns, name))
             add_key(keys, entry);
     }

@@ -49,12 +49,6 @@ static void add_sources(struct page *page, const struct model *model)
     }
 }
 
-static void free_names(void *names)
-{
-    vec_free(names);
-    free(names);
-}
-
 /* One line for each rule and reason, with its nodes folded. */
 static void add_unchecked(struct page *page, const struct model *model)
 {
@@ -63,9 +57,7 @@ static void add_unchecked(struct page *page, const struct model *model)
     model_each (row, model, KIND_UNCHECKED) {
         char *why = mem_printf("%s: %s", row_string(row, UNCHECKED_RULE), row_string(row, UNCHECKED_REASON));
 
-        if (!map_get(&groups, why))
-            map_put(&groups, why, mem_new(1, sizeof(struct vec)));
-        vec_push(map_get(&groups, why), (void *)row_string(row, UNCHECKED_NODE));
+        vec_push(map_list(&groups, why), (void *)row_string(row, UNCHECKED_NODE));
         free(why);
     }
     if (groups.count)
@@ -78,7 +70,7 @@ static void add_unchecked(struct page *page, const struct model *model)
         buf_puts(&page->text, "\n");
         free(hosts);
     }
-    map_free(&groups, free_names);
+    map_free_lists(&groups);
 }
 
 void detail_of_cluster(struct page *page, const struct row *cluster)

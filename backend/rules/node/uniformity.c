@@ -46,28 +46,12 @@ static const struct aspect FIRMWARE = {HCA_FIRMWARE, "HCA firmware", false, fals
 static const struct aspect SELINUX = {NODE_SELINUX, "SELinux", false, false};
 
 /* Nodes are grouped in maps of lists, which do not own their items. */
-static struct vec *group_of(struct map *groups, const char *key)
-{
-    struct vec *group = map_get(groups, key);
-    if (!group) {
-        group = mem_new(1, sizeof(*group));
-        map_put(groups, key, group);
-    }
-    return group;
-}
-
 static void group_add(struct map *groups, const char *key, const void *item)
 {
-    struct vec *group = group_of(groups, key);
+    struct vec *group = map_list(groups, key);
     /* A host's HCAs come one after another, and count as one host. */
     if (!group->count || group->items[group->count - 1] != item)
         vec_push(group, (void *)item);
-}
-
-static void group_free(void *group)
-{
-    vec_free(group);
-    free(group);
 }
 
 static size_t group_size(const struct map_entry *entry)
@@ -232,7 +216,7 @@ static void compare_memory(const struct judge *judge, const struct aspect *aspec
     weighed.hardware = usual > 0;
     if (values.count > 1)
         report_minority(judge, &weighed, group, &values);
-    map_free(&values, group_free);
+    map_free_lists(&values);
     if (start < count)
         compare_memory(judge, aspect, judge_printf(judge, "%s+", group), amounts + start, count - start);
 }
@@ -318,7 +302,7 @@ static void compare(const struct judge *judge, const struct aspect *aspect, cons
     group_values(rows, aspect->field, &values);
     if (values.count > 1)
         report_minority(judge, aspect, group, &values);
-    map_free(&values, group_free);
+    map_free_lists(&values);
 }
 
 static void compare_firmware(const struct judge *judge, const char *group, const struct vec *nodes)
@@ -330,7 +314,7 @@ static void compare_firmware(const struct judge *judge, const char *group, const
                       hca);
     map_each (entry, &boards)
         compare(judge, &FIRMWARE, judge_printf(judge, "%s/%s", group, entry->key), entry->value);
-    map_free(&boards, group_free);
+    map_free_lists(&boards);
 }
 
 /* Hosts outside the scheduler, such as login nodes, are set up differently on purpose. */
@@ -356,7 +340,7 @@ static void group_nodes(const struct judge *judge, bool by_hardware, struct map 
         struct breed breed = breed_of(node, by_hardware);
         if (!group || !text_equal(breed.side, last.side) || !text_equal(breed.model, last.model) ||
             !text_equal(breed.cpu, last.cpu))
-            group = group_of(groups, judge_printf(judge, "%s/%s/%s", breed.side, breed.model, breed.cpu));
+            group = map_list(groups, judge_printf(judge, "%s/%s/%s", breed.side, breed.model, breed.cpu));
         last = breed;
         vec_push(group, node);
     }
@@ -373,7 +357,7 @@ static void judge_uniformity(const struct judge *judge)
             compare(judge, &ASPECTS[i], entry->key, entry->value);
         compare_firmware(judge, entry->key, entry->value);
     }
-    map_free(&groups, group_free);
+    map_free_lists(&groups);
 }
 
 const struct rule uniformity_rule = {
@@ -390,7 +374,7 @@ static void judge_selinux(const struct judge *judge)
     group_nodes(judge, false, &groups);
     map_each (entry, &groups)
         compare(judge, &SELINUX, entry->key, entry->value);
-    map_free(&groups, group_free);
+    map_free_lists(&groups);
 }
 
 const struct rule selinux_rule = {
