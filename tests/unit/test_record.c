@@ -133,6 +133,52 @@ static void counters_that_rest_come_back_as_they_were(void **state UNUSED)
     model_free(model);
 }
 
+/* The packer must refuse it before it reads a row, for the table has none. */
+static void refuse_sample(struct film *film, size_t rows, int columns)
+{
+    struct sheet sheet = {0};
+    struct sheet_table *table = sheet_add_table(&sheet, "large");
+    struct error error;
+    size_t length = film->bytes.length;
+
+    while (columns--)
+        sheet_add_column(table, "number", TYPE_COUNTER, false);
+    table->rows = rows;
+    assert_false(packer_add(film->packer, &sheet, false, &(struct frame){0}, &film->bytes, &error));
+    assert_string_equal(error.text, "a sample is past the limit of 2000000 rows or 64000000 values");
+    assert_int_equal(film->bytes.length, length);
+    table->rows = 0;
+    sheet_free(&sheet);
+}
+
+static void a_sample_past_the_limits_leaves_a_gap_and_costs_no_other(void **state UNUSED)
+{
+    struct model *model = model_new();
+    struct take take = {0};
+    uint64_t seed = 3;
+
+    for (int i = 0; i < SAMPLES; i++) {
+        if (i == 7 || i == 8)
+            refuse_sample(&take.film, ROWS_LIMIT + 1, 1);
+        if (i == 8 || i == 40)
+            refuse_sample(&take.film, CELLS_IN_SAMPLE_LIMIT / 64 + 1, 64);
+        film_shuffle(model, &seed);
+        film_add(&take.film, model, start_ms + 2000 * i, 2000 * i);
+        take.dumps[i] = film_dump(model);
+    }
+    struct player *player = take_open(&take);
+
+    assert_true(player_seek(player, 0));
+    for (int i = 0; i < SAMPLES; i++) {
+        assert_int_equal(shown(&take, player), i);
+        assert_int_equal(player_after_gap(player), i == 7 || i == 8 || i == 40);
+        player_step(player, 1);
+    }
+    player_free(player);
+    take_free(&take);
+    model_free(model);
+}
+
 static void a_cut_tail_keeps_every_finished_sample(void **state UNUSED)
 {
     struct take take;
@@ -409,6 +455,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_sample_comes_back_in_any_order),
         cmocka_unit_test(counters_that_rest_come_back_as_they_were),
+        cmocka_unit_test(a_sample_past_the_limits_leaves_a_gap_and_costs_no_other),
         cmocka_unit_test(a_cut_tail_keeps_every_finished_sample),
         cmocka_unit_test(a_growing_file_is_followed),
         cmocka_unit_test(damage_costs_only_the_stretch_to_the_next_key_frame),
