@@ -220,7 +220,7 @@ static void excuse_host_port(const struct history *history, const struct sightin
 static void excuse_by_device(const struct history *history, const struct sighting *sighting)
 {
     const struct row *port = sighting->port, *device = sighting->device;
-    const struct row *node = model_node(row_model(device), row_text(device, DEVICE_NODE));
+    const struct row *node = device_host(device);
 
     if (node)
         excuse_host_port(history, sighting, node);

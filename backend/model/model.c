@@ -208,6 +208,20 @@ struct row *model_find(const struct model *model, enum kind kind, const struct k
     return row;
 }
 
+struct row *row_follow(const struct row *from, enum kind kind, const struct key *key)
+{
+    const struct kind_store *store = &from->model->kinds[kind];
+    uint32_t *guess = &from->model->kinds[from->kind].followed[from->index];
+    struct row *row = *guess < store->used ? store->handles[*guess] : NULL;
+
+    if (row && !row->removed && key_equal(&row->key, key))
+        return row;
+    row = model_find(from->model, kind, key);
+    if (row)
+        *guess = row->index;
+    return row;
+}
+
 struct row *model_node(const struct model *model, const char *name)
 {
     return name ? model_find(model, KIND_NODE, KEY(.text = {name})) : NULL;

@@ -51,6 +51,8 @@ struct row *model_cluster(const struct model *model);
 int64_t model_time_ms(const struct model *model);
 size_t model_count(const struct model *model, enum kind kind);
 struct row *model_find(const struct model *model, enum kind kind, const struct key *key);
+/* model_find, for a key that `from` names in every sample. It is quick while each row follows only one. */
+struct row *row_follow(const struct row *from, enum kind kind, const struct key *key);
 /* NULL for a NULL name too. */
 struct row *model_node(const struct model *model, const char *name);
 struct row *model_port(const struct model *model, uint64_t guid, uint64_t number);

@@ -77,6 +77,7 @@ static void carve_all(struct carver *carver, struct model *model, enum kind kind
 
     rows->handles = carve(carver, rows->handles, sizeof(struct row *));
     rows->serials = carve(carver, rows->serials, sizeof(*rows->serials));
+    rows->followed = carve(carver, rows->followed, sizeof(*rows->followed));
     for (const enum field *field = schema_stored_fields(kind); *field; field++) {
         struct field_store *store = &model->fields[*field];
 

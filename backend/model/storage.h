@@ -61,7 +61,9 @@ struct kind_store {
     /* By index: the row, and a number that no other row of this model ever has. */
     struct row **handles;
     uint64_t *serials;
-    /* Holds those two arrays and all of the fields'. */
+    /* By index: the index of the row that row_follow last led to. Only a guess, so it need not move. */
+    uint32_t *followed;
+    /* Holds those arrays and all of the fields'. */
     void *block;
 };
 

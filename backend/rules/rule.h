@@ -8,6 +8,7 @@
 #include "model/phrase.h"
 
 struct history;
+struct lost_switches;
 struct rules;
 
 enum rule_needs {
@@ -25,6 +26,8 @@ struct judge {
     const struct config *config;
     const struct history *history;
     int64_t now_ms;
+    /* Several rules ask about these, through fabric/switches.h. */
+    const struct lost_switches *lost;
     /* The engine's own. */
     struct rules *rules;
 };

@@ -5,8 +5,11 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "model/update.h"
+#include "rules/fabric/switches.h"
 #include "rules/rollup.h"
 
+#include <obstack.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +37,7 @@ struct rules {
     /* These hold while rules_run does. */
     struct model *model;
     struct active_rule *current;
-    struct vec scratch;
+    struct obstack scratch;
     int64_t elapsed_ms;
 };
 
@@ -115,17 +118,18 @@ const char *judge_printf(const struct judge *judge, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
+    obstack_vprintf(&judge->rules->scratch, format, arguments);
     va_end(arguments);
-    vec_push(&judge->rules->scratch, text);
-    return text;
+    obstack_1grow(&judge->rules->scratch, '\0');
+    return obstack_finish(&judge->rules->scratch);
 }
 
 const char *judge_fold(const struct judge *judge, const struct vec *names)
 {
-    char *text = hostlist_fold(names);
+    char *folded = hostlist_fold(names);
+    const char *text = judge_printf(judge, "%s", folded);
 
-    vec_push(&judge->rules->scratch, text);
+    free(folded);
     return text;
 }
 
@@ -258,15 +262,19 @@ static void close_unreported(struct rules *rules, struct active_rule *active)
 
 void rules_run(struct rules *rules, struct model *model, const struct history *history)
 {
-    const struct judge judge = {model, rules->config, history, model_time_ms(model), rules};
+    struct lost_switches lost = {0};
+    const struct judge judge = {model, rules->config, history, model_time_ms(model), &lost, rules};
 
+    switches_find_lost(&lost, &judge);
     rules->model = model;
     rules->elapsed_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
     vec_each (struct active_rule *, active, &rules->active) {
         rules->current = active;
+        obstack_specify_allocation(&rules->scratch, 0, 1, malloc, free);
         active->rule->evaluate(&judge);
         close_unreported(rules, active);
-        vec_free_all(&rules->scratch);
+        obstack_free(&rules->scratch, NULL);
     }
+    switches_free(&lost);
     rollup_findings(model);
 }

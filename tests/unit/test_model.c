@@ -257,6 +257,9 @@ static void values_stay_with_their_rows_as_others_come_and_go(void **state)
             assert_int_equal(row_uint(next, PORT_LID), ports[guid].lid);
             assert_int_equal(row_uint(next, PORT_RCV_ERRORS), ports[guid].errors);
             assert_int_equal(strtoul(row_text(next, PORT_NAME) + strlen("device"), NULL, 10), guid);
+            uint64_t far = (guid + (uint64_t)round / 50) % TRACKED_PORTS;
+
+            assert_ptr_equal(row_follow(next, KIND_PORT, KEY(.number = {far, 1})), ports[far].row);
             next = row_next(next);
         }
         assert_null(next);

@@ -21,7 +21,8 @@ struct row *port_last_peer(const struct row *port)
 {
     if (!row_known(port, PORT_PEER_GUID))
         return NULL;
-    return model_port(row_model(port), row_uint(port, PORT_PEER_GUID), row_uint(port, PORT_PEER_PORT));
+    return row_follow(port, KIND_PORT,
+                      KEY(.number = {row_uint(port, PORT_PEER_GUID), row_uint(port, PORT_PEER_PORT)}));
 }
 
 struct row *port_peer(const struct row *port)
@@ -39,6 +40,13 @@ const char *port_link_host(const struct row *port)
     const char *host = row_text(port, PORT_NODE);
 
     return host ? host : row_text(port_peer(port), PORT_NODE);
+}
+
+struct row *device_host(const struct row *device)
+{
+    const char *name = row_text(device, DEVICE_NODE);
+
+    return name ? row_follow(device, KIND_NODE, KEY(.text = {name})) : NULL;
 }
 
 static struct row *device_in(const struct row *row, enum field field)

@@ -92,6 +92,8 @@ struct row *port_last_peer(const struct row *port);
 bool port_traffic(const struct row *port, double *sent, double *received);
 /* The host at either end of the link, or NULL. */
 const char *port_link_host(const struct row *port);
+/* The node that the device is in, or NULL. */
+struct row *device_host(const struct row *device);
 /* The devices in a host: for (d = node_first_device(node); d; d = device_next_of_node(d)). */
 struct row *node_first_device(const struct row *node);
 struct row *device_next_of_node(const struct row *device);

@@ -112,11 +112,8 @@ static void judge_host(const struct judge *judge, struct twins *twins, const str
 
 static void judge_links(const struct judge *judge)
 {
-    struct lost_switches lost = {0};
-
-    switches_find_lost(&lost, judge);
     if (fabric_surveyed(judge))
-        switches_report(&lost, judge, true);
+        switches_report(judge, true);
     else
         keep_findings(judge, &link_down_rule, "switch ");
     model_each (port, judge->model, KIND_PORT) {
@@ -125,10 +122,9 @@ static void judge_links(const struct judge *judge)
         if (!row_known(port, PORT_STATE) ||
             (row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) && !fabric_surveyed(judge)))
             judge_keep(judge, port_subject(judge, port, ""));
-        else if (!switches_cover_link(&lost, port) && !was_replaced(port))
+        else if (!switches_cover_link(judge, port) && !was_replaced(port))
             report_down(judge, port);
     }
-    switches_free(&lost);
 }
 
 static void evaluate_down(const struct judge *judge)
@@ -149,7 +145,7 @@ const struct rule link_down_rule = {
     .evaluate = evaluate_down,
 };
 
-static bool is_silent(const struct judge *judge, const struct lost_switches *lost, const struct row *port)
+static bool is_silent(const struct judge *judge, const struct row *port)
 {
     if (row_int(port, PORT_MISSED) < MISSED_LIMIT)
         return false;
@@ -159,7 +155,7 @@ static bool is_silent(const struct judge *judge, const struct lost_switches *los
                                          row_uint(cluster, CLUSTER_LOCAL_PORT));
     bool up = row_is(port, PORT_STATE, LINK_ACTIVE) || row_is(port_peer(port), PORT_STATE, LINK_ACTIVE);
 
-    return up && (!local || row_is(local, PORT_STATE, LINK_ACTIVE)) && !switches_cover_link(lost, port) &&
+    return up && (!local || row_is(local, PORT_STATE, LINK_ACTIVE)) && !switches_cover_link(judge, port) &&
            !link_exempt(judge, port);
 }
 
@@ -190,22 +186,19 @@ static void report_silent(const struct judge *judge, const struct vec *ports)
 
 static void evaluate_silent(const struct judge *judge)
 {
-    struct lost_switches lost = {0};
     struct vec ports = {0};
 
     if (!fabric_surveyed(judge)) {
         keep_findings(judge, &port_silent_rule, "");
         return;
     }
-    switches_find_lost(&lost, judge);
-    switches_report(&lost, judge, false);
+    switches_report(judge, false);
     model_each (port, judge->model, KIND_PORT) {
-        if (is_silent(judge, &lost, port))
+        if (is_silent(judge, port))
             vec_push(&ports, port);
     }
     report_silent(judge, &ports);
     vec_free(&ports);
-    switches_free(&lost);
 }
 
 const struct rule port_silent_rule = {

@@ -234,8 +234,7 @@ static uint64_t larger(uint64_t left, uint64_t right)
     return left > right ? left : right;
 }
 
-static void judge_flapping(const struct judge *judge, const struct lost_switches *lost,
-                           const struct row *port)
+static void judge_flapping(const struct judge *judge, const struct row *port)
 {
     const struct ledger *own = history_ledger(judge->history, port),
                         *far = history_ledger(judge->history, port_peer(port));
@@ -249,7 +248,7 @@ static void judge_flapping(const struct judge *judge, const struct lost_switches
     uint64_t count = by_downs ? downs : recoveries;
 
     /* A link that is down now has a finding already. */
-    if (!count || switches_cover_link(lost, port) || (!flaps && row_int(port, PORT_STATE) == LINK_DOWN))
+    if (!count || switches_cover_link(judge, port) || (!flaps && row_int(port, PORT_STATE) == LINK_DOWN))
         return;
     link_report(judge, port,
                 (struct finding){
@@ -270,14 +269,10 @@ static void judge_flapping(const struct judge *judge, const struct lost_switches
 
 static void evaluate_flapping(const struct judge *judge)
 {
-    struct lost_switches lost = {0};
-
-    switches_find_lost(&lost, judge);
     vec_each (struct row *, port, history_troubled(judge->history)) {
         if (history_ledger(judge->history, port)->gains)
-            judge_flapping(judge, &lost, link_speaks(port) ? port : port_peer(port));
+            judge_flapping(judge, link_speaks(port) ? port : port_peer(port));
     }
-    switches_free(&lost);
 }
 
 const struct rule link_flapping_rule = {

@@ -70,7 +70,7 @@ static void judge_failover(const struct judge *judge)
 }
 
 /* A port that was found so has been so for an unknown time, and a snapshot cannot wait to see. */
-static bool is_stuck(const struct judge *judge, const struct lost_switches *lost, const struct row *port)
+static bool is_stuck(const struct judge *judge, const struct row *port)
 {
     if (!row_is(port, PORT_STATE, LINK_INIT) && !row_is(port, PORT_STATE, LINK_ARMED))
         return false;
@@ -79,7 +79,7 @@ static bool is_stuck(const struct judge *judge, const struct lost_switches *lost
     bool both = row_is(peer, PORT_STATE, LINK_INIT) || row_is(peer, PORT_STATE, LINK_ARMED);
 
     return (!both || link_speaks(port)) && !row_is(port, PORT_ETHERNET, true) && !link_exempt(judge, port) &&
-           !switches_cover_link(lost, port) &&
+           !switches_cover_link(judge, port) &&
            (double)(judge->now_ms - row_int(port, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
 }
 
@@ -110,12 +110,10 @@ static void report_stuck(const struct judge *judge, const struct vec *ports)
 
 static void evaluate(const struct judge *judge)
 {
-    struct lost_switches lost = {0};
     struct vec stuck = {0};
 
-    switches_find_lost(&lost, judge);
     model_each (port, judge->model, KIND_PORT) {
-        if (is_stuck(judge, &lost, port))
+        if (is_stuck(judge, port))
             vec_push(&stuck, port);
     }
     if (fabric_surveyed(judge)) {
@@ -127,7 +125,6 @@ static void evaluate(const struct judge *judge)
     if (!row_is(model_cluster(judge->model), CLUSTER_SM_MASTERS, 0))
         report_stuck(judge, &stuck);
     vec_free(&stuck);
-    switches_free(&lost);
 }
 
 const struct rule subnet_manager_rule = {

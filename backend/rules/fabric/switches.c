@@ -12,6 +12,7 @@ struct lost_switch {
     bool is_down;
     /* It is down, and a master has had time to route round it. */
     bool is_bypassed;
+    /* Of the call to switches_report that is under way. */
     bool in_group;
 };
 
@@ -90,8 +91,10 @@ static struct lost_switch *switch_of(const struct lost_switches *lost, const str
     return port ? guid_table_get(&lost->by_guid, row_uint(port, PORT_GUID), 0) : NULL;
 }
 
-bool switches_cover_link(const struct lost_switches *lost, const struct row *port)
+bool switches_cover_link(const struct judge *judge, const struct row *port)
 {
+    const struct lost_switches *lost = judge->lost;
+
     return lost->all.count && (switch_of(lost, port) || switch_of(lost, port_peer(port)));
 }
 
@@ -150,7 +153,7 @@ static bool is_only_silent(const struct group *group)
 }
 
 /* The group grows as it is walked. */
-static void gather(const struct judge *judge, const struct lost_switches *lost, struct group *group)
+static void gather(const struct judge *judge, struct group *group)
 {
     vec_each (const struct lost_switch *, member, &group->switches) {
         if (heads_better(member, group->head))
@@ -159,7 +162,7 @@ static void gather(const struct judge *judge, const struct lost_switches *lost, 
             const struct row *peer = port_peer(port);
 
             if (peer)
-                add_neighbour(judge, group, member, peer, switch_of(lost, peer));
+                add_neighbour(judge, group, member, peer, switch_of(judge->lost, peer));
         }
     }
 }
@@ -230,15 +233,17 @@ static void report(const struct judge *judge, const struct group *group)
     vec_free(&affected);
 }
 
-void switches_report(struct lost_switches *lost, const struct judge *judge, bool links_down)
+void switches_report(const struct judge *judge, bool links_down)
 {
-    vec_each (struct lost_switch *, first, &lost->all) {
+    vec_each (struct lost_switch *, member, &judge->lost->all)
+        member->in_group = false;
+    vec_each (struct lost_switch *, first, &judge->lost->all) {
         struct group group = {.head = first};
 
         if (first->in_group)
             continue;
         join(&group, first);
-        gather(judge, lost, &group);
+        gather(judge, &group);
         if (links_down != is_only_silent(&group))
             report(judge, &group);
         vec_free(&group.switches);

@@ -12,9 +12,10 @@ struct lost_switches {
     struct guid_table by_guid;
 };
 
+/* The engine calls these two around the rules. */
 void switches_find_lost(struct lost_switches *lost, const struct judge *judge);
 void switches_free(struct lost_switches *lost);
-/* Whether either end of the link is on one, whose finding then speaks for the link. */
-bool switches_cover_link(const struct lost_switches *lost, const struct row *port);
-/* One finding for each group of neighbours: of those whose links are down, or of the others. Call it once. */
-void switches_report(struct lost_switches *lost, const struct judge *judge, bool links_down);
+/* Whether either end of the link is on a lost switch, whose finding then speaks for the link. */
+bool switches_cover_link(const struct judge *judge, const struct row *port);
+/* One finding for each group of neighbours: of those whose links are down, or of the others. */
+void switches_report(const struct judge *judge, bool links_down);
