@@ -84,6 +84,15 @@ def test_held_files_leave_room_under_a_low_limit(own, offline, bin_dir, tmp_path
     assert agent.row("node")["system.bios"] == "2.4.1"
 
 
+def test_a_counter_that_comes_late_is_found(own, offline, bin_dir, tmp_path):
+    tree = Hardware(tmp_path)
+    port = f"{tree.add_hca(1)}/ports/1"
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path, all_counters=1))
+    assert "out_of_buffer" not in wait_for(lambda: agent.row("counters"), agent.output)
+    tree.write(f"{port}/hw_counters/out_of_buffer", 9)
+    wait_for(lambda: agent.row("counters").get("out_of_buffer") == "9", agent.output)
+
+
 def test_changes_are_followed(own, offline, bin_dir, tmp_path):
     tree = Hardware(tmp_path)
     port = f"{tree.add_hca(1)}/ports/1"

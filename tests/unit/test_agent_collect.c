@@ -5,9 +5,11 @@
 #include "agent/collect/run.h"
 #include "agent/collect/system.h"
 #include "agent/protocol.h"
+#include "base/file.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 static void any_value_survives_a_line(UNUSED void **state)
 {
@@ -71,6 +73,39 @@ static void cpu_lists_are_read(UNUSED void **state)
     assert_false(cpuset_parse(&set, "(null)"));
     assert_false(cpuset_parse(&set, "1,x"));
     assert_false(cpuset_has(&set, 1));
+}
+
+static void a_held_file_of_the_kernel_is_read_afresh(UNUSED void **state)
+{
+    struct tree tree;
+    struct held_file file = {0};
+    assert_true(tree_open(&tree, NULL));
+    prctl(PR_SET_NAME, "before");
+    assert_string_equal(tree_held_read(&tree, &file, "proc/self/comm"), "before\n");
+    prctl(PR_SET_NAME, "after");
+    assert_true(file.open);
+    assert_string_equal(tree_held_read(&tree, &file, "proc/self/comm"), "after\n");
+    held_file_close(&file);
+    tree_close(&tree);
+}
+
+static void a_held_file_may_come_late_and_be_replaced(UNUSED void **state)
+{
+    static char large[40000];
+    struct tree tree;
+    struct held_file file = {0};
+    struct error error;
+    assert_true(tree_open(&tree, unit_path(".")));
+    assert_null(tree_held_read(&tree, &file, "held"));
+    assert_true(file.missing);
+    for (int letter = 'a'; letter <= 'b'; letter++) {
+        memset(large, letter, sizeof(large) - 1);
+        assert_true(file_replace(unit_path("held"), large, strlen(large), 0600, &error));
+        assert_string_equal(tree_held_read(&tree, &file, "held"), large);
+        assert_false(file.missing);
+    }
+    held_file_close(&file);
+    tree_close(&tree);
 }
 
 static void a_process_name_cannot_forge_its_status(UNUSED void **state)
@@ -147,6 +182,8 @@ int main(void)
         cmocka_unit_test(malformed_lines_are_refused),
         cmocka_unit_test(only_changes_are_reported),
         cmocka_unit_test(cpu_lists_are_read),
+        cmocka_unit_test(a_held_file_of_the_kernel_is_read_afresh),
+        cmocka_unit_test(a_held_file_may_come_late_and_be_replaced),
         cmocka_unit_test(a_process_name_cannot_forge_its_status),
         cmocka_unit_test(kernel_options_lose_what_names_the_node),
         cmocka_unit_test(jobs_are_found_in_cgroups),

@@ -36,6 +36,7 @@ void cpus_free(struct cpus *cpus)
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     held_file_close(&cpus->online_file);
+    held_file_close(&cpus->load_file);
     held_file_close(&cpus->memory_file);
     cpus_resend(cpus);
     *cpus = (struct cpus){0};

@@ -81,7 +81,7 @@ static void take_ticks(struct cpu *cpu, char *numbers, double now)
 
 static void read_load(struct cpus *cpus, struct scene *scene)
 {
-    char *line = tree_read(&scene->tree, "proc/stat");
+    char *line = tree_held_read(&scene->tree, &cpus->load_file, "proc/stat");
     for (size_t i = 0; !line && i < cpus->count; i++)
         cpus->list[i].load_percent = -1;
     while (line && text_starts_with(line, "cpu")) {

@@ -42,7 +42,7 @@ struct cpus {
     bool has_cpufreq, cpuinfo_has_mhz, laid_out;
     char *online, *model, *microcode, *governors, *available_governors;
     int64_t pass, memory_used;
-    struct held_file online_file, memory_file;
+    struct held_file online_file, load_file, memory_file;
     struct report node_report, socket_report, core_report, policy_report;
 };
 

@@ -191,7 +191,8 @@ void hcas_read_counters(struct hcas *hcas, struct scene *scene)
         message_add_int(&scene->out, "port", port->number);
         for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
             const char *path = counter_sysfs_path(counter);
-            if (!path)
+            /* Few drivers have every counter. The next survey looks for the missing ones again. */
+            if (!path || port->counter_files[counter].missing)
                 continue;
             const char *value =
                 tree_held_value(&scene->tree, &port->counter_files[counter], "%s/%s", port->folder, path);

@@ -211,7 +211,7 @@ static uint64_t hash_terminals(struct tree *tree)
     tree_list(tree, &names, "dev/pts");
     vec_each (const char *, name, &names) {
         hash = map_hash_text(hash, name);
-        if (tree_stat(tree, &status, "dev/pts/%s", name))
+        if (leading_number(name) >= 0 && tree_stat(tree, &status, "dev/pts/%s", name))
             hash = map_hash_number(hash,
                                    (uint64_t)status.st_ctim.tv_sec << 30 ^ (uint64_t)status.st_ctim.tv_nsec);
     }

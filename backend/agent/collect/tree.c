@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -51,20 +52,26 @@ static int open_file(const struct tree *tree, const char *path)
     return openat(tree->root_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-char *tree_read(struct tree *tree, const char *format, ...)
+static char *read_whole(struct tree *tree, int fd)
 {
-    FORMAT_PATH(path, format);
-    int fd = open_file(tree, path);
-    if (fd < 0)
-        return NULL;
     buf_truncate(&tree->text, 0);
     ssize_t got;
     do {
         got = read(fd, buf_reserve(&tree->text, 4 * PAGE_BYTES), 4 * PAGE_BYTES);
         buf_extend(&tree->text, got > 0 ? (size_t)got : 0);
     } while (got > 0 && tree->text.length < FILE_LIMIT);
-    close(fd);
     return got < 0 ? NULL : tree->text.data;
+}
+
+char *tree_read(struct tree *tree, const char *format, ...)
+{
+    FORMAT_PATH(path, format);
+    int fd = open_file(tree, path);
+    if (fd < 0)
+        return NULL;
+    char *text = read_whole(tree, fd);
+    close(fd);
+    return text;
 }
 
 static char *read_page(struct tree *tree, int fd)
@@ -154,26 +161,45 @@ static bool hold(const struct tree *tree, struct held_file *file, const char *pa
 {
     file->fd = open_file(tree, path);
     file->open = file->fd >= 0;
+    file->missing = !file->open && errno == ENOENT;
     struct statfs system;
     file->replaceable = file->open && fstatfs(file->fd, &system) == 0 && system.f_type != SYSFS_TYPE &&
                         system.f_type != PROCFS_TYPE;
     return file->open;
 }
 
-char *tree_held_value(struct tree *tree, struct held_file *file, const char *format, ...)
+static bool is_held(struct held_file *file)
 {
     struct stat status;
     if (file->open && file->replaceable && (fstat(file->fd, &status) != 0 || status.st_nlink == 0))
         held_file_close(file);
-    if (!file->open) {
+    return file->open;
+}
+
+static char *end_read(const struct tree *tree, struct held_file *file, char *text)
+{
+    if (!text || file->fd >= tree->held_fd_limit)
+        held_file_close(file);
+    return text;
+}
+
+char *tree_held_value(struct tree *tree, struct held_file *file, const char *format, ...)
+{
+    if (!is_held(file)) {
         FORMAT_PATH(path, format);
         if (!hold(tree, file, path))
             return NULL;
     }
-    char *value = read_page(tree, file->fd);
-    if (!value || file->fd >= tree->held_fd_limit)
+    return end_read(tree, file, read_page(tree, file->fd));
+}
+
+char *tree_held_read(struct tree *tree, struct held_file *file, const char *path)
+{
+    if (is_held(file) && lseek(file->fd, 0, SEEK_SET) != 0)
         held_file_close(file);
-    return value;
+    if (!file->open && !hold(tree, file, path))
+        return NULL;
+    return end_read(tree, file, read_whole(tree, file->fd));
 }
 
 const char *label_find(const char *text, const char *label)

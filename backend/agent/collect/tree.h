@@ -42,9 +42,12 @@ struct held_file {
     int fd;
     /* An ordinary file may be replaced, unlike the kernel's own. */
     bool open, replaceable;
+    /* The last read found no such file. */
+    bool missing;
 };
 
 char *tree_held_value(struct tree *tree, struct held_file *file, const char *format, ...) PRINTF_LIKE(3, 4);
+char *tree_held_read(struct tree *tree, struct held_file *file, const char *path);
 void held_file_close(struct held_file *file);
 
 /* In text such as /proc/meminfo: what follows the label on the line that starts with it, past any blanks and
