@@ -7,6 +7,7 @@ import pty
 import select
 import struct
 import termios
+import threading
 import time
 
 from lab import LabError
@@ -33,6 +34,23 @@ class Line:
         while (left := end - time.monotonic()) > 0:
             count += len(self._read(left))
         return count
+
+    @contextlib.contextmanager
+    def watched(self):
+        """Reads while the caller does something else. A console that nobody reads stops drawing."""
+        done = threading.Event()
+
+        def read():
+            while not done.is_set():
+                self.watch(0.2)
+
+        reader = threading.Thread(target=read)
+        reader.start()
+        try:
+            yield
+        finally:
+            done.set()
+            reader.join()
 
     def wait_until_drawn(self):
         while b"Problems" not in (output := self._read(600)):
