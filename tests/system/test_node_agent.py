@@ -93,6 +93,14 @@ def test_a_counter_that_comes_late_is_found(own, offline, bin_dir, tmp_path):
     wait_for(lambda: agent.row("counters").get("out_of_buffer") == "9", agent.output)
 
 
+@pytest.mark.parametrize("number, reason", [(255, ""), (256, "ports numbered past the limit of 255 are left out")])
+def test_a_port_past_the_limit_is_owned_up_to(own, offline, bin_dir, tmp_path, number, reason):
+    ports = tmp_path / Hardware(tmp_path).add_hca(1) / "ports"
+    (ports / str(number)).symlink_to("1")
+    agent = own(Agent(offline.space, bin_dir, sysroot=tmp_path))
+    assert agent.row("unchecked", rule="link-errors")["reason"] == reason
+
+
 def test_changes_are_followed(own, offline, bin_dir, tmp_path):
     tree = Hardware(tmp_path)
     port = f"{tree.add_hca(1)}/ports/1"

@@ -277,6 +277,15 @@ static char *describe_stack(struct tree *tree)
     return mem_printf("a vendor's%s%s", version ? ", " : "", version ? version : "");
 }
 
+/* The console keeps counters only for port numbers that fit InfiniBand's one byte. */
+static const char *numbering_gap(const struct hcas *hcas)
+{
+    vec_each (const struct hca_port *, port, &hcas->ports)
+        if (port->number > UINT8_MAX)
+            return "ports numbered past the limit of 255 are left out";
+    return NULL;
+}
+
 void hcas_check_modules(struct hcas *hcas, struct scene *scene)
 {
     struct buf fault = {0};
@@ -289,6 +298,7 @@ void hcas_check_modules(struct hcas *hcas, struct scene *scene)
     report_row(&hcas->fault_report, "node");
     report_text(&hcas->fault_report, "system.rdma_fault", buf_text(&fault));
     report_text(&hcas->fault_report, "system.rdma_stack", stack);
+    report_unchecked(&hcas->fault_report, "link-errors", numbering_gap(hcas));
     report_end(&hcas->fault_report, NULL, &scene->out);
     free(stack);
     buf_free(&fault);
