@@ -135,26 +135,39 @@ bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Levenshtein's, over the first characters only. */
+static bool same_letter(char left, char right)
+{
+    return (left | 0x20) == (right | 0x20);
+}
+
+static size_t smaller(size_t left, size_t right)
+{
+    return left < right ? left : right;
+}
+
+/* Levenshtein's, with two swapped letters as one edit, over the first characters only. */
 static size_t edit_distance(const char *left, const char *right)
 {
-    size_t costs[65], width = strnlen(right, COUNT_OF(costs) - 1),
-                      height = strnlen(left, COUNT_OF(costs) - 1);
+    enum {
+        COMPARED = 64
+    };
+    size_t costs[COMPARED + 1][COMPARED + 1];
+    size_t height = strnlen(left, COMPARED), width = strnlen(right, COMPARED);
 
     for (size_t x = 0; x <= width; x++)
-        costs[x] = x;
-    for (size_t y = 0; y < height; y++) {
-        size_t diagonal = costs[0]++;
-
+        costs[0][x] = x;
+    for (size_t y = 1; y <= height; y++) {
+        costs[y][0] = y;
         for (size_t x = 1; x <= width; x++) {
-            size_t replace = diagonal + ((left[y] | 0x20) != (right[x - 1] | 0x20));
-            size_t skip = 1 + (costs[x] < costs[x - 1] ? costs[x] : costs[x - 1]);
+            size_t replace = costs[y - 1][x - 1] + !same_letter(left[y - 1], right[x - 1]);
 
-            diagonal = costs[x];
-            costs[x] = replace < skip ? replace : skip;
+            costs[y][x] = smaller(replace, 1 + smaller(costs[y - 1][x], costs[y][x - 1]));
+            if (y > 1 && x > 1 && same_letter(left[y - 1], right[x - 2]) &&
+                same_letter(left[y - 2], right[x - 1]))
+                costs[y][x] = smaller(costs[y][x], costs[y - 2][x - 2] + 1);
         }
     }
-    return costs[width];
+    return costs[height][width];
 }
 
 const char *text_nearest(const char *word, const struct vec *candidates)

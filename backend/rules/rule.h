@@ -40,6 +40,8 @@ struct rule {
     bool of_fabric;
     /* A finding stays open this long after it was last reported, so that it does not flicker. */
     double linger_seconds;
+    /* Optional: refuses a setting that only this rule can read. */
+    bool (*check_config)(const struct config *config, struct error *error);
     void (*evaluate)(const struct judge *judge);
 };
 

@@ -93,7 +93,8 @@ struct rules *rules_new(const struct config *config, unsigned lacking, struct er
 
     rules->config = config;
     for (const struct rule *const *rule = rule_table; good && *rule; rule++)
-        good = (*rule)->needs & lacking || activate(rules, *rule, error);
+        good = (!(*rule)->check_config || (*rule)->check_config(config, error)) &&
+               ((*rule)->needs & lacking || activate(rules, *rule, error));
     if (good)
         return rules;
     rules_free(rules);

@@ -6,8 +6,8 @@
 /* NULL-terminated. */
 extern const struct rule *const rule_table[];
 
-/* Skips the rules that need anything in `lacking`. Fails on a [rule NAME] that names no rule. The config must
- * outlive the engine. */
+/* Skips the rules that need anything in `lacking`. Fails on a [rule NAME] that names no rule, and on a
+ * setting that a rule refuses. The config must outlive the engine. */
 struct rules *rules_new(const struct config *config, unsigned lacking, struct error *error);
 void rules_free(struct rules *rules);
 /* Judges the sample that update_clock began. Also sets the severity of nodes and ports. */

@@ -42,6 +42,13 @@ def test_an_unknown_rule_names_its_line(offline):
     assert "fabtop.conf:2: unknown rule 'stale-sesion'; the nearest is 'stale-session'" in result.stderr
 
 
+def test_a_misspelt_name_in_uniformity_ignore_is_refused(offline):
+    offline.config.write_text("uniformity_ignore = system.kernel, firmware bois\n")
+    result = offline.run("snapshot", check=False)
+    assert result.returncode == 2
+    assert "uniformity_ignore: unknown name 'bois'; the nearest is 'bios'" in result.stderr
+
+
 def test_help_lists_only_the_commands_own_options(offline):
     assert "--anonymize" in offline.run("cut", "--help").stdout
     general = offline.run("--help").stdout

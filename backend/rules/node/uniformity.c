@@ -282,17 +282,48 @@ static void group_values(const struct vec *rows, enum field field, struct map *v
     }
 }
 
-static bool is_ignored(const struct config *config, enum field field)
+/* "bios" for "system.bios". Either may stand in uniformity_ignore. */
+static const char *short_name(enum field field)
 {
     const char *name = field_table[field].name, *dot = strchr(name, '.');
-    return list_has_word(config->uniformity_ignore, name) ||
-           (dot && list_has_word(config->uniformity_ignore, dot + 1));
+    return dot ? dot + 1 : name;
+}
+
+static bool is_named(const char *list, enum field field)
+{
+    return list_has_word(list, field_table[field].name) || list_has_word(list, short_name(field));
+}
+
+static bool check_ignored_word(const char *word, struct error *error)
+{
+    struct vec names = {0};
+    bool known = is_named(word, FIRMWARE.field) || is_named(word, SELINUX.field);
+    vec_push(&names, (void *)short_name(FIRMWARE.field));
+    for (size_t i = 0; i < COUNT_OF(ASPECTS); i++) {
+        known |= is_named(word, ASPECTS[i].field);
+        vec_push(&names, (void *)short_name(ASPECTS[i].field));
+    }
+    if (!known)
+        error_set(error, "uniformity_ignore: unknown name '%s'; the nearest is '%s'", word,
+                  text_nearest(word, &names));
+    vec_free(&names);
+    return known;
+}
+
+static bool check_ignored(const struct config *config, struct error *error)
+{
+    char *copy = mem_strdup(config->uniformity_ignore), *rest = copy;
+    bool good = true;
+    for (const char *word; good && (word = strsep(&rest, WORD_SEPARATORS));)
+        good = !*word || check_ignored_word(word, error);
+    free(copy);
+    return good;
 }
 
 static void compare(const struct judge *judge, const struct aspect *aspect, const char *group,
                     const struct vec *rows)
 {
-    if (is_ignored(judge->config, aspect->field) || all_alike(rows, aspect->field))
+    if (is_named(judge->config->uniformity_ignore, aspect->field) || all_alike(rows, aspect->field))
         return;
     if (aspect->field == NODE_MEMORY_TOTAL) {
         judge_memory(judge, aspect, group, rows);
@@ -365,6 +396,7 @@ const struct rule uniformity_rule = {
     .help = "Nodes of the same hardware differ in their software, firmware or settings",
     .needs = NEEDS_PEERS,
     .linger_seconds = NODE_LINGER_SECONDS,
+    .check_config = check_ignored,
     .evaluate = judge_uniformity,
 };
 
