@@ -107,7 +107,7 @@ static void store_key(struct row *row, const struct key *key)
 struct row *model_insert(struct model *model, enum kind kind, const struct key *key, struct row *parent)
 {
     struct kind_store *store = &model->kinds[kind];
-    struct row *row = mem_new(1, sizeof(*row) + schema_child_kinds(kind) * sizeof(struct row_list));
+    struct row *row = pool_take(&store->pool);
 
     row->model = model;
     row->kind = (uint16_t)kind;
@@ -157,7 +157,7 @@ void model_free_removed(struct model *model)
         struct row *row = model->removed;
 
         model->removed = row->chain;
-        free(row);
+        pool_give(&model->kinds[row->kind].pool, row);
     }
 }
 
@@ -166,6 +166,9 @@ struct model *model_new(void)
     struct model *model = mem_new(1, sizeof(*model));
 
     storage_init(model);
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        model->kinds[kind].pool.item_size =
+            sizeof(struct row) + schema_child_kinds(kind) * sizeof(struct row_list);
     model_insert(model, KIND_CLUSTER, &(struct key){0}, NULL);
     return model;
 }
@@ -175,9 +178,12 @@ void model_free(struct model *model)
     if (!model)
         return;
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
-        for (size_t index = 0; index < model->kinds[kind].used; index++)
-            free(model->kinds[kind].handles[index]);
-        free(model->kinds[kind].buckets);
+        struct kind_store *store = &model->kinds[kind];
+
+        for (size_t index = 0; index < store->used; index++)
+            pool_give(&store->pool, store->handles[index]);
+        pool_free(&store->pool);
+        free(store->buckets);
     }
     storage_free(model);
     free(model);

@@ -4,6 +4,7 @@
  * is a pass over a few fields of many rows, and would otherwise wait for memory at each row. */
 #pragma once
 
+#include "base/pool.h"
 #include "model/datum.h"
 
 #include <assert.h>
@@ -54,6 +55,8 @@ struct kind_store {
     bool unsorted;
     struct row **buckets;
     size_t bucket_count;
+    /* Holds the rows themselves. */
+    struct pool pool;
 
     /* Indexes in use, which include those of removed rows. They follow `rows`, unless `scattered`. */
     size_t used, capacity;

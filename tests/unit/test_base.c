@@ -4,6 +4,7 @@
 #include "base/child.h"
 #include "base/frame.h"
 #include "base/map.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -264,6 +265,35 @@ static void a_busy_loop_loses_no_output(void **state UNUSED)
     buf_free(&outcome);
 }
 
+static void a_pool_hands_out_zeroed_items_that_never_overlap(void **state UNUSED)
+{
+    struct pool pool = {.item_size = 2 * sizeof(uint64_t)};
+    static uint64_t *items[3000];
+    uint64_t seed = 4;
+
+    for (int step = 0; step < 20000; step++) {
+        uint64_t slot = unit_random(&seed) % COUNT_OF(items);
+
+        if (items[slot]) {
+            assert_true(items[slot][0] == slot && items[slot][1] == ~slot);
+            pool_give(&pool, items[slot]);
+        }
+        items[slot] = step % 4 ? pool_take(&pool) : NULL;
+        if (items[slot]) {
+            assert_true(items[slot][0] == 0 && items[slot][1] == 0);
+            items[slot][0] = slot;
+            items[slot][1] = ~slot;
+        }
+    }
+    /* Those would hold 3,071 items, so the ones that were given back have been used again. */
+    assert_in_range(pool.blocks.count, 0, 12);
+    for (size_t slot = 0; slot < COUNT_OF(items); slot++) {
+        if (items[slot])
+            pool_give(&pool, items[slot]);
+    }
+    pool_free(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +307,7 @@ int main(void)
         cmocka_unit_test(frames_arrive_whole_however_the_bytes_are_split),
         cmocka_unit_test(a_child_reports_how_it_ended),
         cmocka_unit_test(a_busy_loop_loses_no_output),
+        cmocka_unit_test(a_pool_hands_out_zeroed_items_that_never_overlap),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
