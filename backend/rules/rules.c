@@ -3,13 +3,12 @@
 #include "base/hostlist.h"
 #include "base/hostset.h"
 #include "base/map.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "model/update.h"
 #include "rules/fabric/switches.h"
 #include "rules/rollup.h"
 
-#include <obstack.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,7 +36,7 @@ struct rules {
     /* These hold while rules_run does. */
     struct model *model;
     struct active_rule *current;
-    struct obstack scratch;
+    struct scratch scratch;
     int64_t elapsed_ms;
 };
 
@@ -119,10 +118,10 @@ const char *judge_printf(const struct judge *judge, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    obstack_vprintf(&judge->rules->scratch, format, arguments);
+    const char *text = scratch_vprintf(&judge->rules->scratch, format, arguments);
+
     va_end(arguments);
-    obstack_1grow(&judge->rules->scratch, '\0');
-    return obstack_finish(&judge->rules->scratch);
+    return text;
 }
 
 const char *judge_fold(const struct judge *judge, const struct vec *names)
@@ -271,10 +270,9 @@ void rules_run(struct rules *rules, struct model *model, const struct history *h
     rules->elapsed_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
     vec_each (struct active_rule *, active, &rules->active) {
         rules->current = active;
-        obstack_specify_allocation(&rules->scratch, 0, 1, malloc, free);
         active->rule->evaluate(&judge);
         close_unreported(rules, active);
-        obstack_free(&rules->scratch, NULL);
+        scratch_free(&rules->scratch);
     }
     switches_free(&lost);
     rollup_findings(model);

@@ -5,6 +5,7 @@
 #include "base/frame.h"
 #include "base/map.h"
 #include "base/pool.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -294,6 +295,35 @@ static void a_pool_hands_out_zeroed_items_that_never_overlap(void **state UNUSED
     pool_free(&pool);
 }
 
+static PRINTF_LIKE(2, 3) const char *print_to(struct scratch *scratch, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    const char *text = scratch_vprintf(scratch, format, arguments);
+
+    va_end(arguments);
+    return text;
+}
+
+/* The lengths run from nothing to well past a block, and each text is made from the one before. */
+static void scratch_texts_stay_whole_until_they_are_freed(void **state UNUSED)
+{
+    struct scratch scratch = {0};
+    const char *texts[600] = {print_to(&scratch, "%s", "")};
+
+    for (size_t i = 1; i < COUNT_OF(texts); i++)
+        texts[i] = print_to(&scratch, "%s%0*zu", texts[i - 1], i % 100 ? 3 : 5000, i);
+    assert_string_equal(texts[2], "001002");
+    for (size_t i = 1; i < COUNT_OF(texts); i++) {
+        assert_int_equal(strlen(texts[i]), 3 * i + 4997 * (i / 100));
+        assert_memory_equal(texts[i], texts[i - 1], strlen(texts[i - 1]));
+    }
+    scratch_free(&scratch);
+    assert_string_equal(print_to(&scratch, "%d", 7), "7");
+    scratch_free(&scratch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -308,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_child_reports_how_it_ended),
         cmocka_unit_test(a_busy_loop_loses_no_output),
         cmocka_unit_test(a_pool_hands_out_zeroed_items_that_never_overlap),
+        cmocka_unit_test(scratch_texts_stay_whole_until_they_are_freed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
