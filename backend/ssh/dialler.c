@@ -100,7 +100,7 @@ static void put_off_trial(struct dialler *dialler)
     dialler->trial_ms = uv_now(live->loop) + (uint64_t)(1000 * live->config->ssh_refusal_wait);
 }
 
-static void judge_refusals(struct dialler *dialler)
+void dialler_judge_refusals(struct dialler *dialler)
 {
     const size_t *count = dialler->census.count;
     size_t refused = count[CENSUS_AUTH] + count[CENSUS_HOST_KEY];
@@ -236,7 +236,7 @@ bool dialler_run(struct dialler *dialler, bool remote)
     size_t wanted = (dialler->census.count[CENSUS_REMOTE] + 1) * PROCESS_DESCRIPTORS + SPARE_DESCRIPTORS;
     struct run run = {.descriptor_limit = raise_descriptor_limit(wanted),
                       .deadline_ns = uv_hrtime() + RUN_LIMIT_NS};
-    judge_refusals(dialler);
+    dialler_judge_refusals(dialler);
     if (dialler->review_due)
         release_held(dialler);
     for (enum dial_queue queue = DIAL_LOCAL; queue < (remote ? DIAL_HELD : DIAL_LOCAL + 1); queue++) {

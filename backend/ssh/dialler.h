@@ -47,6 +47,8 @@ void dialler_note(struct dialler *dialler, struct peer *peer);
 void dialler_forget(struct dialler *dialler, struct peer *peer);
 /* What held peers back may have changed. */
 void dialler_review(struct dialler *dialler);
+/* Brings `refusal` up to date. Each run does so too, but a sample may come before the next run. */
+void dialler_judge_refusals(struct dialler *dialler);
 /* Without `remote`, only this host is started. False if it stopped early to let the loop turn. */
 bool dialler_run(struct dialler *dialler, bool remote);
 /* What keeps this host from dialling, and how to mend that, as phrases; NULL if nothing does. */

@@ -205,6 +205,7 @@ static void report_status(struct nodes *nodes, size_t answering)
 {
     struct model *model = nodes->live->model;
     const char *fix, *problem = dialler_problem(&nodes->dialler, &fix);
+    dialler_judge_refusals(&nodes->dialler);
     if (nodes->dialler.refusal != REACH_CONNECTING)
         report_refusal(nodes);
     else if (problem)

@@ -67,10 +67,12 @@ def test_a_fault_on_this_host_is_not_blamed_on_the_nodes(offline):
     assert (status, verdict) == (1, "FAIL") and re.match("ssh does not work on this host.*Fix: .*ssh_config", text)
 
 
-def test_it_says_that_dialling_has_stopped(own):
+@pytest.mark.parametrize("samples", [1, 2])
+def test_it_says_that_dialling_has_stopped(own, samples):
+    """The first sample is taken as soon as the last node has refused, and must have the verdict already."""
     nodes = own(Nodes(3, cores=1))
     nodes.known_hosts.write_text("")
-    first, second = doctor(own(Fabtop(nodes=nodes)))[1]["SSH"]
+    first, second = doctor(own(Fabtop(nodes=nodes)), "-n", samples)[1]["SSH"]
     assert "host key not trusted" in first[1] and "dialling has stopped" in second[1]
 
 
