@@ -131,9 +131,9 @@ char *targets_evidence(const struct row *finding)
 
     const struct row *port = port_of_finding(finding);
     const char *message = row_string(finding, FINDING_MESSAGE);
-    if (!row_text(port, PORT_NAME))
+    if (!row_text(port, PORT_SHORT_NAME))
         return mem_strdup(message);
-    return mem_printf("%s on %s/%u", message, row_text(port, PORT_NAME),
+    return mem_printf("%s on %s/%u", message, row_text(port, PORT_SHORT_NAME),
                       (unsigned)row_uint(port, PORT_NUMBER));
 }
 

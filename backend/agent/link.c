@@ -50,6 +50,8 @@ struct agent_link {
     /* The moment that the agent was last told to sample at. */
     double beat_at;
     bool ready, closing;
+    /* A sample has come since it was known which of the node's ports the sweep leaves out. */
+    bool sampled_since_sweep;
     /* During agent_link_receive. */
     struct error *error;
     int64_t now_ms;
@@ -86,7 +88,7 @@ struct agent_link *agent_link_new(struct live *live, const struct check_list *ch
     link->wishes = (struct agent_wishes){
         .snapshot = live->mode == LIVE_SNAPSHOT,
         .cores = live->mode == LIVE_SNAPSHOT,
-        .all_counters = sysfs_counters_wanted(live->model),
+        .all_counters = live->mode == LIVE_SNAPSHOT || !sysfs_has_sweep(live->model),
         .remote = !row_is(model_node(live->model, node), NODE_LOCAL, 1),
     };
     link->received_at = loop_seconds(link);
@@ -134,6 +136,7 @@ void agent_link_free(struct agent_link *link)
         update_stale(node);
     vec_free(&link->requests);
     buf_free(&link->pending);
+    free(link->wishes.swept);
     free(link->node);
     free(link);
 }
@@ -218,13 +221,47 @@ static void keep_agent_in_step(struct agent_link *link, double now)
     send_and_free(link, &line);
 }
 
-static void keep_agent_informed(struct agent_link *link)
+/* Whether any InfiniBand port's counters must come from the node. Appends the others to `swept`, if given. */
+static bool has_unswept_ports(const struct agent_link *link, struct buf *swept)
 {
-    bool all_counters = sysfs_counters_wanted(link->live->model);
-    if (all_counters != link->wishes.all_counters) {
+    const struct row *node = model_node(link->live->model, link->node);
+    bool any = false;
+    if (!node)
+        return false;
+    node_each_hca_port (port, node) {
+        if (hca_port_layer(port) != LAYER_INFINIBAND)
+            continue;
+        if (sysfs_port_wanted(port))
+            any |= !row_is(port, HCA_PORT_STATE, LINK_DOWN) || sysfs_fabric_port(port);
+        else if (swept)
+            buf_printf(swept, " %s/%u ", row_string(port, HCA_PORT_HCA),
+                       (unsigned)row_uint(port, HCA_PORT_NUMBER));
+    }
+    return any;
+}
+
+/* Each counter file costs a firmware command, so a node reads only what no sweep does. A snapshot has no time
+ * to wait and see which those are. */
+static void choose_counters(struct agent_link *link)
+{
+    const struct model *model = link->live->model;
+    if (!sysfs_coverage_known(model))
+        return;
+    struct buf swept = {0};
+    bool all_counters = !sysfs_has_sweep(model) || has_unswept_ports(link, NULL);
+    if (all_counters)
+        has_unswept_ports(link, &swept);
+    if (all_counters != link->wishes.all_counters || !text_equal(swept.data, link->wishes.swept)) {
         link->wishes.all_counters = all_counters;
+        mem_replace(&link->wishes.swept, swept.data);
         send_settings(link);
     }
+    buf_free(&swept);
+}
+
+static void keep_agent_informed(struct agent_link *link)
+{
+    choose_counters(link);
     if (link->decoder.wants_resend)
         link->send(link->context, "resend\n", sizeof("resend\n") - 1);
     link->decoder.wants_resend = false;
@@ -237,6 +274,7 @@ static bool check_progress(struct agent_link *link, double now)
     else if (link->unsampled_since == 0)
         link->unsampled_since = now;
     link->ready |= link->decoder.sampled;
+    link->sampled_since_sweep |= link->decoder.sampled && sysfs_coverage_known(link->live->model);
     link->decoder.sampled = false;
     return link->unsampled_since == 0 ||
            now - link->unsampled_since < SAMPLE_PATIENCE_SECONDS + 10 * link->live->config->delay ||
@@ -271,7 +309,8 @@ bool agent_link_ready(const struct agent_link *link)
 
 bool agent_link_settled(const struct agent_link *link)
 {
-    return link->ready && link->decoder.settled;
+    return link->ready && link->decoder.settled &&
+           (link->sampled_since_sweep || !has_unswept_ports(link, NULL));
 }
 
 void agent_link_focus(struct agent_link *link, bool focused)

@@ -21,6 +21,7 @@ void agent_settings_add(struct buf *out, const struct config *config, const char
     message_add_int(out, "snapshot", wishes->snapshot);
     message_add_int(out, "cores", wishes->cores);
     message_add_int(out, "all_counters", wishes->all_counters);
+    message_add(out, "swept", wishes->swept);
     message_add_int(out, "remote", wishes->remote);
     message_add_int(out, "read_only", config->read_only);
     message_add_int(out, "sudo", config->node_sudo);

@@ -7,7 +7,9 @@
 struct agent_wishes {
     bool snapshot, cores;
     /* No sweep covers the InfiniBand ports, so their counters are wanted as well as those of RoCE ports. */
+    /* Read the counters of InfiniBand ports too, but for those in `swept`: " mlx5_0/1 mlx5_1/1 ", or NULL. */
     bool all_counters;
+    char *swept;
     /* The agent runs in an SSH login, so its own limits are a login's. */
     bool remote;
 };

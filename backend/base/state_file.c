@@ -28,7 +28,7 @@ uint64_t state_checksum(const void *bytes, size_t length)
 }
 
 static enum state_result check_header(const char *path, const struct state_format *format, struct buf *bytes,
-                                      struct error *error)
+                                      uint32_t *found_version, struct error *error)
 {
     struct cursor in = cursor_over(bytes->data, bytes->length);
     const void *magic = cursor_bytes(&in, MAGIC_BYTES);
@@ -40,16 +40,18 @@ static enum state_result check_header(const char *path, const struct state_forma
         error_set(error, "%s is damaged", path);
         return STATE_DAMAGED;
     }
-    if (version != format->version) {
+    if (version > format->version) {
         error_set(error, "%s is of format %u, from a later release", path, version);
         return STATE_FAILED;
     }
+    if (found_version)
+        *found_version = version;
     buf_consume(bytes, bytes->length - in.left);
     return STATE_READ;
 }
 
 enum state_result state_file_read(const char *path, const struct state_format *format, struct buf *payload,
-                                  struct error *error)
+                                  uint32_t *version, struct error *error)
 {
     struct stat status;
 
@@ -60,8 +62,9 @@ enum state_result state_file_read(const char *path, const struct state_format *f
         error_set(error, "%s is not a plain file of at most %d MiB", path, STATE_FILE_LIMIT >> 20);
         return STATE_DAMAGED;
     }
-    return file_read(path, STATE_FILE_LIMIT, payload, error) ? check_header(path, format, payload, error)
-                                                             : STATE_FAILED;
+    return file_read(path, STATE_FILE_LIMIT, payload, error)
+               ? check_header(path, format, payload, version, error)
+               : STATE_FAILED;
 }
 
 struct sharing {

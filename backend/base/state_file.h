@@ -18,9 +18,10 @@ enum state_result {
     STATE_FAILED,
 };
 
-/* The last two set the error. */
+/* Reads the format's version or an earlier one, and says which if `version` is given. The last two results
+ * set the error. */
 enum state_result state_file_read(const char *path, const struct state_format *format, struct buf *payload,
-                                  struct error *error);
+                                  uint32_t *version, struct error *error);
 /* Makes the folder if need be. The file is open to the folder's group if that may write there. */
 bool state_file_write(const char *path, const struct state_format *format, const struct buf *payload,
                       struct error *error);

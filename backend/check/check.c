@@ -3,6 +3,7 @@
 #include "agent/local.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "check/known_links.h"
 #include "fabric/sysfs.h"
 #include "history/history.h"
 #include "live/live.h"
@@ -87,8 +88,8 @@ static void gather_blind_links(struct check *check, const struct history *histor
         return;
     /* The HCAs' own ports, since one that cannot be read may be missing from the links. */
     model_each (hca_port, check->model, KIND_HCA_PORT) {
-        if (row_is(hca_port, HCA_PORT_STATE, LINK_DOWN) ||
-            text_equal(row_text(hca_port, HCA_PORT_LINK_LAYER), "Ethernet"))
+        if (row_is(hca_port, HCA_PORT_STATE, LINK_DOWN) || hca_port_layer(hca_port) != LAYER_INFINIBAND ||
+            row_int(row_parent(hca_port), HCA_VIRTUAL))
             continue;
         const struct row *hca = row_parent(hca_port);
         unsigned number = (unsigned)row_uint(hca_port, HCA_PORT_NUMBER);
@@ -174,6 +175,30 @@ static void mark_repaired(struct check *check, struct history *history)
     vec_push_copy(&check->remarks, "the links are marked repaired: only errors from now on count");
 }
 
+/* With no memory of its links, a node that loses one would pass. */
+static bool compare_links(struct check *check, const struct history *history, struct error *error)
+{
+    switch (known_links_update(check->config, history, check->model, check->node, error)) {
+    case KNOWN_LINKS_REFUSED:
+        return false;
+    case KNOWN_LINKS_AFRESH:
+        vec_push(&check->remarks, mem_printf("the links are remembered afresh: %s", error->text));
+        break;
+    case KNOWN_LINKS_FAILED:
+        if (check_runs_rule(check, "link-down")) {
+            error_prefix(error, "the links cannot be remembered");
+            add_unchecked(check, "link-down", error->text);
+            raise_severity(check, SEVERITY_WARNING);
+        }
+        break;
+    case KNOWN_LINKS_SAVED:
+        if (check->config->forget)
+            vec_push_copy(&check->remarks, "what was forgotten is taken as it is now");
+        break;
+    }
+    return true;
+}
+
 static bool judge(struct check *check, struct rules *rules, struct error *error)
 {
     struct history *history = history_new(check->config);
@@ -183,9 +208,11 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
     if (!history_load(history, &load_error))
         vec_push(&check->remarks, mem_printf("errors are counted afresh: %s", load_error.text));
     update_clock(check->model, live_wall_ms(), 0);
-    bool collected = agent_collect_local(check->config, check->model, check->node, error);
+    bool collected = agent_collect_local(check->config, check->model, check->node, error) ||
+                     error_prefix(error, "nothing could be checked");
+    update_clock(check->model, live_wall_ms(), 1);
+    collected = collected && compare_links(check, history, error);
     if (collected) {
-        update_clock(check->model, live_wall_ms(), 1);
         gather_blind_links(check, history);
         history_observe(history, check->model);
         if (check->config->repaired)
@@ -199,7 +226,7 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
         save_history(check, history);
     }
     history_free(history);
-    return (collected && judged_anything(check, error)) || error_prefix(error, "nothing could be checked");
+    return collected && (judged_anything(check, error) || error_prefix(error, "nothing could be checked"));
 }
 
 struct check *check_new(const struct config *config, struct error *error)
@@ -210,7 +237,8 @@ struct check *check_new(const struct config *config, struct error *error)
     check->config = config;
     check->model = model_new();
     bool allowed =
-        !config->repaired || !config->read_only || error_set(error, "--repaired is off: fabtop is read-only");
+        !config->read_only || (!config->repaired && !config->forget) ||
+        error_set(error, "%s is off: fabtop is read-only", config->repaired ? "--repaired" : "--forget");
     bool judged = allowed && rules && read_drain_rules(check, error) && name_node(check, error) &&
                   judge(check, rules, error);
     rules_free(rules);

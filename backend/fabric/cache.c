@@ -41,7 +41,7 @@ void cache_load(struct topology *topology, struct mastership *master, const char
     struct buf bytes = {0};
     struct error error;
 
-    if (state_file_read(path, &format, &bytes, &error) == STATE_READ) {
+    if (state_file_read(path, &format, &bytes, NULL, &error) == STATE_READ) {
         struct cursor in = cursor_over(bytes.data, bytes.length);
 
         if (topology_decode(topology, &in, &error)) {

@@ -5,7 +5,7 @@
 #include "model/model.h"
 
 /* X(ID, bits in PortCounters, path under /sys/class/infiniband/HCA/ports/N). The field is PORT_<ID>.
- * The history file and the helper's and agent's messages use this order: add to the end. */
+ * The helper's messages and version 1 of the history file use this order: add to the end. */
 #define PORT_COUNTERS(X)                                             \
     X(SYMBOL_ERRORS, 16, "counters/symbol_error")                    \
     X(RECOVERIES, 8, "counters/link_error_recovery")                 \
@@ -70,6 +70,12 @@ static inline uint64_t counter_narrow_maximum(unsigned counter)
     return maxima[counter];
 }
 
+/* Firmware can take a wide counter below zero. No count gets this far, so it is no reading. */
+static inline bool counter_underflowed(uint64_t value)
+{
+    return value >> 63;
+}
+
 static inline enum field counter_field(unsigned counter)
 {
 #define X(id, bits, path) PORT_##id,
@@ -84,6 +90,8 @@ const char *counter_name(unsigned counter);
 struct reading {
     /* The counters that have a value, and those of them that have 64 bits. */
     uint32_t present, wide;
+    /* The device has 64-bit error counters, even if the narrow ones are the ones to trust. */
+    bool offers_wide_errors;
     uint64_t values[CTR_COUNT];
 };
 

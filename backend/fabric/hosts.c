@@ -5,6 +5,7 @@
 #include "base/hostset.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "fabric/short_names.h"
 #include "model/update.h"
 
 #include <stdlib.h>
@@ -114,6 +115,7 @@ void hosts_join(struct model *model)
         name_host(&join, device);
         chain_device(&join, device);
     }
+    short_names_assign(model);
     guid_table_free(&join.hcas);
     hostset_free(&join.nodes);
     map_free(&join.last_device, NULL);

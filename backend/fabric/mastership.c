@@ -12,6 +12,7 @@ static void show_failover(const struct mastership *mastership, struct model *mod
     const char *name = row_text(find_device(model, mastership->previous_guid), DEVICE_NAME);
 
     update_text(model_cluster(model), CLUSTER_SM_PREVIOUS, name ? name : "unnamed");
+    update_uint(model_cluster(model), CLUSTER_SM_PREVIOUS_GUID, mastership->previous_guid);
     update_int(model_cluster(model), CLUSTER_SM_CHANGED, mastership->changed_ms);
 }
 

@@ -6,6 +6,13 @@
 
 static const char greeting[] = "fabtop-fabric";
 
+enum {
+    HEADER_SURVEYED = 1,
+    HEADER_LIMITED_MEMBER = 2,
+    /* Sent with the mask of wide counters. */
+    OFFERS_WIDE_ERRORS = 1 << 30,
+};
+
 void protocol_add_hello(struct buf *out)
 {
     size_t start = frame_begin(out, FABRIC_HELLO);
@@ -41,6 +48,7 @@ void protocol_add_settings(struct buf *out, const struct fabric_settings *settin
     buf_add_string(out, settings->ca);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         buf_add_varint(out, numbers[i]);
+    buf_add_string(out, settings->guid2mkey);
     frame_end(out, start);
 }
 
@@ -69,6 +77,8 @@ bool protocol_read_settings(struct cursor *in, struct fabric_settings *settings)
     settings->economy = read_between(in, 0, ECONOMY_NEVER);
     settings->thorough = read_between(in, 0, 1);
     settings->read_only = read_between(in, 0, 1);
+    if (in->left)
+        cursor_string(in, settings->guid2mkey, sizeof settings->guid2mkey);
     return !in->failed;
 }
 
@@ -100,7 +110,8 @@ void protocol_add_header(struct buf *out, const struct sweep_header *header)
 {
     buf_add_u64(out, header->clock_us);
     buf_add_varint(out, header->mads);
-    buf_add_u8(out, header->surveyed);
+    buf_add_u8(out,
+               header->surveyed ? HEADER_SURVEYED | (header->limited_member ? HEADER_LIMITED_MEMBER : 0) : 0);
     buf_add_varint(out, header->manager_count);
 }
 
@@ -108,7 +119,11 @@ bool protocol_read_header(struct cursor *in, struct sweep_header *header)
 {
     header->clock_us = cursor_u64(in);
     header->mads = cursor_varint(in);
-    header->surveyed = cursor_u8(in);
+
+    unsigned flags = cursor_u8(in);
+
+    header->surveyed = flags & HEADER_SURVEYED;
+    header->limited_member = flags & HEADER_LIMITED_MEMBER;
     header->manager_count = read_between(in, 0, 1024);
     return !in->failed;
 }
@@ -145,7 +160,7 @@ void protocol_add_report(struct buf *out, const struct port_report *report)
     buf_add_u8(out, report->port);
     buf_add_varint(out, report->data_after_us);
     buf_add_u32(out, reading->present);
-    buf_add_u32(out, reading->wide);
+    buf_add_u32(out, reading->wide | (reading->offers_wide_errors ? OFFERS_WIDE_ERRORS : 0));
     buf_add_u32(out, written);
     for (; written; written &= written - 1)
         buf_add_varint(out, reading->values[__builtin_ctz(written)]);
@@ -160,6 +175,7 @@ bool protocol_read_report(struct cursor *in, struct port_report *report)
     report->data_after_us = cursor_varint(in);
     reading->present = cursor_u32(in);
     reading->wide = cursor_u32(in);
+    reading->offers_wide_errors = reading->wide & (OFFERS_WIDE_ERRORS | CTR_BIT(CTR_SYMBOL_ERRORS));
 
     uint32_t written = cursor_u32(in);
 

@@ -1,6 +1,6 @@
 /* What fabtop and fabtop-fabric say to each other, in the frames of base/frame.h. Both begin with HELLO. The
  * console then sends SETTINGS, perhaps the TOPOLOGY that it remembers, and any number of SWEEP and COMMAND.
- */
+ * The two may run on different hosts, so additions go where an earlier release passes over them. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,6 +10,9 @@
 enum {
     FABRIC_PROTOCOL_VERSION = 1,
     FABRIC_MESSAGE_LIMIT = 64 << 20,
+    PRIORITY_UNKNOWN = 255,
+    /* A standby OpenSM polls its master four times, ten seconds apart, before it takes over. */
+    MASTER_SILENCE_SECONDS = 40,
 };
 
 enum fabric_message {
@@ -51,22 +54,30 @@ struct fabric_settings {
     /* For one state: check a remembered topology before the first sweep, and read everything in each. */
     bool thorough;
     bool read_only;
+    /* OpenSM's file of M_Keys on the helper's host. Empty for the default. */
+    char guid2mkey[256];
 };
 
 struct sweep_header {
     uint64_t clock_us, mads;
     /* Every link has been checked, and the subnet managers asked. */
     bool surveyed;
+    /* The local port is no full member of the default partition. Said only once surveyed. */
+    bool limited_member;
     unsigned manager_count;
 };
 
 struct manager_report {
     uint64_t guid;
-    uint8_t port, state, priority;
+    uint8_t port, state;
+    /* PRIORITY_UNKNOWN for a master that is silent, but has not yet been so for too long. */
+    uint8_t priority;
     uint16_t lid;
 };
 
-/* A port that is left out of a sweep did not answer. */
+/* A port that is left out of a sweep did not answer. One with an empty reading did not either, but is not to
+ * blame: its answer is still awaited, it is a further plane of a port, or the local port's partition may be
+ * the cause. */
 struct port_report {
     uint64_t guid;
     uint8_t port;

@@ -1,6 +1,7 @@
 #include "fabric/replica.h"
 
 #include "fabric/counters.h"
+#include "fabric/short_names.h"
 #include "model/phrase.h"
 #include "model/update.h"
 
@@ -23,7 +24,7 @@ void replica_free(struct replica *replica)
 
 static const char *name_of(const struct replica *replica, const struct fabric_device *device)
 {
-    return row_string(model_find(replica->model, KIND_DEVICE, KEY(.number = {device->guid})), DEVICE_NAME);
+    return device_short_name_of(replica->model, device->guid);
 }
 
 static void show_device(struct replica *replica, struct fabric_device *device)
@@ -86,7 +87,8 @@ static void announce(struct changes *changes, const struct fabric_port *port, co
         update_event(replica->model, EVENT_STATE, SEVERITY_WATCH, row_text(row, PORT_NODE),
                      "recabled: " P_DEVICE "/%u now leads to " P_DEVICE "/%u, not " P_DEVICE "/%u",
                      name_of(replica, port->device), port->number, name_of(replica, peer->device),
-                     peer->number, row_string(row, PORT_PEER_NAME), (unsigned)row_uint(row, PORT_PEER_PORT));
+                     peer->number, row_string(row, PORT_PEER_SHORT_NAME),
+                     (unsigned)row_uint(row, PORT_PEER_PORT));
     }
     changes->new_lids += lid && port->facts.lid && lid != port->facts.lid;
 }
@@ -114,7 +116,7 @@ static void show_port(struct changes *changes, struct fabric_port *port)
     struct model *model = changes->replica->model;
     const struct port_facts *facts = &port->facts;
 
-    if (!port->peer) {
+    if (!topology_cabled(port)) {
         update_remove(model_port(model, port->device->guid, port->number));
         return;
     }
@@ -122,15 +124,22 @@ static void show_port(struct changes *changes, struct fabric_port *port)
     bool is_new = !model_port(model, port->device->guid, port->number);
     struct row *row = update_row(model, KIND_PORT, KEY(.number = {port->device->guid, port->number}));
 
-    announce(changes, port, row);
+    if (port->peer)
+        announce(changes, port, row);
     date_state(port, row, changes->now_ms);
     if (is_new && changes->replica->sweeps)
         update_int(row, PORT_STATE_SINCE, changes->now_ms);
     if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP))
         counters_set_origin(row, ORIGIN_SWEEP, false);
     update_int(row, PORT_ETHERNET, false);
-    update_uint(row, PORT_PEER_GUID, port->peer->device->guid);
-    update_uint(row, PORT_PEER_PORT, port->peer->number);
+    if (port->peer) {
+        update_uint(row, PORT_PEER_GUID, port->peer->device->guid);
+        update_uint(row, PORT_PEER_PORT, port->peer->number);
+    } else {
+        update_state(row, PORT_PEER_GUID, VALUE_UNKNOWN);
+        update_state(row, PORT_PEER_PORT, VALUE_UNKNOWN);
+    }
+    show_value(row, PORT_FAR_END_SILENT, port->mute && !topology_linked(port), port->seen);
     update_uint(row, PORT_LID, facts->lid);
     show_value(row, PORT_STATE, facts->state, port->seen);
     show_value(row, PORT_PHYSICAL, facts->physical, port->seen);
@@ -170,10 +179,11 @@ static void show_topology(struct replica *replica, bool everything, int64_t now_
         if (everything || device->changed || device->type == DEVICE_IS_SWITCH)
             show_device(replica, device);
     }
+    short_names_assign(replica->model);
     vec_each (struct fabric_device *, device, &topology->devices) {
         device_each_port(port, device)
         {
-            if (port->changed || (everything && port->peer))
+            if (port->changed || (everything && topology_cabled(port)))
                 show_port(&changes, port);
         }
     }
@@ -190,7 +200,7 @@ static void drop_strays(struct replica *replica)
         const struct fabric_port *port =
             topology_port(&replica->topology, row_uint(row, PORT_GUID), (unsigned)row_uint(row, PORT_NUMBER));
 
-        if (row_is(row, PORT_ORIGIN, ORIGIN_SWEEP) && (!port || !port->peer))
+        if (row_is(row, PORT_ORIGIN, ORIGIN_SWEEP) && (!port || !topology_cabled(port)))
             update_remove(row);
     }
     model_each (row, replica->model, KIND_DEVICE) {

@@ -17,6 +17,12 @@ struct replica {
     /* Devices or cables have changed. The holder clears these as it catches up. */
     bool join_stale, cache_stale;
     uint64_t sweeps;
+    /* Of the last sweep: the local port is a limited member of the default partition, and so many ports did
+     * not answer, perhaps for that reason. */
+    bool limited_member;
+    size_t excused_ports;
+    /* The master does not answer, but has not been seen to be silent for too long. */
+    bool master_silent;
 };
 
 /* Each takes the payload of that message. */

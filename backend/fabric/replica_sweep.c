@@ -12,7 +12,7 @@ static struct row *show_manager(struct model *model, const struct manager_report
     update_text(row, MANAGER_NAME, device ? row_text(device, DEVICE_NAME) : "unnamed");
     update_uint(row, MANAGER_LID, report->lid);
     update_uint(row, MANAGER_STATE, report->state);
-    if (report->state == MANAGER_SILENT)
+    if (report->state == MANAGER_SILENT || report->priority == PRIORITY_UNKNOWN)
         update_state(row, MANAGER_PRIORITY, VALUE_UNKNOWN);
     else
         update_uint(row, MANAGER_PRIORITY, report->priority);
@@ -45,7 +45,10 @@ static bool take_managers(struct replica *replica, const struct sweep_header *he
     update_sweep(model, NULL, KIND_MANAGER);
     update_uint(model_cluster(model), CLUSTER_SM_MASTERS, masters);
     update_text(model_cluster(model), CLUSTER_SM_NAME, row_text(master, MANAGER_NAME));
-    if (masters == 1)
+    if (master)
+        update_uint(model_cluster(model), CLUSTER_SM_GUID, row_uint(master, MANAGER_GUID));
+    replica->master_silent = master && !row_known(master, MANAGER_PRIORITY);
+    if (masters == 1 && !replica->master_silent)
         mastership_note(&replica->master, model, row_uint(master, MANAGER_GUID), now_ms);
     return true;
 }
@@ -54,7 +57,8 @@ static void show_reading(struct row *port, uint64_t clock_us, const struct port_
 {
     const struct reading *reading = &report->reading;
 
-    counters_set_origin(port, ORIGIN_SWEEP, reading->wide & CTR_BIT(CTR_SYMBOL_ERRORS));
+    counters_set_origin(port, ORIGIN_SWEEP, reading->offers_wide_errors);
+    update_uint(port, PORT_NARROW_MASK, reading->offers_wide_errors ? CTRS_ERRORS & ~reading->wide : 0);
     update_int(port, PORT_ANSWERED, true);
     update_uint(port, PORT_MISSED, 0);
     /* All ports share the sweep's own time for errors, which records in no space at all. */
@@ -82,30 +86,37 @@ static void count_miss(struct row *row, enum field field, bool missed, unsigned 
     update_uint(row, field, !missed ? 0 : count < MISSED_LIMIT ? count : MISSED_LIMIT);
 }
 
-static void count_port_miss(struct model *model, const struct fabric_port *port, unsigned step)
+/* The excuse holds only while the link is known to be up, and its device answers the patrol. */
+static bool is_excused(const struct fabric_port *port)
 {
-    struct row *row = model_port(model, port->device->guid, port->number);
+    return port->excused && port->seen && port->facts.state != LINK_DOWN;
+}
+
+static void count_port_miss(struct replica *replica, const struct fabric_port *port, unsigned step)
+{
+    struct row *row = model_port(replica->model, port->device->guid, port->number);
 
     if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP))
         return;
     show_silence(row);
-    count_miss(row, PORT_MISSED, row_int(row, PORT_STATE) == LINK_ACTIVE, step);
+    count_miss(row, PORT_MISSED, row_int(row, PORT_STATE) == LINK_ACTIVE && !is_excused(port), step);
+    replica->excused_ports += is_excused(port);
 }
 
-static void count_misses(struct model *model, struct fabric_device *device, unsigned step)
+static void count_misses(struct replica *replica, struct fabric_device *device, unsigned step)
 {
-    struct row *row = model_find(model, KIND_DEVICE, KEY(.number = {device->guid}));
-    bool any_answered = false;
+    struct row *row = model_find(replica->model, KIND_DEVICE, KEY(.number = {device->guid}));
+    bool missed = true;
 
     device_each_port(port, device)
     {
-        if (port->peer && !port->answered)
-            count_port_miss(model, port, step);
-        any_answered |= port->answered;
-        port->answered = false;
+        if (topology_cabled(port) && !port->answered)
+            count_port_miss(replica, port, step);
+        missed = missed && !port->answered && !is_excused(port);
+        port->answered = port->excused = false;
     }
     if (row)
-        count_miss(row, DEVICE_MISSED, !any_answered, step);
+        count_miss(row, DEVICE_MISSED, missed, step);
 }
 
 static bool take_readings(struct replica *replica, const struct sweep_header *header, struct cursor *in)
@@ -123,11 +134,15 @@ static bool take_readings(struct replica *replica, const struct sweep_header *he
 
         if (!row)
             return false;
-        port->answered = true;
-        show_reading(row, header->clock_us, &report);
+        port->answered = report.reading.present;
+        port->excused = !port->answered;
+        if (port->answered)
+            show_reading(row, header->clock_us, &report);
     }
+    replica->limited_member = header->limited_member;
+    replica->excused_ports = 0;
     vec_each (struct fabric_device *, device, &replica->topology.devices)
-        count_misses(replica->model, device, step);
+        count_misses(replica, device, step);
     return true;
 }
 

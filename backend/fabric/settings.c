@@ -55,6 +55,11 @@ bool settings_from_config(struct fabric_settings *settings, const struct config 
         return error_set(error, "ca: that is not the name of an HCA");
     if (config->ca)
         memcpy(settings->ca, config->ca, strlen(config->ca));
+    if (config->guid2mkey && strlen(config->guid2mkey) >= sizeof settings->guid2mkey)
+        return error_set(error, "guid2mkey: the path is longer than %zu bytes",
+                         sizeof settings->guid2mkey - 1);
+    if (config->guid2mkey)
+        memcpy(settings->guid2mkey, config->guid2mkey, strlen(config->guid2mkey));
     /* The message leaves the value out: it is a secret. */
     if (config->m_key && !text_to_uint(config->m_key, 16, &settings->m_key))
         return error_set(error, "m_key: it must be up to 16 hex digits");

@@ -75,6 +75,23 @@ static void request_sweep(struct fabric *fabric)
     send_frames(fabric, &frames);
 }
 
+static void report_working(struct fabric *fabric)
+{
+    if (!fabric->replica.limited_member) {
+        report(fabric, STATUS_OK, NULL, NULL);
+        return;
+    }
+
+    char *problem = mem_printf("the local port is no full member of the default partition, so other limited "
+                               "members cannot answer it: the errors of %zu ports are unknown",
+                               fabric->replica.excused_ports);
+
+    report(fabric, STATUS_DEGRADED, problem,
+           "Make this port a full member of P_Key 0x7fff in the subnet manager's partitions, or sweep from "
+           "the manager's host with --fabric-via 'ssh HOST'.");
+    free(problem);
+}
+
 static bool take_sweep(struct fabric *fabric, struct cursor *payload, struct error *error)
 {
     if (!fabric->sweeping)
@@ -90,7 +107,7 @@ static bool take_sweep(struct fabric *fabric, struct cursor *payload, struct err
     fabric->delivered = fabric->settled = true;
     fabric->restart_ms = 0;
     client_expect(fabric->client, false);
-    report(fabric, STATUS_OK, NULL, NULL);
+    report_working(fabric);
     live_wake(fabric->live);
     return true;
 }
@@ -292,9 +309,15 @@ static bool busy(void *self)
     return fabric->sweeping && (fabric->delivered || !fabric->settled);
 }
 
+/* A snapshot waits for a silent master, unless that was seen to answer within the time that it is allowed. */
 static bool settled(void *self)
 {
-    return ((const struct fabric *)self)->settled;
+    const struct fabric *fabric = self;
+    const struct replica *replica = &fabric->replica;
+    bool master_in_doubt = fabric->client && replica->master_silent &&
+                           live_wall_ms() - replica->master.seen_ms > 1000 * (int64_t)MASTER_SILENCE_SECONDS;
+
+    return fabric->settled && !(fabric->settings.thorough && master_in_doubt);
 }
 
 static void prepare(void *self)

@@ -1,7 +1,5 @@
 #include "fabric/topology.h"
 
-#include "model/phrase.h"
-
 #include <stdlib.h>
 
 void topology_free(struct topology *topology)
@@ -74,7 +72,7 @@ bool topology_linked(const struct fabric_port *port)
 bool topology_has_cable(const struct fabric_device *device)
 {
     for (unsigned number = 1; number <= device->port_count; number++) {
-        if (device->ports[number].peer)
+        if (topology_cabled(&device->ports[number]))
             return true;
     }
     return false;
@@ -85,6 +83,7 @@ void topology_uncable(struct fabric_port *port)
     if (topology_linked(port))
         port->peer->peer = NULL;
     port->peer = NULL;
+    port->mute = false;
 }
 
 bool topology_forwards(const struct topology *topology, const struct fabric_port *port)
@@ -200,13 +199,16 @@ static bool loses_last_uplink(const struct fabric_port *end)
     return true;
 }
 
-static bool refuse_uplink(const struct fabric_device *device, struct error *error)
+static bool refuse_uplink(const struct fabric_device *device, const struct fabric_device **stranded,
+                          struct error *error)
 {
-    return error_set(error, "it is the last uplink of the switch " P_DEVICE, device->description);
+    *stranded = device;
+    return error_set(error, "it is the last uplink of the switch ");
 }
 
 static bool may_cut_link(const struct topology *topology, const struct fabric_port *port,
-                         const struct vec *masters, struct error *error)
+                         const struct vec *masters, const struct fabric_device **stranded,
+                         struct error *error)
 {
     if (!topology_linked(port))
         return true;
@@ -221,7 +223,7 @@ static bool may_cut_link(const struct topology *topology, const struct fabric_po
                 return error_set(error, "it is the link of the master subnet manager");
         }
         if (loses_last_uplink(ends[i]))
-            return refuse_uplink(ends[i]->device, error);
+            return refuse_uplink(ends[i]->device, stranded, error);
     }
     return true;
 }
@@ -246,11 +248,12 @@ static void mark_cut(struct topology *topology, const struct vec *ports, bool cu
 }
 
 bool topology_may_cut(struct topology *topology, const struct vec *ports, const struct vec *masters,
-                      struct vec *cut_off, struct error *error)
+                      struct vec *cut_off, const struct fabric_device **stranded, struct error *error)
 {
     struct vec before = {0};
     bool allowed = true;
 
+    *stranded = NULL;
     topology_rank(topology);
     topology_route(topology);
     vec_each (struct fabric_device *, device, &topology->reached)
@@ -258,13 +261,13 @@ bool topology_may_cut(struct topology *topology, const struct vec *ports, const 
 
     mark_cut(topology, ports, true);
     vec_each (const struct fabric_port *, port, ports)
-        allowed = allowed && may_cut_link(topology, port, masters, error);
+        allowed = allowed && may_cut_link(topology, port, masters, stranded, error);
     vec_each (struct fabric_device *, device, &before) {
         if (device->reachable && !loses_own_port(device))
             continue;
         vec_push(cut_off, device);
         if (allowed && device->type == DEVICE_IS_SWITCH)
-            allowed = refuse_uplink(device, error);
+            allowed = refuse_uplink(device, stranded, error);
     }
     mark_cut(topology, ports, false);
     vec_free(&before);

@@ -45,8 +45,8 @@ struct fabric_port {
     bool mute, cut;
     /* To be encoded, or just decoded. */
     bool changed;
-    /* In the sweep that the console is taking in. */
-    bool answered;
+    /* In the sweep that the console is taking in: it answered, or is not to blame if it did not. */
+    bool answered, excused;
 };
 
 struct fabric_device {
@@ -96,6 +96,13 @@ bool topology_fits(const struct topology *topology, struct error *error);
 
 /* Whether both ends agree that they are cabled together. */
 bool topology_linked(const struct fabric_port *port);
+/* Whether it has or had a cable: one whose far end is known, or one that is up and whose far end is silent.
+ */
+static inline bool topology_cabled(const struct fabric_port *port)
+{
+    return port->peer || port->mute;
+}
+
 bool topology_has_cable(const struct fabric_device *device);
 /* Forgets the port's cable, at both ends if they agree on it. */
 void topology_uncable(struct fabric_port *port);
@@ -106,10 +113,10 @@ void topology_route(struct topology *topology);
 void topology_rank(struct topology *topology);
 
 /* Whether the links of these ports may be taken down together. `masters` lists the ports of master subnet
- * managers. Appends the devices that would be cut off, even if it refuses. The error is a phrase.
- */
+ * managers. Appends the devices that would be cut off, even if it refuses. Where the reason is a switch's
+ * last uplink, the error is followed by that switch's name, which the caller must add from *stranded. */
 bool topology_may_cut(struct topology *topology, const struct vec *ports, const struct vec *masters,
-                      struct vec *cut_off, struct error *error);
+                      struct vec *cut_off, const struct fabric_device **stranded, struct error *error);
 
 /* Encodes everything, or what is marked changed; decoding marks what it read. */
 void topology_encode(const struct topology *topology, bool everything, struct buf *out);

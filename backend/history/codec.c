@@ -1,5 +1,11 @@
-/* The payload of the history file: the ledgers, then the acknowledgements, each list after its count. */
+/* The payload of the history file: the names of the series, the ledgers, then the acknowledgements, each list
+ * after its count. A ledger ends with its series, each under its place among the names. A reader passes over
+ * those that it does not know, so a new series needs no new version.
+ *
+ * Version 1 had no names. Each ledger had a mask of the known series, and then all fourteen in turn. */
 #include "history/history.h"
+
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -9,7 +15,29 @@ enum {
     ACKNOWLEDGEMENT_LIMIT = 20000,
     FLAG_WIDE = 1,
     FLAG_DOWN = 2,
+    NAME_LIMIT = 1024,
+    VERSION_1_SERIES = 14,
 };
+
+/* For each series of a file, ours, or SERIES_COUNT if it is unknown here. */
+struct series_map {
+    unsigned count;
+    uint8_t ours[NAME_LIMIT];
+};
+
+static const char *series_name(unsigned series)
+{
+    static const char *const names[SERIES_COUNT] = {
+        [SERIES_FEC] = "PortFECUncorrectableBlockCtr",
+        [SERIES_OUTAGES] = "outages",
+        [SERIES_WAIT] = "PortXmitWait",
+        [SERIES_WAIT_RATE] = "wait_rate",
+        [SERIES_NARROW_MASK] = "narrow_mask",
+        [SERIES_BOOT_ID] = "boot_id",
+    };
+
+    return series < SERIES_FEC ? counter_name(series) : names[series];
+}
 
 /* Far enough from the ends of int64_t for any sum of times. */
 #define TIME_LIMIT_MS (INT64_C(1) << 52)
@@ -32,6 +60,42 @@ static int64_t read_time(struct cursor *in)
     return (int64_t)read_up_to(in, TIME_LIMIT_MS);
 }
 
+static char *read_text(struct cursor *in)
+{
+    size_t length = read_up_to(in, in->left);
+    const char *text = cursor_bytes(in, length);
+
+    return mem_strndup(text ? text : "", text ? length : 0);
+}
+
+static size_t count_gains(const struct ledger *ledger, unsigned series)
+{
+    return ledger->gains && series < SERIES_WITH_GAINS ? ledger->gains[series].count : 0;
+}
+
+static void encode_series(const struct ledger *ledger, struct buf *out)
+{
+    uint32_t present = ledger->known;
+
+    for (unsigned series = 0; series < SERIES_COUNT; series++)
+        present |= count_gains(ledger, series) ? CTR_BIT(series) : 0;
+    buf_add_varint(out, (unsigned)__builtin_popcount(present));
+    for (; present; present &= present - 1) {
+        unsigned series = (unsigned)__builtin_ctz(present);
+
+        buf_add_varint(out, series << 1 | (ledger->known >> series & 1));
+        buf_add_varint(out, ledger->values[series]);
+        buf_add_varint(out, count_gains(ledger, series));
+        for (size_t i = 0; i < count_gains(ledger, series); i++) {
+            const struct gain *gain = &ledger->gains[series].items[i];
+
+            add_time(out, gain->from_ms);
+            add_time(out, gain->to_ms - gain->from_ms);
+            buf_add_varint(out, gain->amount);
+        }
+    }
+}
+
 static void encode_ledger(const struct ledger *ledger, struct buf *out)
 {
     const struct excuse *excuse = &ledger->excuse;
@@ -45,46 +109,44 @@ static void encode_ledger(const struct ledger *ledger, struct buf *out)
     buf_add_u8(out, ledger->number);
     buf_add_u64(out, ledger->writer);
     buf_add_u8(out, (uint8_t)((ledger->wide ? FLAG_WIDE : 0) | (ledger->down ? FLAG_DOWN : 0)));
-    buf_add_varint(out, ledger->known);
     for (size_t i = 0; i < COUNT_OF(times); i++)
         add_time(out, times[i]);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         buf_add_varint(out, numbers[i]);
-    for (unsigned series = 0; series < SERIES_COUNT; series++) {
-        size_t count = ledger->gains ? ledger->gains[series].count : 0;
-
-        buf_add_varint(out, ledger->values[series]);
-        buf_add_varint(out, count);
-        for (size_t i = 0; i < count; i++) {
-            const struct gain *gain = &ledger->gains[series].items[i];
-
-            add_time(out, gain->from_ms);
-            add_time(out, gain->to_ms - gain->from_ms);
-            buf_add_varint(out, gain->amount);
-        }
-    }
+    encode_series(ledger, out);
 }
 
-static void decode_gains(struct ledger *ledger, unsigned series, struct cursor *in)
+/* Version 1 took a counter that had underflowed for a reading. */
+static void decode_series(struct ledger *ledger, unsigned series, bool known, struct cursor *in)
 {
+    uint64_t value = cursor_varint(in);
     size_t count = read_up_to(in, in->left < GAINS_LIMIT ? in->left : GAINS_LIMIT);
+    struct gains gains = {count ? mem_new(count, sizeof(struct gain)) : NULL, 0};
 
-    if (!count)
-        return;
-    if (!ledger->gains)
-        ledger->gains = mem_new(SERIES_COUNT, sizeof *ledger->gains);
-    ledger->gains[series] = (struct gains){mem_new(count, sizeof(struct gain)), count};
     for (size_t i = 0; i < count; i++) {
-        struct gain *gain = &ledger->gains[series].items[i];
+        struct gain gain = {.from_ms = read_time(in)};
 
-        gain->from_ms = read_time(in);
-        gain->to_ms = gain->from_ms + read_time(in);
-        gain->amount = cursor_varint(in);
-        in->failed |= gain->to_ms > TIME_LIMIT_MS;
+        gain.to_ms = gain.from_ms + read_time(in);
+        gain.amount = cursor_varint(in);
+        in->failed |= gain.to_ms > TIME_LIMIT_MS;
+        if (!counter_underflowed(gain.amount))
+            gains.items[gains.count++] = gain;
     }
+    if (series < SERIES_COUNT && !counter_underflowed(value)) {
+        ledger->values[series] = value;
+        ledger->known |= known ? CTR_BIT(series) : 0;
+    }
+    if (series >= SERIES_WITH_GAINS || !gains.count || count_gains(ledger, series)) {
+        free(gains.items);
+        return;
+    }
+    if (!ledger->gains)
+        ledger->gains = mem_new(SERIES_WITH_GAINS, sizeof *ledger->gains);
+    ledger->gains[series] = gains;
 }
 
-static struct ledger *decode_ledger(struct cursor *in)
+/* `map` is NULL for version 1. */
+static struct ledger *decode_ledger(struct cursor *in, const struct series_map *map)
 {
     struct ledger *ledger = mem_new(1, sizeof *ledger);
     struct excuse *excuse = &ledger->excuse;
@@ -103,20 +165,31 @@ static struct ledger *decode_ledger(struct cursor *in)
 
     ledger->wide = flags & FLAG_WIDE;
     ledger->down = flags & FLAG_DOWN;
-    ledger->known = (uint32_t)read_up_to(in, CTR_BIT(SERIES_COUNT) - 1);
+
+    uint64_t version_1_known = map ? 0 : cursor_varint(in);
+
     for (size_t i = 0; i < COUNT_OF(times); i++)
         *times[i] = read_time(in);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = cursor_varint(in);
-    for (unsigned series = 0; series < SERIES_COUNT; series++) {
-        ledger->values[series] = cursor_varint(in);
-        decode_gains(ledger, series, in);
+    for (unsigned series = 0; !map && series < VERSION_1_SERIES; series++)
+        decode_series(ledger, series, version_1_known >> series & 1, in);
+    for (uint64_t count = map ? read_up_to(in, map->count) : 0; count && !in->failed; count--) {
+        uint64_t tag = read_up_to(in, 2 * map->count - 1);
+
+        decode_series(ledger, map->ours[tag >> 1], tag & 1, in);
     }
+    if (counter_underflowed(ledger->undated))
+        ledger->undated = 0;
+    ledger->merged_ms = ledger->read_ms;
     return ledger;
 }
 
 void history_encode(const struct history *history, struct buf *out)
 {
+    buf_add_varint(out, SERIES_COUNT);
+    for (unsigned series = 0; series < SERIES_COUNT; series++)
+        buf_add_string(out, series_name(series));
     buf_add_varint(out, history->ledgers.count);
     vec_each (const struct ledger *, ledger, &history->ledgers)
         encode_ledger(ledger, out);
@@ -129,14 +202,6 @@ void history_encode(const struct history *history, struct buf *out)
         add_time(out, acknowledgement->until_ms);
         add_time(out, acknowledgement->changed_ms);
     }
-}
-
-static char *read_text(struct cursor *in)
-{
-    size_t length = read_up_to(in, in->left);
-    const char *text = cursor_bytes(in, length);
-
-    return mem_strndup(text ? text : "", text ? length : 0);
 }
 
 static void decode_acknowledgement(struct history *history, struct cursor *in)
@@ -152,10 +217,26 @@ static void decode_acknowledgement(struct history *history, struct cursor *in)
     vec_push(&history->acknowledgements, acknowledgement);
 }
 
-bool history_decode(struct history *history, struct cursor *in)
+static void decode_names(struct series_map *map, struct cursor *in)
 {
+    map->count = (unsigned)read_up_to(in, NAME_LIMIT);
+    for (unsigned i = 0; i < map->count; i++) {
+        char *name = read_text(in);
+
+        while (map->ours[i] < SERIES_COUNT && !text_equal(series_name(map->ours[i]), name))
+            map->ours[i]++;
+        free(name);
+    }
+}
+
+bool history_decode(struct history *history, struct cursor *in, uint32_t version)
+{
+    struct series_map map = {0};
+
+    if (version > 1)
+        decode_names(&map, in);
     for (uint64_t count = read_up_to(in, LEDGER_LIMIT); count && !in->failed; count--) {
-        struct ledger *ledger = decode_ledger(in);
+        struct ledger *ledger = decode_ledger(in, version > 1 ? &map : NULL);
 
         if (guid_table_get(&history->index, ledger->guid, ledger->number)) {
             ledger_free(ledger);

@@ -17,7 +17,7 @@ enum {
     CLOCK_SKEW_MS = 60000,
 };
 
-static const struct state_format format = {.magic = "FTOPHIST", .version = 1};
+static const struct state_format format = {.magic = "FTOPHIST", .version = HISTORY_VERSION};
 
 static struct history *new_like(const struct history *other)
 {
@@ -35,7 +35,7 @@ struct history *history_new(const struct config *config)
     const double windows[] = {
         config->symbol_critical_window, config->symbol_warning_window, config->symbol_long_warning_window,
         config->symbol_watch_window,    config->link_error_window,     config->flap_window,
-        config->discard_window};
+        config->discard_window,         config->flap_warning_window};
     struct history *history = mem_new(1, sizeof *history);
     double longest = WEEK_SECONDS;
 
@@ -154,10 +154,11 @@ static enum state_result merge_file(struct history *history, struct error *error
 {
     struct history *saved = new_like(history);
     struct buf bytes = {0};
-    enum state_result result = state_file_read(history->path, &format, &bytes, error);
+    uint32_t version = 0;
+    enum state_result result = state_file_read(history->path, &format, &bytes, &version, error);
     struct cursor in = cursor_over(bytes.data, bytes.length);
 
-    if (result == STATE_READ && !history_decode(saved, &in)) {
+    if (result == STATE_READ && !history_decode(saved, &in, version)) {
         error_set(error, "%s is damaged", history->path);
         result = STATE_DAMAGED;
     }

@@ -17,6 +17,10 @@ struct acknowledgement {
     int64_t until_ms, changed_ms;
 };
 
+enum {
+    HISTORY_VERSION = 2
+};
+
 struct history {
     char *path;
     /* The longest window. */
@@ -67,5 +71,5 @@ void history_merge(struct history *mine, const struct history *theirs);
 void history_add_ledger(struct history *history, struct ledger *ledger);
 
 void history_encode(const struct history *history, struct buf *out);
-/* Into an empty history. */
-bool history_decode(struct history *history, struct cursor *in);
+/* Into an empty history, from this or an earlier version. */
+bool history_decode(struct history *history, struct cursor *in, uint32_t version);

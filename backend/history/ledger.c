@@ -2,14 +2,14 @@
 
 #include "base/mem.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     /* Above this many, neighbouring gains are joined, each time that as many more have come. */
     GAINS_STEP = 64,
-    /* A joined gain spans at most this fraction of its age, which is all that a window's far edge can lose.
-     */
+    /* A joined gain spans at most this fraction of its age, which bounds the error at a window's far edge. */
     AGE_FRACTION = 32,
     /* Counters that may rise on every port of a fabric are kept more coarsely. */
     COMMON_AGE_FRACTION = 4,
@@ -19,7 +19,7 @@ enum {
 
 static void drop_gains(struct ledger *ledger)
 {
-    for (unsigned series = 0; ledger->gains && series < SERIES_COUNT; series++)
+    for (unsigned series = 0; ledger->gains && series < SERIES_WITH_GAINS; series++)
         free(ledger->gains[series].items);
     free(ledger->gains);
     ledger->gains = NULL;
@@ -36,9 +36,9 @@ static struct gains *copy_gains(const struct gains *gains)
     if (!gains)
         return NULL;
 
-    struct gains *copy = mem_new(SERIES_COUNT, sizeof *copy);
+    struct gains *copy = mem_new(SERIES_WITH_GAINS, sizeof *copy);
 
-    for (unsigned series = 0; series < SERIES_COUNT; series++) {
+    for (unsigned series = 0; series < SERIES_WITH_GAINS; series++) {
         if (!(copy[series].count = gains[series].count))
             continue;
         copy[series].items = mem_new(gains[series].count, sizeof(struct gain));
@@ -98,7 +98,7 @@ void ledger_add_gain(struct ledger *ledger, unsigned series, struct gain gain)
     if (!gain.amount || !counts(ledger, series, &gain))
         return;
     if (!ledger->gains)
-        ledger->gains = mem_new(SERIES_COUNT, sizeof *ledger->gains);
+        ledger->gains = mem_new(SERIES_WITH_GAINS, sizeof *ledger->gains);
 
     struct gains *gains = &ledger->gains[series];
 
@@ -111,14 +111,21 @@ void ledger_add_gain(struct ledger *ledger, unsigned series, struct gain gain)
 
 bool ledger_is_full(const struct ledger *ledger, unsigned series)
 {
-    return series < SERIES_FEC && !ledger->wide && ledger->values[series] >= counter_narrow_maximum(series);
+    return series < SERIES_FEC && (!ledger->wide || ledger->values[SERIES_NARROW_MASK] & CTR_BIT(series)) &&
+           ledger->values[series] == counter_narrow_maximum(series);
+}
+
+bool ledger_wait_is_full(const struct ledger *ledger, double *rate)
+{
+    *rate = ledger ? (double)ledger->values[SERIES_WAIT_RATE] : 0;
+    return ledger && ledger->values[SERIES_WAIT] == counter_narrow_maximum(CTR_XMIT_WAIT);
 }
 
 void ledger_prune(struct ledger *ledger, int64_t oldest_ms)
 {
     size_t left = 0;
 
-    for (unsigned series = 0; ledger->gains && series < SERIES_COUNT; series++) {
+    for (unsigned series = 0; ledger->gains && series < SERIES_WITH_GAINS; series++) {
         struct gains *gains = &ledger->gains[series];
         size_t kept = 0;
 
@@ -151,6 +158,7 @@ void ledger_repair(struct ledger *ledger, int64_t now_ms)
 {
     ledger->repaired_ms = ledger->since_ms = now_ms;
     ledger->undated = ledger->errors_since_repair = ledger->traffic_since_repair = 0;
+    ledger->values[SERIES_WAIT_RATE] = 0;
     drop_gains(ledger);
     ledger->shown = false;
 }
@@ -187,7 +195,7 @@ static void splice(struct ledger *mine, const struct ledger *theirs)
 {
     struct ledger result = {.gains = copy_gains(theirs->gains)};
 
-    for (unsigned series = 0; series < SERIES_COUNT; series++) {
+    for (unsigned series = 0; series < SERIES_WITH_GAINS; series++) {
         if (mine->wide == theirs->wide && mine->read_ms - theirs->read_ms < SAME_MOMENT_MS &&
             mine->values[series] < theirs->values[series] &&
             mine->values[series] >= theirs->values[series] / 2)
@@ -197,6 +205,7 @@ static void splice(struct ledger *mine, const struct ledger *theirs)
     }
     drop_gains(mine);
     mine->gains = result.gains;
+    mine->merged_ms = theirs->read_ms;
     mine->writer = 0;
 }
 
@@ -210,6 +219,7 @@ static void take_over(struct ledger *mine, const struct ledger *theirs)
     mine->previous_read_ms = before.previous_read_ms;
     mine->clock = before.clock;
     mine->fec_clock = before.fec_clock;
+    mine->merged_ms = theirs->read_ms;
     mine->writer = 0;
 }
 
@@ -238,15 +248,48 @@ static void merge_marks(struct ledger *mine, const struct ledger *other)
 void ledger_merge(struct ledger *mine, const struct ledger *theirs)
 {
     struct ledger marks = *theirs;
-    bool same_run = mine->writer && mine->writer == theirs->writer;
+    bool has_theirs = (mine->writer && mine->writer == theirs->writer) ||
+                      (theirs->read_ms == mine->merged_ms && theirs->read_ms < mine->read_ms);
 
-    if (!same_run && theirs->read_ms >= mine->read_ms) {
+    if (!has_theirs && theirs->read_ms >= mine->read_ms) {
         marks = *mine;
         take_over(mine, theirs);
-    } else if (!same_run) {
+    } else if (!has_theirs) {
         splice(mine, theirs);
     }
     merge_marks(mine, &marks);
+}
+
+/* The place of the first gain that ends within the window. */
+static size_t first_in_window(const struct gains *gains, int64_t start_ms)
+{
+    size_t first = gains->count;
+
+    while (first && (gains->items[first - 1].to_ms > start_ms || gains->items[first - 1].from_ms >= start_ms))
+        first--;
+    return first;
+}
+
+const struct gain *ledger_straddling(const struct ledger *ledger, unsigned series, int64_t end_ms,
+                                     double window_seconds)
+{
+    int64_t start_ms = end_ms - (int64_t)(window_seconds * 1000);
+    const struct gains *gains = ledger && ledger->gains ? &ledger->gains[series] : NULL;
+    size_t first = gains ? first_in_window(gains, start_ms) : 0;
+
+    return gains && first < gains->count && gains->items[first].from_ms < start_ms ? &gains->items[first]
+                                                                                   : NULL;
+}
+
+/* However a long gain was spread, some window of this length held at least its share. */
+static uint64_t share_since(const struct gain *gain, int64_t start_ms)
+{
+    if (gain->from_ms >= start_ms)
+        return gain->amount;
+
+    double share = (double)(gain->to_ms - start_ms) / (double)(gain->to_ms - gain->from_ms);
+
+    return (uint64_t)fmin((double)gain->amount * share, (double)INT64_MAX);
 }
 
 uint64_t ledger_count(const struct ledger *ledger, unsigned series, int64_t end_ms, double window_seconds,
@@ -257,11 +300,13 @@ uint64_t ledger_count(const struct ledger *ledger, unsigned series, int64_t end_
 
     if (!ledger || !ledger->gains)
         return 0;
-    for (size_t i = ledger->gains[series].count;
-         i-- > 0 && ledger->gains[series].items[i].from_ms >= start_ms;) {
-        count = add_capped(count, ledger->gains[series].items[i].amount);
-        if (first_ms)
-            *first_ms = ledger->gains[series].items[i].to_ms;
+
+    const struct gains *gains = &ledger->gains[series];
+
+    for (size_t i = first_in_window(gains, start_ms); i < gains->count; i++) {
+        if (first_ms && !count)
+            *first_ms = gains->items[i].to_ms;
+        count = add_capped(count, share_since(&gains->items[i], start_ms));
     }
     return count;
 }

@@ -3,11 +3,19 @@
 
 #include "fabric/counters.h"
 
-/* The error counters under their own numbers, and two more. */
+/* The error counters under their own numbers, and more. The file knows each by its name in codec.c. */
 enum series {
     SERIES_FEC = CTR_VL15_DROPPED + 1,
     /* Times that the link was seen to go down, which not every device counts. */
     SERIES_OUTAGES,
+    /* The rest keep only their last value, and no gains. */
+    SERIES_WITH_GAINS,
+    /* PortXmitWait, and its ticks a second while it last could count. */
+    SERIES_WAIT = SERIES_WITH_GAINS,
+    SERIES_WAIT_RATE,
+    /* The port's PORT_NARROW_MASK, and its host's NODE_BOOT_ID. */
+    SERIES_NARROW_MASK,
+    SERIES_BOOT_ID,
     SERIES_COUNT
 };
 
@@ -42,7 +50,7 @@ struct ledger {
     uint64_t traffic;
     int64_t boot_ms;
 
-    /* SERIES_COUNT of them, or NULL if nothing was ever gained. */
+    /* SERIES_WITH_GAINS of them, or NULL if nothing was ever gained. */
     struct gains *gains;
     int64_t since_ms;
     /* Symbol errors that no window can hold: the first total, and gains over a very long time. */
@@ -54,6 +62,8 @@ struct ledger {
 
     /* Not saved. */
     int64_t previous_read_ms;
+    /* The time of the latest saved reading that this ledger builds on. */
+    int64_t merged_ms;
     uint64_t clock, fec_clock;
     bool shown, troubled;
 };
@@ -68,12 +78,17 @@ void ledger_prune(struct ledger *ledger, int64_t oldest_ms);
 /* Combines two runs' ledgers of a port into the first, so that what both saw counts once. */
 void ledger_merge(struct ledger *mine, const struct ledger *theirs);
 
-/* The sum of the gains that lie wholly within the window that ends at `end_ms`. The ledger may be NULL.
- * `first_ms`, if given, is set to when the first of them was seen. */
+/* The gains within the window that ends at `end_ms`. One that began before the window counts with its share
+ * of the time. The ledger may be NULL. `first_ms`, if given, is set to when the first of them was seen. */
 uint64_t ledger_count(const struct ledger *ledger, unsigned series, int64_t end_ms, double window_seconds,
                       int64_t *first_ms);
+/* The gain that began before that window and ended within it, or NULL. */
+const struct gain *ledger_straddling(const struct ledger *ledger, unsigned series, int64_t end_ms,
+                                     double window_seconds);
 /* Whether the counter was stuck at its maximum when it was last read. */
 bool ledger_is_full(const struct ledger *ledger, unsigned series);
+/* Whether PortXmitWait was, and if so its rate when it filled up, or 0 if that was never seen. */
+bool ledger_wait_is_full(const struct ledger *ledger, double *rate);
 /* When the series last gained, or 0. */
 int64_t ledger_last_gain_ms(const struct ledger *ledger, unsigned series);
 /* Link downs, by the counter or as seen, whichever is more. */

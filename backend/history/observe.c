@@ -51,37 +51,100 @@ static struct ledger *open_ledger(struct history *history, const struct row *por
     return ledger;
 }
 
-/* Returns whether the counter fell. What it has gained since then is not known, and is not guessed. */
-static bool take_value(const struct history *history, struct ledger *ledger, unsigned series, uint64_t value,
-                       int64_t from_ms)
+static void set_value(struct ledger *ledger, unsigned series, uint64_t value)
 {
-    uint64_t before = ledger->values[series];
-    bool known = ledger->known & CTR_BIT(series);
-
     ledger->known |= CTR_BIT(series);
     ledger->values[series] = value;
-    if (known && value == before)
-        return false;
-    ledger->shown = false;
-    if (!known)
-        return false;
-    if (value < before) {
-        if (series == CTR_SYMBOL_ERRORS)
-            ledger->undated = 0;
-        return true;
-    }
+}
+
+static void add_gain(const struct history *history, struct ledger *ledger, unsigned series, uint64_t amount,
+                     int64_t from_ms)
+{
     /* What is found after a repair counts against it, unless the reading before lies far back. */
     if (from_ms < ledger->repaired_ms && ledger->repaired_ms - from_ms < NOTICE_MS)
         from_ms = ledger->repaired_ms;
     if (series == CTR_SYMBOL_ERRORS && history->now_ms - from_ms > history->keep_ms) {
-        ledger->undated = value - before;
+        ledger->undated = amount;
         ledger->undated_ms = history->now_ms;
     }
-    if (ledger->repaired_ms && from_ms >= ledger->repaired_ms &&
-        (series == SERIES_FEC || (series < SERIES_FEC && CTRS_PHYSICAL & CTR_BIT(series))))
-        ledger->errors_since_repair += value - before;
-    ledger_add_gain(ledger, series, (struct gain){from_ms, history->now_ms, value - before});
-    return false;
+    if (ledger->repaired_ms && from_ms >= ledger->repaired_ms && series < SERIES_FEC &&
+        CTRS_PHYSICAL & CTR_BIT(series))
+        ledger->errors_since_repair += amount;
+    ledger_add_gain(ledger, series, (struct gain){from_ms, history->now_ms, amount});
+}
+
+/* Returns whether the counter fell. It was cleared then, so it has gained at least its new value. */
+static bool take_value(const struct history *history, struct ledger *ledger, unsigned series, uint64_t value,
+                       int64_t from_ms)
+{
+    uint64_t before = ledger->values[series];
+    bool known = ledger->known & CTR_BIT(series), fell = known && value < before;
+
+    set_value(ledger, series, value);
+    if (known && value == before)
+        return false;
+    ledger->shown = false;
+    if (fell && series == CTR_SYMBOL_ERRORS)
+        ledger->undated = 0;
+    if (known)
+        add_gain(history, ledger, series, fell ? value : value - before, from_ms);
+    return fell;
+}
+
+/* Returns whether it fell. */
+static bool take_error_counter(const struct history *history, struct ledger *ledger, const struct row *port,
+                               unsigned counter)
+{
+    enum field field = counter_field(counter);
+    uint64_t value = row_uint(port, field), before = ledger->values[counter];
+
+    if ((value == before && ledger->known & CTR_BIT(counter)) || !row_known(port, field))
+        return false;
+
+    bool form_changed =
+        (row_uint(port, PORT_NARROW_MASK) ^ ledger->values[SERIES_NARROW_MASK]) & CTR_BIT(counter);
+
+    /* It has not fallen in this run's eyes: another run read it a moment later. */
+    if (value < before && ledger->writer != history->run &&
+        row_counter_state(port, field) == COUNTER_COUNTING)
+        return false;
+    /* One form was cleared, and the other still holds errors that have been counted. */
+    if (value < before && value && form_changed && !ledger_is_full(ledger, counter))
+        ledger->known &= ~CTR_BIT(counter);
+    return take_value(history, ledger, counter, value, ledger->read_ms);
+}
+
+/* The last stretch before it fills may be a sliver, so the rate before that one stands. */
+static void take_wait(const struct history *history, struct ledger *ledger, const struct row *port)
+{
+    uint64_t value = row_uint(port, PORT_XMIT_WAIT), before = ledger->values[SERIES_WAIT];
+    double rate;
+    bool was_full = ledger_wait_is_full(ledger, &rate), known = ledger->known & CTR_BIT(SERIES_WAIT);
+
+    if (!row_known(port, PORT_XMIT_WAIT) || (was_full && value == before))
+        return;
+    set_value(ledger, SERIES_WAIT, value);
+
+    bool full = ledger_wait_is_full(ledger, &rate);
+    double seconds = (double)(history->now_ms - ledger->read_ms) / 1000;
+
+    if (known && seconds > 0)
+        rate = fmax(full ? rate : 0, (double)(value < before ? value : value - before) / seconds);
+    set_value(ledger, SERIES_WAIT_RATE, (uint64_t)fmin(rate, (double)UINT32_MAX));
+    ledger->shown = ledger->shown && full == was_full;
+}
+
+/* Version 1 of the file knew only the wide form of a card's counters, so the narrow ones are of unknown age.
+ */
+static void meet_narrow_forms(const struct history *history, struct ledger *ledger, const struct row *port)
+{
+    uint32_t narrow = (uint32_t)row_uint(port, PORT_NARROW_MASK) & CTRS_ERRORS;
+
+    ledger->known &= ~narrow;
+    if (narrow & CTR_BIT(CTR_SYMBOL_ERRORS)) {
+        ledger->undated = row_uint(port, PORT_SYMBOL_ERRORS);
+        ledger->undated_ms = history->now_ms;
+    }
 }
 
 static bool take_traffic(struct ledger *ledger, const struct row *port)
@@ -131,13 +194,12 @@ static bool take_reading(const struct history *history, struct ledger *ledger, c
     if (wide != ledger->wide)
         ledger->known &= ~CTRS_ERRORS;
     ledger->wide = wide;
-    for (unsigned counter = 0; counter < SERIES_FEC; counter++) {
-        uint64_t value = row_uint(port, counter_field(counter));
-
-        if ((value != ledger->values[counter] || !(ledger->known & CTR_BIT(counter))) &&
-            row_known(port, counter_field(counter)))
-            fell |= take_value(history, ledger, counter, value, ledger->read_ms);
-    }
+    if (wide && !(ledger->known & CTR_BIT(SERIES_NARROW_MASK)))
+        meet_narrow_forms(history, ledger, port);
+    for (unsigned counter = 0; counter < SERIES_FEC; counter++)
+        fell |= take_error_counter(history, ledger, port, counter);
+    set_value(ledger, SERIES_NARROW_MASK, wide ? row_uint(port, PORT_NARROW_MASK) : 0);
+    take_wait(history, ledger, port);
     fell |= take_traffic(ledger, port);
     take_state(history, ledger, port);
     take_fec(history, ledger, port);
@@ -199,22 +261,31 @@ static void excuse_host_port(const struct history *history, const struct sightin
 {
     const struct row *port = sighting->port;
     struct ledger *ledger = sighting->ledger;
-    int64_t boot_ms = row_is(sighting->device, DEVICE_VERIFIED, true) ? row_int(node, NODE_BOOT_TIME) : 0;
-    int64_t now_ms = history->now_ms;
+    bool verified = row_is(sighting->device, DEVICE_VERIFIED, true);
+    int64_t boot_ms = row_int(node, NODE_BOOT_TIME), now_ms = history->now_ms;
 
     if (node_planned_absence(node)) {
         int64_t from_ms = interval_start_ms(history, port);
 
         excuse_link(history, port, (struct excuse){from_ms, now_ms, from_ms - NOTICE_MS, now_ms + NOTICE_MS});
     }
-    /* A node's clock can be wrong, and it cannot have started in the future. */
-    if (!ledger || boot_ms <= 0 || boot_ms > now_ms + OVERTAKEN_MS)
+    if (!ledger || !verified)
         return;
-    if (ledger->boot_ms && llabs(boot_ms - ledger->boot_ms) > BOOT_JITTER_MS)
+
+    /* A node's clock can be wrong, and it cannot have started in the future. */
+    bool dated = boot_ms > 0 && boot_ms <= now_ms + OVERTAKEN_MS;
+    uint64_t boot_id = row_uint(node, NODE_BOOT_ID), last_id = ledger->values[SERIES_BOOT_ID];
+
+    if ((dated && ledger->boot_ms && llabs(boot_ms - ledger->boot_ms) > BOOT_JITTER_MS) ||
+        (boot_id && last_id && boot_id != last_id))
         excuse_link(history, port,
-                    (struct excuse){interval_start_ms(history, port), now_ms, boot_ms - BEFORE_BOOT_MS,
-                                    boot_ms + AFTER_BOOT_MS});
-    ledger->boot_ms = boot_ms;
+                    (struct excuse){interval_start_ms(history, port), now_ms,
+                                    (dated ? boot_ms : now_ms) - BEFORE_BOOT_MS,
+                                    (dated ? boot_ms : now_ms) + AFTER_BOOT_MS});
+    if (dated)
+        ledger->boot_ms = boot_ms;
+    if (boot_id)
+        set_value(ledger, SERIES_BOOT_ID, boot_id);
 }
 
 static void excuse_by_device(const struct history *history, const struct sighting *sighting)
@@ -272,7 +343,10 @@ static void show_ledger(const struct history *history, struct ledger *ledger, st
     show_bit_error_rate(ledger, port, now_ms);
     if (ledger->repaired_ms)
         show_repair(history, ledger, port);
-    ledger->troubled = ledger->gains || ledger->undated;
+
+    double wait_rate;
+
+    ledger->troubled = ledger->gains || ledger->undated || ledger_wait_is_full(ledger, &wait_rate);
     for (unsigned counter = 0; counter < SERIES_FEC; counter++)
         ledger->troubled |= ledger_is_full(ledger, counter);
     ledger->shown = true;
@@ -343,8 +417,7 @@ static void show_port(struct history *history, const struct sighting *sighting)
 static int compare_names(const void *left, const void *right)
 {
     const struct row *a = *(void *const *)left, *b = *(void *const *)right;
-    int order =
-        text_compare_natural(row_string(row_parent(a), DEVICE_NAME), row_string(row_parent(b), DEVICE_NAME));
+    int order = text_compare_natural(row_string(a, PORT_SHORT_NAME), row_string(b, PORT_SHORT_NAME));
 
     return order ? order : key_compare(row_key(a), row_key(b));
 }

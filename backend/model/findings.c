@@ -71,11 +71,26 @@ void findings_on_node(const struct model *model, const char *node, struct vec *r
     rank_from(rows, start);
 }
 
+static bool names_place(const struct row *row, enum field guid_field, enum field port_field, int64_t guid,
+                        int64_t number)
+{
+    return row_is(row, guid_field, guid) &&
+           (!number || !row_int(row, port_field) || row_int(row, port_field) == number);
+}
+
+/* Port 0 stands for any. */
+static bool is_on_place(const struct row *finding, int64_t guid, int64_t number)
+{
+    row_each_child (member, finding, KIND_MEMBER) {
+        if (names_place(member, MEMBER_GUID, MEMBER_PORT, guid, number))
+            return true;
+    }
+    return names_place(finding, FINDING_GUID, FINDING_PORT, guid, number);
+}
+
 static bool is_on_port(const struct row *finding, const struct row *port)
 {
-    return port && row_is(finding, FINDING_GUID, row_int(port, PORT_GUID)) &&
-           (row_int(finding, FINDING_PORT) == 0 ||
-            row_int(finding, FINDING_PORT) == row_int(port, PORT_NUMBER));
+    return port && is_on_place(finding, row_int(port, PORT_GUID), row_int(port, PORT_NUMBER));
 }
 
 void findings_on_link(const struct row *port, struct vec *rows)
@@ -85,6 +100,17 @@ void findings_on_link(const struct row *port, struct vec *rows)
 
     model_each (finding, row_model(port), KIND_FINDING) {
         if (is_on_port(finding, port) || is_on_port(finding, peer))
+            vec_push(rows, finding);
+    }
+    rank_from(rows, start);
+}
+
+void findings_on_device(const struct row *device, struct vec *rows)
+{
+    size_t start = rows->count;
+
+    model_each (finding, row_model(device), KIND_FINDING) {
+        if (is_on_place(finding, row_int(device, DEVICE_GUID), 0))
             vec_push(rows, finding);
     }
     rank_from(rows, start);

@@ -9,5 +9,7 @@ void findings_ranked(const struct model *model, struct vec *rows);
 void findings_on_node(const struct model *model, const char *node, struct vec *rows);
 /* On either end of the port's link. */
 void findings_on_link(const struct row *port, struct vec *rows);
+/* On the device or any of its ports. */
+void findings_on_device(const struct row *device, struct vec *rows);
 /* Appends copies of the names of the hosts that the finding is about. */
 void finding_hosts(const struct row *finding, struct vec *names);

@@ -15,10 +15,8 @@ static void raise_link(struct row *port, int64_t severity)
     raise_severity(port ? port_peer(port) : NULL, PORT_SEVERITY, severity);
 }
 
-static void raise_ports(struct model *model, const struct row *finding, int64_t severity)
+static void raise_ports(struct model *model, uint64_t guid, uint64_t number, int64_t severity)
 {
-    uint64_t guid = row_uint(finding, FINDING_GUID), number = row_uint(finding, FINDING_PORT);
-
     if (number) {
         raise_link(model_port(model, guid, number), severity);
         return;
@@ -56,7 +54,11 @@ void rollup_findings(struct model *model)
         vec_each (const char *, host, &hosts)
             raise_severity(model_node(model, host), NODE_SEVERITY, severity);
         if (row_known(finding, FINDING_GUID))
-            raise_ports(model, finding, severity);
+            raise_ports(model, row_uint(finding, FINDING_GUID), row_uint(finding, FINDING_PORT), severity);
+        row_each_child (member, finding, KIND_MEMBER) {
+            if (row_known(member, MEMBER_GUID))
+                raise_ports(model, row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT), severity);
+        }
         vec_free_all(&hosts);
     }
 }

@@ -45,6 +45,15 @@ struct rule {
     void (*evaluate)(const struct judge *judge);
 };
 
+/* One of the things that a folded finding stands for. */
+struct member {
+    /* A phrase. */
+    const char *where;
+    /* Zero for a host. Port 0 is a whole switch. */
+    uint64_t guid;
+    unsigned port;
+};
+
 /* All of it is copied. Only the subject, severity and message are required. */
 struct finding {
     /* Tells this finding from the rule's others, in every sample and run: "node07/1". */
@@ -54,6 +63,8 @@ struct finding {
     const char *node;
     const struct vec *nodes;
     const struct vec *affected;
+    /* Of struct member, for a finding that stands for several links or switches. */
+    const struct vec *members;
     /* The port or device, job, queue or login that it is about. Port 0 is the device itself. */
     uint64_t guid;
     unsigned port;

@@ -187,6 +187,23 @@ static void write_place(const struct judge *judge, struct row *row, const struct
                                : "cluster");
 }
 
+static void write_members(struct model *model, struct row *row, const struct vec *members)
+{
+    const struct key *key = row_key(row);
+
+    update_mark(model, row, KIND_MEMBER);
+    for (size_t i = 0; members && i < members->count; i++) {
+        const struct member *member = members->items[i];
+        struct row *child =
+            update_row(model, KIND_MEMBER, KEY(.text = {key->text[0]}, .number = {key->number[0], i}));
+
+        update_text(child, MEMBER_WHERE, member->where);
+        update_optional(child, MEMBER_GUID, member->guid, member->guid);
+        update_optional(child, MEMBER_PORT, member->guid, member->port);
+    }
+    update_sweep(model, row, KIND_MEMBER);
+}
+
 static void announce(struct model *model, const struct row *finding, enum event_type type)
 {
     enum severity severity =
@@ -213,6 +230,7 @@ static void write_finding(const struct judge *judge, struct tracked *tracked, co
     update_text(row, FINDING_SUBJECT, finding->subject);
     update_int(row, FINDING_SEVERITY, severity);
     write_place(judge, row, finding);
+    write_members(rules->model, row, finding->members);
     update_text(row, FINDING_MESSAGE, finding->message);
     update_text(row, FINDING_SEEN, finding->seen);
     update_text(row, FINDING_EXPECTED, finding->expected);

@@ -15,7 +15,7 @@ static struct history *decode(const void *data, size_t size)
 
     struct history *history = history_new(config);
 
-    if (history_decode(history, &in))
+    if (history_decode(history, &in, HISTORY_VERSION))
         return history;
     history_free(history);
     return NULL;

@@ -5,12 +5,13 @@ from .fabric import Fabric
 from .hardware import Hardware
 from .nodes import Nodes, namespaces_work
 from .runner import Fabtop
+from .site import Site
 from .slurm import Slurm
 from .terminal import Terminal
 from .topology import Topology, host_names
 from .workspace import DAY, LabError, Workspace, wait_for
 
 __all__ = [
-    "DAY", "Fabric", "Fabtop", "Hardware", "Lab", "LabError", "Nodes", "Slurm", "Terminal", "Topology",
-    "Workspace", "host_names", "namespaces_work", "wait_for",
+    "DAY", "Fabric", "Fabtop", "Hardware", "Lab", "LabError", "Nodes", "Site", "Slurm", "Terminal",
+    "Topology", "Workspace", "host_names", "namespaces_work", "wait_for",
 ]

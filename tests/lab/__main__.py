@@ -16,8 +16,8 @@ def run(arguments):
     print(f"Starting a lab of {HOSTS} nodes...", file=sys.stderr)
     with Scenario() as lab:
         if not lab.nodes.isolated:
-            print("This machine forbids namespaces: login1 shows its real logins, so K can end them, and the\n"
-                  "other nodes take no actions.", file=sys.stderr)
+            print("This machine forbids namespaces: the login node shows its real logins, so K can end them,\n"
+                  "and the other nodes take no actions.", file=sys.stderr)
             if sys.stdin.isatty():
                 input("Press Enter to go on. ")
         fabtop = lab.fabtop()

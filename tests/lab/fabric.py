@@ -8,7 +8,7 @@ import threading
 import time
 
 from . import servers
-from .topology import Topology
+from .topology import CONNECTX_7, Topology
 from .workspace import Closing, LabError, Workspace, wait_for
 
 UMAD2SIM = f"/usr/lib/{servers.MULTIARCH}/umad2sim/libumad2sim.so"
@@ -21,10 +21,11 @@ class Fabric(Closing):
 
     OpenSM and all clients attach at the first HCA, unless told `at`. A device is given by its name,
     description or GUID. With `latency_us`, each reply comes that much later, and a lost MAD takes
-    its full timeout.
+    its full timeout. With `real_devices`, programs run with preload/devices.c, which the folder
+    `devices` steers, and each ConnectX-7 has both kinds of error counter.
     """
 
-    def __init__(self, topology=4, subnet_manager=True, tick_seconds=0.1, latency_us=None):
+    def __init__(self, topology=4, subnet_manager=True, tick_seconds=0.1, latency_us=None, real_devices=False):
         if isinstance(topology, (int, list)):
             topology = Topology.fat_tree(topology)
         self.topology = topology if isinstance(topology, Topology) else Topology.read(topology)
@@ -40,7 +41,13 @@ class Fabric(Closing):
         self._ticked = time.monotonic()
         self._managers = 0
         self.space = Workspace("fabric")
+        self.devices = self.space.dir / "devices" if real_devices else None
         with self.space.starting():
+            if real_devices:
+                self.devices.mkdir()
+                for card in hcas:
+                    if card.model == CONNECTX_7:
+                        (self.devices / f"connectx7-{card.lid}").touch()
             self.space.write("fabric.net", self.topology.text())
             self.start_simulator()
             if subnet_manager:
@@ -88,10 +95,14 @@ class Fabric(Closing):
 
     def env(self, at=None):
         """The variables that attach a libibumad program to this fabric."""
-        if self.latency_us is None:
-            return self._attachment(at)
-        return {**self._attachment(at), "LD_PRELOAD": f"{UMAD2SIM}:{servers.preload('latency')}",
-                "FABTOP_LAB_LATENCY_US": str(self.latency_us)}
+        env = {**self._attachment(at), "OSM_CACHE_DIR": str(self.space.dir / "opensm1")}
+        if self.latency_us is not None:
+            env.update(LD_PRELOAD=f"{UMAD2SIM}:{servers.preload('latency')}",
+                       FABTOP_LAB_LATENCY_US=str(self.latency_us))
+        if self.devices:
+            env.update(LD_PRELOAD=f"{servers.preload('devices')}:{env['LD_PRELOAD']}",
+                       FABTOP_LAB_DEVICES=str(self.devices))
+        return env
 
     def via(self, at=None, env=None):
         """The value for --fabric-via."""
@@ -199,6 +210,13 @@ class Fabric(Closing):
     def state(self, device, port=1):
         """Down, Init, Armed or Active."""
         return re.search(r"(\w+)/\w+(\t#.*)?$", self._dump(device, port))[1]
+
+    def tap_smps(self):
+        """Starts to note the SMPs that programs send, afresh. Returns a function that lists them, each as its
+        method, attribute, modifier, M_Key and data in hex. It needs `real_devices`."""
+        path = self.devices / "smps"
+        path.write_text("")
+        return lambda: [tuple(line.split()) for line in path.read_text().splitlines()]
 
     def perfquery(self, device, port=1):
         """{counter: value} as perfquery reads them, with the 64-bit data and packet counters."""

@@ -6,6 +6,7 @@ The model is a two-socket Xeon E5-2640 under acpi-cpufreq, with ConnectX-6 HCAs.
 import os
 import pathlib
 import re
+import shutil
 import threading
 import time
 import uuid
@@ -124,16 +125,19 @@ class Hardware:
             for pid, name in self._ranks.items():
                 self.write(f"proc/{pid}/stat", f"{pid} ({name}) R 1 1 1 0 -1 0 0 0 0 0 {used} 0 0 0 20 0 1 0 100")
 
-    def add_hca(self, guid, index=0, lid=1, link_layer="InfiniBand"):
-        """Adds mlx5_INDEX with one active port, and returns its folder."""
-        name, slot = f"mlx5_{index}", f"0000:{0x41 + index:02x}:00.0"
-        pci = f"sys/devices/pci0000:40/{slot}"
+    def add_hca(self, guid, index=0, lid=1, link_layer="InfiniBand", slot=None, bridges=(), board="MT_0000000223"):
+        """Adds mlx5_INDEX with one active port, and returns its folder. `bridges` lead from the CPU to its slot."""
+        name, slot = f"mlx5_{index}", slot or f"0000:{0x41 + index:02x}:00.0"
+        pci = "sys/devices/pci0000:40"
+        for address in *bridges, slot:
+            pci = f"{pci}/{address}"
+            self.write_all(pci, current_link_width=16, max_link_width=16, current_link_speed="16.0 GT/s PCIe",
+                           max_link_speed="16.0 GT/s PCIe")
         hca, verbs = f"{pci}/infiniband/{name}", f"{pci}/infiniband_verbs/uverbs{index}"
-        self.write_all(pci, vendor="0x15b3", device="0x101b", numa_node=0, current_link_width=16,
-                       max_link_width=16, current_link_speed="16.0 GT/s PCIe", max_link_speed="16.0 GT/s PCIe",
-                       **{"class": "0x020700"})
+        self.write_all(pci, vendor="0x15b3", device="0x101b", numa_node=0,
+                       **{"class": "0x020700" if link_layer == "InfiniBand" else "0x020000"})
         self.write_all(hca, node_guid=_colons(guid), sys_image_guid=_colons(guid), node_type="1: CA",
-                       node_desc=f"{self.name} {name}", fw_ver="20.39.1002", board_id="MT_0000000223",
+                       node_desc=f"{self.name} {name}", fw_ver="20.39.1002", board_id=board,
                        hca_type="MT4123", hw_rev="0x0")
         self.write_all(f"{hca}/ports/1", state="4: ACTIVE", phys_state="5: LinkUp", lid=hex(lid), sm_sl=0,
                        rate="200 Gb/sec (4X HDR)", link_layer=link_layer, sm_lid="0x1", lid_mask_count=0,
@@ -149,6 +153,33 @@ class Hardware:
         for module in "ib_core", "ib_uverbs", "mlx5_core", "mlx5_ib":
             self.write_all(f"sys/module/{module}", initstate="live", taint="")
         return f"sys/class/infiniband/{name}"
+
+    def add_virtual_function(self, guid, index, of, slot):
+        """Adds mlx5_INDEX as a share of mlx5_OF. It is down, as it is until a guest gets it."""
+        hca = self.add_hca(guid, index, 0, self.read(f"sys/class/infiniband/mlx5_{of}/ports/1/link_layer"), slot)
+        self.write_all(f"{hca}/device", current_link_width=0, current_link_speed="Unknown")
+        card = (self.root / f"sys/class/infiniband/mlx5_{of}/device").resolve()
+        (self.root / hca / "device/physfn").symlink_to(f"../{card.name}")
+        self.set_link(index, up=False)
+
+    def set_link(self, index, up):
+        self.write_all(f"sys/class/infiniband/mlx5_{index}/ports/1", state="4: ACTIVE" if up else "1: DOWN",
+                       phys_state="5: LinkUp" if up else "2: Polling")
+
+    def remove_hca(self, index):
+        """The card leaves the bus."""
+        card = (self.root / f"sys/class/infiniband/mlx5_{index}/device").resolve()
+        for link in f"class/infiniband/mlx5_{index}", f"class/infiniband_verbs/uverbs{index}":
+            (self.root / "sys" / link).unlink()
+        (self.root / "sys/bus/pci/devices" / card.name).unlink()
+        shutil.rmtree(card)
+
+    def set_machine(self, product):
+        self.write("sys/class/dmi/id/product_name", product)
+
+    def reboot(self):
+        """Changes what tells one start from another."""
+        self.write("proc/sys/kernel/random/boot_id", uuid.uuid4())
 
     def add_interface(self, name, driver, bus="pci", state="up"):
         device = f"sys/devices/{bus}/{name}"
@@ -170,7 +201,7 @@ class Hardware:
         self.write_all("sys/class/net/lo", operstate="unknown", flags="0x9")
         self.write("proc/cmdline", f"BOOT_IMAGE=/vmlinuz-{KERNEL} root=UUID={uuid.uuid4()} ro quiet")
         self.write_all("proc/sys/kernel", osrelease=KERNEL, hostname=self.name)
-        self.write("proc/sys/kernel/random/boot_id", uuid.uuid4())
+        self.reboot()
         self.write("etc/os-release", 'ID="rocky"\nVERSION_ID="8.10"\nPRETTY_NAME="Rocky Linux 8.10"')
 
     def _write_cpu(self, cpu):

@@ -15,11 +15,11 @@ import shlex
 import signal
 import subprocess
 
-from . import servers, usage, users
+from . import fence, servers, usage, users
 from .hardware import Hardware
 from .login import Login
 from .topology import HCA_GUIDS, host_names
-from .workspace import SYSTEM_PATH, Closing, LabError, Workspace, descendants, wait_for, words
+from .workspace import Closing, LabError, Workspace, descendants, wait_for, words
 
 UNSHARE = ["unshare", "--mount", "--pid", "--uts", "--fork", "--mount-proc", "--kill-child",
            *([] if users.IS_ROOT else ["--map-current-user", "--keep-caps"])]
@@ -39,7 +39,7 @@ def namespaces_work():
     if os.environ.get("FABTOP_LAB_NO_NAMESPACES"):
         return False
     trial = subprocess.run([*UNSHARE, "sh", "-ec", "\n".join(PRIVATE_MOUNTS)], capture_output=True,
-                           env={"PATH": SYSTEM_PATH})
+                           env={"PATH": ":".join(fence.SYSTEM_FOLDERS)})
     return trial.returncode == 0
 
 

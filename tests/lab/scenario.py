@@ -1,4 +1,4 @@
-"""A working cluster with the faults that admins have met, for `./dev run` and the screenshots."""
+"""The lab's site with the faults that admins have met, for `./dev run` and the screenshots."""
 
 import math
 import random
@@ -6,46 +6,51 @@ import resource
 import shutil
 import time
 
-from .cluster import Lab
-from .topology import Topology
+from .site import LEAVES, LOGIN, UPLINKS, Site
 from .users import GUESTS
 from .workspace import DAY
 
 HOSTS = 36
 HDR_BYTES_PER_SECOND = 25e9
+# Nodes go by their number, from 1: 28 CPU nodes, then 8 GPU nodes.
 # user, job name, first node, last node, minutes allowed, share of a link that it fills
 JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24, 300, 0.7),
         ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 1, 0.1)]
 # Slurm cannot date a job back, so gromacs reaches its walltime in a minute, and this lets it stay.
 SLURM_LINES = ["OverTimeLimit=UNLIMITED"]
-# host: symbol errors gained since the start, which make it healthy, a watch and a warning
-FEW_ERRORS = {"node03": 2, "node12": 20, "node27": 70}
-ODD_FILES = [("node10", "sys/class/dmi/id/bios_version", "2.1.0"),
-             ("node14", "sys/module/pcie_aspm/parameters/policy", "default performance [powersave] powersupersave"),
-             ("node29", "sys/module/ib_core/taint", "OE"),
-             ("node30", "sys/class/infiniband/mlx5_0/device/current_link_width", 8)]
-BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = "node22", 310
-CROWDED, CROWDED_CPUS = "node26", (0, 1)
+# node: symbol errors gained since the start, which make it healthy, a watch and a warning
+FEW_ERRORS = {3: 2, 12: 20, 27: 70}
+ODD_FILES = [(10, "sys/class/dmi/id/bios_version", "2.1.0"),
+             (14, "sys/module/pcie_aspm/parameters/policy", "default performance [powersave] powersupersave"),
+             (29, "sys/module/ib_core/taint", "OE"),
+             (30, "sys/class/infiniband/mlx5_0/device/current_link_width", 8)]
+BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = 22, 310
+NARROW = 15
+CROWDED, CROWDED_CPUS = 26, (0, 1)
 
 
-class Scenario(Lab):
+class Scenario(Site):
     def __init__(self):
-        topology = Topology.fat_tree(HOSTS)
-        topology.set_link_rate("node15", 1, "1xHDR")
-        super().__init__(HOSTS, fabric=dict(topology=topology, tick_seconds=0.2), nodes=dict(start=False),
-                         slurm=dict(lines=SLURM_LINES), login_nodes=["login1"])
+        super().__init__(slurm=dict(lines=SLURM_LINES))
         self._random = random.Random(1)
         self._began = time.monotonic()
         self._cleared = 0
-        self._change_nodes()
-        self._make_nodes_differ()
-        self._crowd_ranks()
-        self.nodes.start()
         self._start_daemons()
         self._start_jobs()
         self._log_in()
         self._move()
         self.nodes.space.every(1, self._move)
+
+    def prepare_fabric(self, topology):
+        topology.set_link_rate(self.cpu_names[NARROW - 1], 1, "1xHDR")
+
+    def prepare(self):
+        self._change_nodes()
+        self._make_nodes_differ()
+        self._crowd_ranks()
+
+    def _node(self, number):
+        return self.nodes[self.names[number - 1]]
 
     def fabtop(self, config=""):
         """The nodes inherit this machine's limit on locked memory, and only root could raise it."""
@@ -54,44 +59,44 @@ class Scenario(Lab):
 
     def _change_nodes(self):
         # A frequency daemon was stopped, and left one socket at its lowest speed.
-        slow = self.nodes["node07"].hardware
+        slow = self._node(7).hardware
         slow.set_mhz(1200, socket=1)
         slow.set_governor("userspace", socket=1)
         # The scheduler does not notice a broken key.
-        self.nodes["node31"].break_key()
+        self._node(31).break_key()
 
     def _make_nodes_differ(self):
         for node in self.nodes:
-            node.hardware.write("sys/fs/selinux/enforce", int(node.name == "node20"))
-        for name, path, value in ODD_FILES:
-            self.nodes[name].hardware.write(path, value)
+            node.hardware.write("sys/fs/selinux/enforce", int(node is self._node(20)))
+        for number, path, value in ODD_FILES:
+            self._node(number).hardware.write(path, value)
         # Nodes share this machine's network, so only an agent that reads the tree can see another interface.
-        for node in self.nodes["node18"], self.nodes["node19"]:
+        for node in self._node(18), self._node(19):
             node.hardware.add_interface("usb0", "cdc_ether", bus="usb")
             node.hardware.write("proc/net/route", "usb0\t005FFEA9\t00000000\t0001")
             node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
 
     def _crowd_ranks(self):
         # A launcher bound every rank to two CPUs. They are files, since real ones would load this machine.
-        node = self.nodes[CROWDED]
+        node = self._node(CROWDED)
         for rank in node.hardware.cpus:
             node.hardware.add_rank(4100 + rank, "simpleFoam", GUESTS["dave"], ",".join(map(str, CROWDED_CPUS)))
         node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
 
     def _start_daemons(self):
         # A stand-in for a batch daemon that was started with little locked memory.
-        slurmd = shutil.copy(shutil.which("sleep"), self.nodes["node13"].dir / "slurmd")
-        self.nodes["node13"].launch("prlimit", "--memlock=65536", slurmd, "infinity")
+        slurmd = shutil.copy(shutil.which("sleep"), self._node(13).dir / "slurmd")
+        self._node(13).launch("prlimit", "--memlock=65536", slurmd, "infinity")
         # A parent that never collects its child.
-        self.nodes["node25"].launch("sh", "-c", "sleep 0.1 & exec sleep infinity")
+        self._node(25).launch("sh", "-c", "sleep 0.1 & exec sleep infinity")
 
     def _start_jobs(self):
         for user, name, first, last, minutes, _ in JOBS:
-            self.slurm.start_job(f"node[{first:02}-{last:02}]", name, user, minutes)
-        self.slurm.drain("node36", "DIMM B2 to be replaced")
+            self.slurm.start_job(",".join(self.names[first - 1:last]), name, user, minutes)
+        self.slurm.drain(self.names[-1], "DIMM B2 to be replaced")
 
     def _log_in(self):
-        node = self.nodes["login1"]
+        node = self.nodes[LOGIN]
         self.typist = node.login("alice")
         working = node.login("bob")
         working.type("while sleep 5; do date; done")
@@ -105,34 +110,37 @@ class Scenario(Lab):
         seconds = time.monotonic() - self._began
         self._move_errors(seconds)
         self._move_work(seconds)
-        slow = self.nodes["node07"].hardware
+        slow = self._node(7).hardware
         if set(slow.governors()) == {"performance"}:
             slow.set_mhz(2501)
         if self.typist.alive() and int(seconds) % 60 == 0:
             self.typist.type("true")
 
     def _move_errors(self, seconds):
-        for host, total in FEW_ERRORS.items():
-            self.fabric.set_counter(*self.fabric.peer(host), "SymbolErrorCounter", min(total, int(2 * seconds)))
-        # OpenSM's performance manager, too, clears a counter before it can fill.
+        for number, total in FEW_ERRORS.items():
+            port = self.fabric.peer(self._node(number).name)
+            self.fabric.set_counter(*port, "SymbolErrorCounter", min(total, int(2 * seconds)))
+        # These are at the card, which counts them only in 16 bits. OpenSM's performance manager, too, clears a
+        # counter before it can fill.
+        card = self._node(BAD_CABLE).name
         if (seconds - self._cleared) * BAD_CABLE_ERRORS_PER_SECOND > 0.75 * 65535:
             self._cleared = seconds
-            self.fabric.set_counter(*self.fabric.peer(BAD_CABLE), "SymbolErrorCounter", 0)
-        self.fabric.set_rate(*self.fabric.peer(BAD_CABLE), "SymbolErrorCounter", BAD_CABLE_ERRORS_PER_SECOND)
+            self.fabric.set_counter(card, 1, "SymbolErrorCounter", 0)
+        self.fabric.set_rate(card, 1, "SymbolErrorCounter", BAD_CABLE_ERRORS_PER_SECOND)
 
     def _move_work(self, seconds):
         total = 0
         for number, (_, _, first, last, _, share) in enumerate(JOBS):
             phase = 0.65 + 0.35 * math.sin(seconds / (5 + 2 * number) + number)
-            for host in self.names[first - 1:last]:
-                rate = HDR_BYTES_PER_SECOND * share * phase / (4 if host == "node15" else 1)
+            for place, host in enumerate(self.names[first - 1:last], first):
+                rate = HDR_BYTES_PER_SECOND * share * phase / (4 if place == NARROW else 1)
                 self.fabric.set_traffic(host, 1, self._about(rate), self._about(rate))
                 self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1),
-                                                   cpus=CROWDED_CPUS if host == CROWDED else None)
+                                                   cpus=CROWDED_CPUS if place == CROWDED else None)
                 self.nodes[host].hardware.set_memory(64 << 20, int((50 - 40 * share - 4 * phase) * 2**20))
                 total += rate
-        for leaf in "leaf01", "leaf02":
-            for port in range(19, 37):
+        for leaf in LEAVES:
+            for port in UPLINKS:
                 self.fabric.set_traffic(leaf, port, self._about(total / 100), self._about(total / 100))
 
     def _about(self, value):

@@ -10,6 +10,7 @@ from .workspace import LabError
 RADIX = 36
 SWITCH_GUIDS = 0x0002C90200000000
 HCA_GUIDS = 0x0002C90300000000
+QUANTUM, QUANTUM_2, CONNECTX_6, CONNECTX_7, AGGREGATION_NODE = 0xD2F0, 0xD2F2, 0x101B, 0x1021, 0xCF09
 
 
 def host_names(count):
@@ -29,6 +30,7 @@ class Device:
     is_switch: bool
     lid: int = 0  # as first assigned; Fabric.lid() gives the current one
     host: str = None
+    model: int = 0
     links: dict = dataclasses.field(default_factory=dict, repr=False)  # port -> (Device, port)
     rates: dict = dataclasses.field(default_factory=dict, repr=False)  # port -> "4xHDR"
 
@@ -44,16 +46,16 @@ class Topology:
         self.source = None
         self._rate = rate
 
-    def add_switch(self, name, description=None):
+    def add_switch(self, name, description=None, model=QUANTUM):
         number = sum(device.is_switch for device in self.devices.values()) + 1
-        return self._add(Device(name, SWITCH_GUIDS + number, description or name, True))
+        return self._add(Device(name, SWITCH_GUIDS + number, description or name, True, model=model))
 
-    def add_hca(self, host, index=0, description=None):
+    def add_hca(self, host, index=0, description=None, model=CONNECTX_6):
         """The first HCA of a host has the host's name; the others are HOST-1, HOST-2, ..."""
         number = sum(not device.is_switch for device in self.devices.values()) + 1
         name = f"{host}-{index}" if index else host
         description = description or f"{host} mlx5_{index}"
-        return self._add(Device(name, HCA_GUIDS + 16 * number, description, False, host=host))
+        return self._add(Device(name, HCA_GUIDS + 16 * number, description, False, host=host, model=model))
 
     def _add(self, device):
         device.lid = len(self.devices) + 1
@@ -159,11 +161,11 @@ class Topology:
 def _describe(device):
     lines = ["vendid=0x2c9", f"sysimgguid={device.guid:#x}"]
     if device.is_switch:
-        lines += ["devid=0xd2f0", f"switchguid={device.guid:#x}",
-                  f'Switch\t{RADIX} "{device.name}"\t# "{device.description}" '
+        lines += [f"devid={device.model:#x}", f"switchguid={device.guid:#x}",
+                  f'Switch\t{65 if device.model == QUANTUM_2 else RADIX} "{device.name}"\t# "{device.description}" '
                   f"enhanced port 0 lid {device.lid} lmc 0"]
     else:
-        lines += ["devid=0x101b", f"caguid={device.guid:#x}",
+        lines += [f"devid={device.model:#x}", f"caguid={device.guid:#x}",
                   f'Ca\t{max(device.links, default=1)} "{device.name}"\t# "{device.description}"']
     for port, (peer, peer_port) in sorted(device.links.items()):
         own = "" if device.is_switch else f"lid {device.lid} lmc 0 "

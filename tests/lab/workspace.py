@@ -10,9 +10,10 @@ import tempfile
 import threading
 import time
 
+from . import fence
+
 HERE = pathlib.Path(__file__).resolve().parent
 DAY = 86400
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 
 class LabError(AssertionError):
@@ -50,10 +51,12 @@ class Workspace(Closing):
     """A folder under /tmp. Closing it, or the death of this process, ends all that was started in it."""
 
     def __init__(self, label):
+        if exposed := fence.put_up():
+            raise LabError(f"without namespaces the lab cannot hide {', '.join(exposed)}, so it will not run here")
         # Not TMPDIR: socket paths must be short, and the lab's users must be able to enter.
         self.dir = pathlib.Path(tempfile.mkdtemp(prefix=f"fabtop-{label}-", dir="/tmp"))
         self.dir.chmod(0o711)
-        self.env = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8", "HOME": str(self.dir),
+        self.env = {"PATH": fence.search_path(self.dir), "LANG": "C.UTF-8", "HOME": str(self.dir),
                     "FABTOP_LAB": str(self.dir), **self._sanitizer_env()}
         self._children = []
         self._ports = []

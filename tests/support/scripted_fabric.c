@@ -253,12 +253,17 @@ static uint64_t virtual_now_us(struct mad_transport *transport)
     return ++((struct script *)transport)->now_us;
 }
 
+static bool join_default_partition(struct mad_transport *transport)
+{
+    return !((struct script *)transport)->limited_member;
+}
+
 struct script *script_new(void)
 {
     struct script *script = mem_new(1, sizeof *script);
     struct topology *topology = &script->helper.topology;
 
-    script->transport = (struct mad_transport){send_mad, receive_mad, virtual_now_us};
+    script->transport = (struct mad_transport){send_mad, receive_mad, virtual_now_us, join_default_partition};
     script->now_us = SECOND_US;
     for (unsigned i = 0; i <= SCRIPT_PORTS; i++) {
         script->agents[i].lid = (uint16_t)(i + 1);

@@ -41,6 +41,7 @@ struct script {
     struct script_agent agents[SCRIPT_PORTS + 1];
     struct script_link links[SCRIPT_PORTS + 1];
     uint64_t m_key, now_us;
+    bool limited_member;
     unsigned in_flight, most_in_flight, smps, most_smps;
     /* If set, it may change each reply. */
     void (*mangle)(void *context, uint8_t *mad);

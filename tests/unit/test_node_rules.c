@@ -57,7 +57,8 @@ static const struct example {
     {"node limits.daemon_stack_bytes=4096\n", .finding = "LimitSTACK"},
     {.lines = "node limits.daemon_locked_bytes=8589934592\n"},
     {.lines = "node limits.login_open_files=1048576\n"},
-    {.lines = "node limits.daemon_locked_bytes=65536 limits.login_locked_bytes=65536\nbegin type=hca\nend "
+    {.lines = "node limits.daemon_locked_bytes=65536 limits.login_locked_bytes=65536 "
+              "system.model=Login\nbegin type=hca\nend "
               "type=hca\n"},
     {.lines = "node limits.daemon_locked_bytes= limits.login_locked_bytes=65536\n"},
 

@@ -14,12 +14,9 @@ enum {
 };
 
 static const struct column manager_columns[] = {
-    {"name", "WHERE", .field = MANAGER_NAME},
-    {"state", "STATE", .field = MANAGER_STATE},
-    {"priority", "PRIORITY", .field = MANAGER_PRIORITY},
-    {"lid", "LID", .field = MANAGER_LID},
-    {"guid", "GUID", .field = MANAGER_GUID, .priority = 1},
-    {0},
+    {"name", "WHERE", .field = MANAGER_SHORT_NAME},         {"state", "STATE", .field = MANAGER_STATE},
+    {"priority", "PRIORITY", .field = MANAGER_PRIORITY},    {"lid", "LID", .field = MANAGER_LID},
+    {"guid", "GUID", .field = MANAGER_GUID, .priority = 1}, {0},
 };
 
 static const struct fact run_facts[] = {

@@ -11,7 +11,8 @@ static size_t size_of_texts(const struct model *model)
     size_t size = 0;
 
     model_each (device, model, KIND_DEVICE)
-        size += strlen(row_string(device, DEVICE_NAME)) + strlen(row_string(device, DEVICE_NODE)) + 2;
+        size += (device_short_name(device) ? strlen(device_short_name(device)) : 0) +
+                strlen(row_string(device, DEVICE_NODE)) + 2;
     return size;
 }
 
@@ -38,7 +39,7 @@ static void fill(struct device_list *list, const struct model *model)
             .list = list,
             .row = device,
             .guid = row_key(device)->number[0],
-            .name = copy_text(list, row_text(device, DEVICE_NAME)),
+            .name = copy_text(list, device_short_name(device)),
             .node = copy_text(list, row_text(device, DEVICE_NODE)),
             .level = row_int(device, DEVICE_LEVEL),
             .is_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH),

@@ -181,7 +181,7 @@ void topology_fold(struct table *table, bool fold)
 static const char *line_name(const struct item *item, struct buf *scratch)
 {
     if (row_kind(item->row) == KIND_DEVICE)
-        return row_string(item->row, DEVICE_NAME);
+        return device_short_name_of(row_model(item->row), row_uint(item->row, DEVICE_GUID));
     view_add_port_name(scratch, item->row);
     return scratch->data;
 }

@@ -70,7 +70,7 @@ void view_add_end_name(struct buf *out, const char *device, bool is_switch, uint
 
 static void add_end(struct buf *out, const struct row *device, uint64_t number)
 {
-    const char *name = row_text(device, DEVICE_NAME);
+    const char *name = device_short_name(device);
     bool is_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH);
 
     if (name)

@@ -85,8 +85,10 @@ static void note_cut(struct plan *plan, const struct vec *cut_off, const char *h
         plan_add_note(plan, SEVERITY_CRITICAL, "Cuts off " P_HOSTS "%s; jobs that use the link will fail",
                       hosts, when);
     else if (cut_off->count)
-        plan_add_note(plan, SEVERITY_CRITICAL, "Cuts off " P_DEVICE "%s, whose host is not known",
-                      ((const struct fabric_device *)cut_off->items[0])->description, when);
+        plan_add_note(
+            plan, SEVERITY_CRITICAL, "Cuts off " P_DEVICE "%s, whose host is not known",
+            device_short_name_of(plan->live->model, ((const struct fabric_device *)cut_off->items[0])->guid),
+            when);
     else
         plan_add_note(plan, SEVERITY_WATCH,
                       "Cuts off no host. Packets on the link are lost until it is routed round");
@@ -112,19 +114,22 @@ static void list_ports(const struct plan *plan, const struct topology *topology,
 static bool check_cut(struct plan *plan, struct topology *topology, struct error *error)
 {
     struct vec ports = {0}, masters = {0}, cut_off = {0}, hosts = {0};
+    const struct fabric_device *stranded;
 
     list_ports(plan, topology, &ports, &masters);
 
-    bool allowed = topology_may_cut(topology, &ports, &masters, &cut_off, error);
+    bool allowed = topology_may_cut(topology, &ports, &masters, &cut_off, &stranded, error);
 
     add_hosts(plan->live->model, &cut_off, &hosts);
 
-    char *folded = hostlist_fold(&hosts), *reason = allowed ? NULL : phrase_plain(error->text);
+    char *folded = hostlist_fold(&hosts), *reason = allowed ? NULL : mem_strdup(error->text);
 
     if (allowed)
         note_cut(plan, &cut_off, folded);
     else
-        error_set(error, "refused: %s%s%s", reason, *folded ? "; it would cut off " : "", folded);
+        error_set(error, "refused: %s%s%s%s", reason,
+                  stranded ? device_short_name_of(plan->live->model, stranded->guid) : "",
+                  *folded ? "; it would cut off " : "", folded);
     free(folded);
     free(reason);
     vec_free(&ports);

@@ -16,11 +16,11 @@ struct row *fabric_port_of(const struct row *row)
 static void add_target(struct plan *plan, const struct row *port)
 {
     char *far_end = row_known(port, PORT_PEER_GUID)
-                        ? mem_printf(" (to " P_DEVICE "/%u)", row_string(port, PORT_PEER_NAME),
+                        ? mem_printf(" (to " P_DEVICE "/%u)", row_string(port, PORT_PEER_SHORT_NAME),
                                      (unsigned)row_uint(port, PORT_PEER_PORT))
                         : NULL;
     struct plan_target *target =
-        plan_add_target(plan, port, port_link_host(port), P_DEVICE "/%u%s", row_string(port, PORT_NAME),
+        plan_add_target(plan, port, port_link_host(port), P_DEVICE "/%u%s", row_string(port, PORT_SHORT_NAME),
                         (unsigned)row_uint(port, PORT_NUMBER), far_end ? far_end : "");
 
     target->frozen[0] = row_int(port, PORT_PEER_GUID);

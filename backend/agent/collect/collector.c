@@ -161,6 +161,7 @@ void collector_free(struct collector *collector)
         tree_close(&collector->scene.tree);
     buf_free(&collector->scene.out);
     free(collector->scene.node);
+    free(collector->scene.swept);
     free(collector->scene.sysroot);
     free(collector);
 }
@@ -195,6 +196,7 @@ static void take_settings(struct collector *collector, const struct message *mes
     };
     if (!collector->started)
         start(collector, message);
+    mem_replace(&collector->scene.swept, message_get(message, "swept"));
     bool refocused = settings.cores != collector->scene.settings.cores;
     collector->scene.settings = settings;
     if (refocused && collector->settled) {

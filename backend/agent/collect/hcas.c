@@ -1,5 +1,6 @@
 #include "agent/collect/hcas.h"
 
+#include "agent/collect/pcie.h"
 #include "agent/collect/run.h"
 #include "agent/protocol.h"
 #include "base/text.h"
@@ -13,7 +14,7 @@
 struct hca_port {
     char *hca, *folder;
     int64_t number, state;
-    bool ethernet;
+    bool infiniband, is_virtual;
     struct held_file state_file, counter_files[CTR_COUNT];
 };
 
@@ -47,32 +48,19 @@ void hcas_free(struct hcas *hcas)
     hcas_resend(hcas);
 }
 
-/* From "16.0 GT/s PCIe". */
-static int64_t read_megatransfers(struct tree *tree, const char *hca, const char *file)
+static bool is_virtual_function(struct tree *tree, const char *hca)
 {
-    const char *text = tree_value(tree, HCA_FOLDER "/%s/device/%s", hca, file);
-    double gigatransfers = text ? strtod(text, NULL) : 0;
-    return gigatransfers > 0 && gigatransfers < 1e4 ? (int64_t)(gigatransfers * 1000) : -1;
-}
-
-/* A virtual function has no link, and shows 0, 63 or 255. */
-static int64_t read_lanes(struct tree *tree, const char *hca, const char *file)
-{
-    int64_t lanes = tree_number(tree, HCA_FOLDER "/%s/device/%s", hca, file);
-    return lanes >= 1 && lanes <= 32 ? lanes : -1;
+    return tree_link_name(tree, HCA_FOLDER "/%s/device/physfn", hca) != NULL;
 }
 
 static void report_bus(struct report *report, struct tree *tree, const char *hca)
 {
-    report_text(report, "driver", tree_link_name(tree, HCA_FOLDER "/%s/device/driver", hca));
-    report_text(report, "pcie.address", tree_link_name(tree, HCA_FOLDER "/%s/device", hca));
-    report_int(report, "numa_node", tree_number(tree, HCA_FOLDER "/%s/device/numa_node", hca));
-    report_int(report, "pcie.megatransfers", read_megatransfers(tree, hca, "current_link_speed"));
-    report_int(report, "pcie.max_megatransfers", read_megatransfers(tree, hca, "max_link_speed"));
-    report_int(report, "pcie.slot_megatransfers", read_megatransfers(tree, hca, "../max_link_speed"));
-    report_int(report, "pcie.lanes", read_lanes(tree, hca, "current_link_width"));
-    report_int(report, "pcie.max_lanes", read_lanes(tree, hca, "max_link_width"));
-    report_int(report, "pcie.slot_lanes", read_lanes(tree, hca, "../max_link_width"));
+    char *folder = mem_printf(HCA_FOLDER "/%s", hca);
+    report_text(report, "driver", tree_link_name(tree, "%s/device/driver", folder));
+    report_int(report, "numa_node", tree_number(tree, "%s/device/numa_node", folder));
+    report_int(report, "virtual_function", is_virtual_function(tree, hca));
+    pcie_report(report, tree, folder);
+    free(folder);
 }
 
 static void report_hca(struct report *report, struct tree *tree, const char *hca)
@@ -127,7 +115,7 @@ static void report_port(struct report *report, struct tree *tree, struct hca_por
     const char *text = tree_value(tree, "%s/phys_state", port->folder);
     report_text(report, "physical_state", text && strchr(text, ' ') ? strchr(text, ' ') + 1 : text);
     text = tree_value(tree, "%s/link_layer", port->folder);
-    port->ethernet = text_equal(text, "Ethernet");
+    port->infiniband = !text || text_equal(text, "InfiniBand");
     report_text(report, "link_layer", text);
     /* A port that is down still shows some rate. */
     report_rate(report, port->state == STATE_DOWN ? NULL : tree_value(tree, "%s/rate", port->folder));
@@ -150,6 +138,7 @@ static void survey_ports(struct hcas *hcas, struct tree *tree, const char *hca)
         port->hca = mem_strdup(hca);
         port->folder = mem_printf(HCA_FOLDER "/%s/ports/%s", hca, number);
         port->number = leading_number(number);
+        port->is_virtual = is_virtual_function(tree, hca);
         vec_push(&hcas->ports, port);
         report_port(&hcas->port_report, tree, port);
     }
@@ -181,10 +170,22 @@ void hcas_watch(struct hcas *hcas, struct scene *scene)
         hcas_survey(hcas, scene);
 }
 
+static bool counters_wanted(const struct hca_port *port, const struct scene *scene)
+{
+    if (port->is_virtual || !port->infiniband)
+        return !port->is_virtual;
+    if (!scene->settings.all_counters || !scene->swept)
+        return scene->settings.all_counters;
+    char *name = mem_printf(" %s/%lld ", port->hca, (long long)port->number);
+    bool swept = strstr(scene->swept, name);
+    free(name);
+    return !swept;
+}
+
 void hcas_read_counters(struct hcas *hcas, struct scene *scene)
 {
     vec_each (struct hca_port *, port, &hcas->ports) {
-        if (!scene->settings.all_counters && !port->ethernet)
+        if (!counters_wanted(port, scene))
             continue;
         buf_puts(&scene->out, "counters");
         message_add(&scene->out, "hca", port->hca);
@@ -236,7 +237,7 @@ static void find_missing_verbs(const struct hcas *hcas, struct tree *tree, struc
     /* A container may be shown the devices and nothing else. */
     bool provable = served.count || (!tree->is_copy && tree_has(tree, "sys/module/ib_core"));
     vec_each (const struct hca_port *, port, &hcas->ports) {
-        if (!provable || port->ethernet || vec_has_text(&served, port->hca))
+        if (!provable || !port->infiniband || port->is_virtual || vec_has_text(&served, port->hca))
             continue;
         vec_push_copy(&served, port->hca);
         buf_separate(fault, "; ");
@@ -296,6 +297,7 @@ void hcas_check_modules(struct hcas *hcas, struct scene *scene)
     find_mixed_modules(&scene->tree, &fault);
     char *stack = describe_stack(&scene->tree);
     report_row(&hcas->fault_report, "node");
+    report_int(&hcas->fault_report, "rdma_loaded", tree_has(&scene->tree, HCA_FOLDER));
     report_text(&hcas->fault_report, "system.rdma_fault", buf_text(&fault));
     report_text(&hcas->fault_report, "system.rdma_stack", stack);
     report_unchecked(&hcas->fault_report, "link-errors", numbering_gap(hcas));

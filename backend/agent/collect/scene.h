@@ -14,6 +14,8 @@ struct scene {
     struct collect_settings settings;
     /* The name that the console knows the node by. */
     char *node;
+    /* The ports whose counters are not wanted, each as " HCA/PORT ", or NULL. */
+    char *swept;
     /* NULL for the running system. */
     char *sysroot;
     /* Seconds since 1970, or -1. */

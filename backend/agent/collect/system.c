@@ -270,10 +270,18 @@ static void report_gaps(struct report *report, struct scene *scene, const struct
     buf_free(&selinux);
 }
 
+/* As a number that the protocol carries exactly. */
+static int64_t read_boot_id(struct tree *tree)
+{
+    const char *id = tree_value(tree, "proc/sys/kernel/random/boot_id");
+    return id && *id ? (int64_t)(map_hash_text(0, id) >> 16) : -1;
+}
+
 void system_survey(struct report *report, struct scene *scene, const struct cpus *cpus)
 {
     struct buf text = {0};
     report_row(report, "node");
+    report_int(report, "boot_id", read_boot_id(&scene->tree));
     report_text(report, "system.cpu_model", cpus->model);
     report_text(report, "system.kernel", system_kernel_release(&scene->tree));
     const char *microcode = tree_value(&scene->tree, CPU_FOLDER "/cpu0/microcode/version");

@@ -19,6 +19,10 @@ enum {
     EXTENDED_SPEEDS_OFF = 30,
     /* Holds the XDR fields, which libibmad names only from version 49. */
     EXTENDED_2_BYTE = 56,
+    EXTENDED_2_ENABLED = 7,
+    /* A device refuses a Set that holds no valid LID. ibportstate sends this one. */
+    STAND_IN_LID = 0x1234,
+    QUANTUM_AGGREGATION_NODE = 0xcf09,
 };
 
 /* Both in the order of enum port_counter. */
@@ -49,6 +53,7 @@ struct node_info decode_node_info(uint8_t *data)
 
     return (struct node_info){
         .guid = mad_get_field64(data, 0, IB_NODE_GUID_F),
+        .port_guid = mad_get_field64(data, 0, IB_NODE_PORT_GUID_F),
         .vendor = field(data, IB_NODE_VENDORID_F),
         .model = field(data, IB_NODE_DEVID_F),
         .type = type == IB_NODE_SWITCH   ? DEVICE_IS_SWITCH
@@ -74,8 +79,9 @@ void decode_description(const uint8_t *data, struct fabric_device *device)
     memcpy(device->description, text, sizeof text);
     device->changed = true;
     if (device->type == DEVICE_IS_HCA || device->type == DEVICE_IS_AGGREGATION)
-        device->type =
-            strcmp(text, "Mellanox Technologies Aggregation Node") ? DEVICE_IS_HCA : DEVICE_IS_AGGREGATION;
+        device->type = device->model == QUANTUM_AGGREGATION_NODE || strstr(text, "Aggregation Node")
+                           ? DEVICE_IS_AGGREGATION
+                           : DEVICE_IS_HCA;
 }
 
 struct port_abilities decode_port_abilities(uint8_t *data)
@@ -137,6 +143,27 @@ struct port_facts decode_port_info(uint8_t *data, const struct port_abilities *a
     return facts;
 }
 
+uint32_t edit_port_info(uint8_t *data, unsigned number, const struct port_abilities *abilities,
+                        enum physical_state wanted)
+{
+    static const enum MAD_FIELDS lids[] = {IB_PORT_LID_F, IB_PORT_SMLID_F};
+    /* In these, 0 means "no change". */
+    static const enum MAD_FIELDS unchanged[] = {IB_PORT_STATE_F, IB_PORT_LINK_WIDTH_ENABLED_F,
+                                                IB_PORT_LINK_SPEED_ENABLED_F,
+                                                IB_PORT_LINK_SPEED_EXT_ENABLED_F};
+
+    for (size_t i = 0; i < COUNT_OF(lids); i++) {
+        if (!field(data, lids[i]) || field(data, lids[i]) == UINT16_MAX)
+            mad_set_field(data, 0, lids[i], STAND_IN_LID);
+    }
+    for (size_t i = 0; i < COUNT_OF(unchanged); i++)
+        mad_set_field(data, 0, unchanged[i], 0);
+    data[EXTENDED_2_BYTE] &= (uint8_t)~EXTENDED_2_ENABLED;
+    mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, wanted);
+    /* Without bit 31 a device takes the sender for one that knows no extended speeds, and turns them off. */
+    return number | (abilities->extended_speeds ? UINT32_C(1) << 31 : 0);
+}
+
 /* Only Mellanox silicon from SwitchX and ConnectX-3 on knows the attribute, also under Bull's name. */
 bool may_be_fdr10(const struct fabric_device *device, const struct port_facts *facts)
 {
@@ -193,24 +220,46 @@ static uint32_t error_counters(const struct counter_abilities *abilities)
     return CTRS_ERRORS | (abilities->xmit_wait ? CTR_BIT(CTR_XMIT_WAIT) : 0);
 }
 
+/* ConnectX-7 leaves some wide counters at 0, and either form can be cleared alone. While both count, the
+ * larger never falls, whichever was read first. A narrow one that is full counts no more. */
+static bool trusts_wide(unsigned counter, uint64_t narrow, uint64_t wide)
+{
+    return wide >= narrow || (wide && narrow == counter_narrow_maximum(counter));
+}
+
+static void take_counter(struct reading *reading, unsigned counter, uint64_t value, bool wide)
+{
+    uint64_t other = reading->values[counter];
+
+    if (counter_underflowed(value) ||
+        (reading->present & CTR_BIT(counter) &&
+         wide != trusts_wide(counter, wide ? other : value, wide ? value : other)))
+        return;
+    reading->values[counter] = value;
+    reading->present |= CTR_BIT(counter);
+    reading->wide = wide ? reading->wide | CTR_BIT(counter) : reading->wide & ~CTR_BIT(counter);
+}
+
 void decode_port_counters(uint8_t *data, const struct counter_abilities *abilities, struct reading *reading)
 {
-    uint32_t set = error_counters(abilities) | (abilities->wide_data ? 0 : CTRS_DATA);
+    for (uint32_t set = error_counters(abilities) | (abilities->wide_data ? 0 : CTRS_DATA); set;
+         set &= set - 1) {
+        unsigned counter = (unsigned)__builtin_ctz(set);
 
-    reading->present |= set;
-    for (; set; set &= set - 1)
-        reading->values[__builtin_ctz(set)] = field(data, narrow_fields[__builtin_ctz(set)]);
+        take_counter(reading, counter, field(data, narrow_fields[counter]), false);
+    }
 }
 
 void decode_extended_counters(uint8_t *data, const struct counter_abilities *abilities,
                               struct reading *reading)
 {
-    uint32_t set = CTRS_DATA | (abilities->wide_errors ? error_counters(abilities) : 0);
+    reading->offers_wide_errors = abilities->wide_errors;
+    for (uint32_t set = CTRS_DATA | (abilities->wide_errors ? error_counters(abilities) : 0); set;
+         set &= set - 1) {
+        unsigned counter = (unsigned)__builtin_ctz(set);
 
-    reading->present |= set;
-    reading->wide |= set;
-    for (; set; set &= set - 1)
-        reading->values[__builtin_ctz(set)] = mad_get_field64(data, 0, wide_fields[__builtin_ctz(set)]);
+        take_counter(reading, counter, mad_get_field64(data, 0, wide_fields[counter]), true);
+    }
 }
 
 void decode_fec_counters(uint8_t *data, struct reading *reading)

@@ -2,6 +2,9 @@
  * answers before it sets anything, and reads the outcome back. */
 #include "fabric/helper/helper.h"
 
+#include "base/units.h"
+#include "model/phrase.h"
+
 #include <infiniband/mad.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +15,6 @@ enum {
     SELECT_ERRORS = 0x0fff,
     SELECT_2_WAIT = 1,
     SELECT_2_WIDE_ERRORS = 0x1fff,
-    STATE_UNCHANGED = 0,
-    STATE_DOWN = 1,
 };
 
 static const struct port_command *current(const struct helper *helper)
@@ -39,7 +40,12 @@ static void ask(struct helper *helper, struct query query)
     query.context = helper;
     query.port = helper->commands.port;
     if (query.attribute != IB_ATTR_NODE_INFO)
-        query.select = query.port->number;
+        query.select |= query.port->number;
+    /* A Set that is only slow must not be sent twice. */
+    if (query.set)
+        query.timeout_ms = PATIENT_TIMEOUT_MS;
+    if (!query.endpoint)
+        address_smp(helper, &query, query.port, false);
     pipeline_add(&helper->pipeline, &query);
 }
 
@@ -50,11 +56,9 @@ static bool went_well(const struct query *query, enum answer answer)
 
     if (answer == ANSWER_OK)
         return true;
-    if (current(helper)->operation == OPERATION_RESET && helper->commands.sets == 1)
-        finish(helper, false, "the port was disabled but could not be enabled again: enable it");
-    else if (answer == ANSWER_REFUSED)
+    if (answer == ANSWER_REFUSED)
         finish(helper, false, "the device refused");
-    else if (query->set || helper->commands.sets)
+    else if (query->set || helper->commands.has_set)
         finish(helper, false, "the device did not confirm the change; a wrong m_key has that effect");
     else
         finish(helper, false, "the device does not answer; nothing was changed");
@@ -75,7 +79,8 @@ static void on_cleared_reading(const struct query *query, enum answer answer, ui
 
     if (!went_well(query, answer))
         return;
-    (abilities->wide_errors ? decode_extended_counters : decode_port_counters)(data, abilities, &after);
+    (query->attribute == IB_GSI_PORT_COUNTERS ? decode_port_counters
+                                              : decode_extended_counters)(data, abilities, &after);
     for (unsigned counter = 0; counter <= CTR_VL15_DROPPED; counter++) {
         had_errors |= before->values[counter] > 0;
         fell |= after.values[counter] < before->values[counter];
@@ -90,12 +95,15 @@ static void on_cleared(const struct query *query, enum answer answer, uint8_t *d
 {
     struct helper *helper = query->context;
     struct target *target = current_target(helper);
-    struct query next = {
-        .endpoint = &target->endpoint, .attribute = query->attribute, .done = on_cleared_reading};
+    /* The form that is read back is the one whose symbol errors are trusted. */
+    bool wide = port_state(query->port)->last.wide & CTR_BIT(CTR_SYMBOL_ERRORS);
+    struct query next = {.endpoint = &target->endpoint,
+                         .attribute = wide ? IB_GSI_PORT_COUNTERS_EXT : IB_GSI_PORT_COUNTERS,
+                         .done = on_cleared_reading};
 
     if (!went_well(query, answer))
         return;
-    helper->commands.sets++;
+    helper->commands.has_set = true;
     target->sum.present = 0;
     if (target->abilities.wide_errors && query->attribute == IB_GSI_PORT_COUNTERS) {
         memset(helper->commands.data, 0, sizeof helper->commands.data);
@@ -140,55 +148,43 @@ static void on_outcome(const struct query *query, enum answer answer, uint8_t *d
                                             : "the port is enabled, and its link is not up yet");
 }
 
-static void on_port_set(const struct query *query, enum answer answer, uint8_t *data);
-
-/* The rest of PortInfo is written back as it was read, or as "no change" where a field has such a value. */
-static void set_port(struct helper *helper, bool disable)
-{
-    static const enum MAD_FIELDS unchanged[] = {IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_SPEED_ENABLED_F,
-                                                IB_PORT_LINK_SPEED_EXT_ENABLED_F, IB_PORT_LINK_DOWN_DEF_F};
-    uint8_t *data = helper->commands.data;
-
-    for (size_t i = 0; i < COUNT_OF(unchanged); i++)
-        mad_set_field(data, 0, unchanged[i], 0);
-    mad_set_field(data, 0, IB_PORT_STATE_F, disable ? STATE_DOWN : STATE_UNCHANGED);
-    mad_set_field(data, 0, IB_PORT_PHYS_STATE_F, disable ? PHYSICAL_DISABLED : PHYSICAL_POLLING);
-    /* The next command's checks must not count on this link. */
-    if (disable) {
-        helper->commands.port->facts.state = LINK_DOWN;
-        if (topology_linked(helper->commands.port))
-            helper->commands.port->peer->facts.state = LINK_DOWN;
-        helper->patrol.routes_stale = true;
-    }
-    ask(helper, (struct query){.attribute = IB_ATTR_PORT_INFO, .set = data, .done = on_port_set});
-}
-
 static void on_port_set(const struct query *query, enum answer answer, uint8_t *data UNUSED)
 {
     struct helper *helper = query->context;
 
     if (!went_well(query, answer))
         return;
-    if (++helper->commands.sets == 1 && current(helper)->operation == OPERATION_RESET)
-        set_port(helper, false);
-    else
-        ask(helper, (struct query){.attribute = IB_ATTR_PORT_INFO, .done = on_outcome});
+    helper->commands.has_set = true;
+    ask(helper, (struct query){.attribute = IB_ATTR_PORT_INFO, .done = on_outcome});
 }
 
+/* Polling both enables a port and retrains one that is up. */
 static void on_port_read(const struct query *query, enum answer answer, uint8_t *data)
 {
     struct helper *helper = query->context;
-    bool enable = current(helper)->operation == OPERATION_ENABLE;
+    struct fabric_port *port = query->port;
+    enum port_operation operation = current(helper)->operation;
 
     if (!went_well(query, answer))
         return;
-    /* Setting a port that is up to Polling would take its link down. */
-    if (enable && mad_get_field(data, 0, IB_PORT_PHYS_STATE_F) != PHYSICAL_DISABLED) {
+    if (operation == OPERATION_ENABLE && mad_get_field(data, 0, IB_PORT_PHYS_STATE_F) != PHYSICAL_DISABLED) {
         finish(helper, true, "the port was already enabled");
         return;
     }
-    memcpy(helper->commands.data, data, sizeof helper->commands.data);
-    set_port(helper, !enable);
+    /* The next command's checks must not count on this link. */
+    if (operation != OPERATION_ENABLE) {
+        port->facts.state = LINK_DOWN;
+        if (topology_linked(port))
+            port->peer->facts.state = LINK_DOWN;
+        helper->patrol.routes_stale = true;
+    }
+
+    uint8_t *set = memcpy(helper->commands.data, data, sizeof helper->commands.data);
+    uint32_t modifier = edit_port_info(set, port->number, &port_state(management_port(port))->abilities,
+                                       operation == OPERATION_DISABLE ? PHYSICAL_DISABLED : PHYSICAL_POLLING);
+
+    ask(helper,
+        (struct query){.attribute = IB_ATTR_PORT_INFO, .select = modifier, .set = set, .done = on_port_set});
 }
 
 static void read_port(struct helper *helper)
@@ -214,6 +210,7 @@ static void check_far_end(struct helper *helper)
                           .context = helper};
 
     query.route.ports[++query.route.hops] = helper->commands.port->number;
+    address_smp(helper, &query, helper->commands.port, true);
     pipeline_add(&helper->pipeline, &query);
 }
 
@@ -224,10 +221,7 @@ static void on_identity(const struct query *query, enum answer answer, uint8_t *
 
     if (!went_well(query, answer))
         return;
-
-    struct node_info info = decode_node_info(data);
-
-    if (info.guid != holder->device->guid || (holder->number && info.local_port != holder->number))
+    if (!is_identity_of(holder, data))
         finish(helper, false, "another device now answers at its address; nothing was changed");
     else if (current(helper)->operation == OPERATION_CLEAR)
         clear_counters(helper);
@@ -240,6 +234,7 @@ static void on_identity(const struct query *query, enum answer answer, uint8_t *
 static bool may_cut(struct helper *helper, struct fabric_port *port, struct error *error)
 {
     struct vec ports = {0}, masters = {0}, cut_off = {0};
+    const struct fabric_device *stranded;
 
     vec_push(&ports, port);
     vec_each (struct manager *, manager, &helper->poll.managers) {
@@ -247,8 +242,10 @@ static bool may_cut(struct helper *helper, struct fabric_port *port, struct erro
             vec_push(&masters, manager->port);
     }
 
-    bool allowed = topology_may_cut(&helper->topology, &ports, &masters, &cut_off, error);
+    bool allowed = topology_may_cut(&helper->topology, &ports, &masters, &cut_off, &stranded, error);
 
+    if (stranded)
+        error_set(error, "it is the last uplink of the switch " P_GUID, units_guid(stranded->guid).text);
     vec_free(&ports);
     vec_free(&masters);
     vec_free(&cut_off);
@@ -314,7 +311,7 @@ static bool start(struct helper *helper, struct error *error)
 
     if (helper->settings.read_only || helper->system_is_read_only())
         return error_set(error, "fabtop is read-only on the helper's host");
-    if (!port || !port->peer)
+    if (!port || !topology_cabled(port))
         return error_set(error, "no such port is known");
     if (port->peer != topology_port(&helper->topology, command->peer_guid, command->peer_port))
         return error_set(error, "the port has been cabled to another device; nothing was changed");
@@ -331,11 +328,11 @@ void commands_step(struct helper *helper)
     struct commands *commands = &helper->commands;
     struct error error;
 
-    /* The checks need the true topology, and a visit in progress relies on the cables staying as they are. */
-    while (commands->queue.count && !commands->running && helper->poll.asked && !helper->patrol.device) {
+    /* The checks need the true topology, which a visit in progress may be about to change. */
+    while (commands->queue.count && !commands->running && helper->poll.asked && !helper->patrol.prompt) {
         commands->running = true;
         commands->port = NULL;
-        commands->sets = 0;
+        commands->has_set = false;
         if (!start(helper, &error))
             finish(helper, false, error.text);
     }

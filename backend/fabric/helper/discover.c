@@ -10,8 +10,10 @@ static void import_port(struct fabric_port *port, ibnd_port_t *found)
     struct fabric_port *holder = management_port(port);
     struct port_state *state = port_state(port);
 
-    if (holder == port)
+    if (holder == port) {
         state->abilities = decode_port_abilities(found->info);
+        state->guid = found->guid;
+    }
     port->facts = decode_port_info(found->info, &port_state(holder)->abilities);
     port->facts.lid = holder->facts.lid;
     if (may_be_fdr10(port->device, &port->facts))
@@ -71,11 +73,12 @@ static void hurry_gaps(struct helper *helper, struct fabric_device *device)
 
 bool local_discover(struct helper *helper, const struct local_port *port)
 {
+    uint64_t own_key = m_keys_key(&helper->m_keys, port->port_guid);
     struct ibnd_config config = {.max_smps = SMP_LIMIT,
                                  .timeout_ms = helper->settings.timeout_ms,
                                  .retries = helper->settings.retries,
                                  .flags = IBND_CONFIG_MLX_EPI,
-                                 .mkey = helper->settings.m_key};
+                                 .mkey = helper->settings.m_key ? helper->settings.m_key : own_key};
     struct local_port from = *port;
     ibnd_fabric_t *fabric = ibnd_discover_fabric(from.ca, (int)from.number, NULL, &config);
 
@@ -89,9 +92,10 @@ bool local_discover(struct helper *helper, const struct local_port *port)
     if (!helper_check_size(helper))
         return false;
     if (!(helper->topology.root = topology_port(&helper->topology, port->guid, port->number)))
-        return helper_fail(&helper->failure,
-                           "Try ibnetdiscover. If the subnet has an M_Key, set m_key in the config.",
-                           "discovery from %s port %u found nothing", port->ca, port->number);
+        return helper_fail(
+            &helper->failure,
+            "Try ibnetdiscover. If the subnet has an M_Key, set m_key or guid2mkey in the config.",
+            "discovery from %s port %u found nothing", port->ca, port->number);
     helper->patrol.surveyed = true;
     vec_each (struct fabric_device *, device, &helper->topology.devices)
         hurry_gaps(helper, device);

@@ -10,6 +10,7 @@ enum {
     BATCH = 64,
     RECEIVE_WAIT_MS = 5,
     ALIVE_US = 250000,
+    REFRESH_US = 10 * SECOND_US,
 };
 
 struct device_state *device_state(struct fabric_device *device)
@@ -50,6 +51,61 @@ bool route_to(const struct topology *topology, const struct fabric_port *port, s
     if (last)
         route->ports[++route->hops] = last->number;
     return true;
+}
+
+/* Until NodeInfo has told, the node's GUID will do for a switch and for ConnectX-4 and later. Older cards add
+ * the port's number. */
+static uint64_t port_guid(const struct helper *helper, const struct fabric_port *port)
+{
+    const struct fabric_port *holder = management_port(port);
+    uint64_t guid = port->device->guid;
+
+    if (port_state(holder)->guid)
+        return port_state(holder)->guid;
+    return m_keys_key(&helper->m_keys, guid) ? guid : guid + holder->number;
+}
+
+void address_smp(const struct helper *helper, struct query *query, const struct fabric_port *port,
+                 bool beyond)
+{
+    const struct fabric_port *responder = !beyond ? port : topology_linked(port) ? port->peer : NULL;
+    uint64_t keys[] = {
+        responder ? m_keys_key(&helper->m_keys, port_guid(helper, responder)) : 0,
+        beyond ? m_keys_key(&helper->m_keys,
+                            m_keys_neighbour(&helper->m_keys, port_guid(helper, port), port->number))
+               : 0,
+        helper->settings.m_key,
+    };
+
+    query->pace = responder ? &device_state(responder->device)->pace : NULL;
+    query->m_keys[0] = query->m_keys[1] = 0;
+    /* The cable may have been moved, or the file be out of date, so the next best key is tried too. */
+    for (size_t i = COUNT_OF(keys); i-- > 0;) {
+        if (keys[i] && keys[i] != query->m_keys[0]) {
+            query->m_keys[1] = query->m_keys[0] ? query->m_keys[0] : keys[i];
+            query->m_keys[0] = keys[i];
+        }
+    }
+}
+
+const struct fabric_port *first_plane(const struct fabric_port *holder)
+{
+    for (const struct fabric_port *port = holder->device->ports + 1; port < holder; port++) {
+        if (port->facts.lid == holder->facts.lid && port->facts.state == LINK_ACTIVE)
+            return port;
+    }
+    return holder;
+}
+
+/* Any plane may answer for the others. */
+bool is_identity_of(const struct fabric_port *holder, uint8_t *node_info)
+{
+    const struct fabric_device *device = holder->device;
+    struct node_info info = decode_node_info(node_info);
+
+    return info.guid == device->guid &&
+           (!holder->number || (info.local_port && info.local_port <= device->port_count &&
+                                device->ports[info.local_port].facts.lid == holder->facts.lid));
 }
 
 bool helper_fail(struct failure *failure, const char *fix, const char *format, ...)
@@ -163,6 +219,14 @@ static uint64_t start_work(struct helper *helper)
 
     if (is_abandoned(helper))
         return next_us;
+    if (now_us >= helper->next_refresh_us) {
+        struct mad_transport *transport = helper->pipeline.transport;
+
+        helper->next_refresh_us = now_us + REFRESH_US;
+        helper->limited_member = !transport->join_default_partition(transport);
+        m_keys_refresh(&helper->m_keys);
+    }
+    helper->pipeline.all_patient = !helper->patrol.surveyed;
     commands_step(helper);
     next_us = earlier(next_us, patrol_step(helper));
     next_us = earlier(next_us, poll_step(helper));
@@ -202,6 +266,8 @@ void helper_free(struct helper *helper)
     if (helper->started)
         pipeline_drain(&helper->pipeline);
     sweep_free(&helper->sweep);
+    m_keys_free(&helper->m_keys);
+    vec_free_all(&helper->patrol.visits);
     vec_free_all(&helper->poll.managers);
     vec_free_all(&helper->commands.queue);
     topology_free(&helper->topology);

@@ -1,20 +1,39 @@
-/* The helper's work, apart from its pipes and libibumad. Five activities share one pipeline and one topology:
- * the sweep reads counters, probes ask whether the silent are back, the patrol keeps the topology true, the
- * poll asks the subnet managers, and commands change ports. Each has a step function that starts whatever is
- * due and never waits. */
+/* The state of fabtop-fabric, and its work apart from pipes and libibumad. Five activities share one pipeline
+ * of MADs and one topology:
+ *
+ *   sweep.c      reads every port's counters
+ *   silent.c     asks devices that stopped answering whether they are back
+ *   patrol.c     checks link states and cables
+ *   managers.c   asks the subnet managers which is the master
+ *   commands.c   disables, enables, resets and clears ports
+ *
+ * Each has a step function that starts whatever is due and never waits. */
 #pragma once
 
 #include "fabric/helper/attributes.h"
+#include "fabric/helper/m_keys.h"
 #include "fabric/helper/pipeline.h"
 
 enum {
-    SECOND_US = 1000000
+    SECOND_US = 1000000,
+    /* How often links and managers are looked at. With the default delay, a change then shows within 6 s. */
+    CHECK_PERIOD_US = 3800000,
 };
 
 /* Why the helper cannot go on. */
 struct failure {
     struct error problem;
     const char *fix;
+};
+
+enum target_stage {
+    /* Nothing is under way, and its last reading, if any, has been taken. */
+    TARGET_RESTING,
+    TARGET_PROMPT,
+    /* It is slow, or has missed a try. A sweep waits for it only briefly. */
+    TARGET_LATE,
+    /* Its reading waits for the end of a sweep. */
+    TARGET_READ,
 };
 
 /* One performance agent: a switch, or a port of anything else. */
@@ -29,12 +48,16 @@ struct target {
     /* A silent target is left out of sweeps, and asked now and then whether it is back. */
     bool silent, probing;
     uint64_t next_probe_us, backoff_us;
+    unsigned probes;
 
     /* The error counters summed over all ports, as they stood before each port was last read. */
     struct reading sum, fresh_sum;
 
-    /* Of the sweep in progress. */
+    /* Of the reading in progress, which may outlast the sweep that began it. */
     bool in_sweep, answered, failed, confirmed, incomplete;
+    enum target_stage stage;
+    /* The sweep in which it turned late. */
+    unsigned late_in;
     unsigned pending, timeouts_in_a_row;
 };
 
@@ -49,12 +72,18 @@ struct port_state {
     struct port_abilities abilities;
     struct port_facts arriving;
     bool checked, urgent, suspect;
+    /* A query of its PortInfo, or of the far end of its cable, is under way. */
+    bool asking, asking_far_end;
+    /* From NodeInfo, or 0. Only one port of a switch, 0, has one. */
+    uint64_t guid;
 
     /* The sweep's. Only one port of a switch, 0, uses its target. */
     struct target *target;
     struct reading last, fresh;
     uint64_t data_us;
     enum fec_mode fec;
+    /* One form of its error counters never came, so the other proves nothing. */
+    bool half_read;
 
     /* As the console last heard of it. */
     struct port_facts told_facts;
@@ -64,6 +93,10 @@ struct port_state {
 
 struct device_state {
     bool was_reachable, urgent;
+    /* A visit is making sure that its route leads here. */
+    bool identifying;
+    /* Of its subnet management agent. */
+    struct pace pace;
     unsigned urgent_visits;
     struct port_state ports[];
 };
@@ -75,25 +108,50 @@ struct patrol {
     size_t remembered;
     bool routes_stale, has_urgent;
     unsigned pass;
-    bool thorough;
+    /* Cables, names and unused ports are checked in one pass of so many. While a manager's activity hints at
+     * a change, which is up to the pass `hinted_until`, the second number holds. */
+    unsigned thorough_every, hinted_every, hinted_until;
+    /* What a manager sends to look over the whole fabric is more than this. */
+    uint64_t heavy_sweep_smps;
     uint64_t pass_start_us, period_us;
     /* The next device of the pass, and how many of those that it visits lie before that. */
     size_t cursor, visited, visit_count;
 
-    /* The visit in progress. */
+    /* Of struct visit: all that are under way. The next waits only for `prompt`, which has met no delay. */
+    struct vec visits;
+    struct visit *prompt;
+};
+
+/* Each includes those before it. */
+enum visit_depth {
+    VISIT_URGENT,
+    /* Links whose loss no sweep would show, and those that are not Active. */
+    VISIT_QUICK,
+    /* Links to hosts. */
+    VISIT_LINKS,
+    /* Every port, and who is at the far end of each cable. */
+    VISIT_THOROUGH,
+};
+
+struct visit {
+    struct helper *helper;
     struct fabric_device *device;
     struct route route;
-    bool whole;
+    enum visit_depth depth;
     unsigned pending;
+    /* The links on its route have been called into doubt. */
+    bool doubted;
 };
 
 struct sweep {
     bool wanted, running;
-    unsigned number, pending;
+    unsigned number;
+    /* The targets that are prompt, and those that turned late in this sweep and still are. */
+    unsigned prompt, late;
     bool economy;
     /* Something fell silent or moved, so that any LID may have changed hands. */
     bool doubts;
-    uint64_t wanted_us, start_us, read_us, mads;
+    uint64_t wanted_us, start_us, late_us, read_us, mads;
     /* The ports that hold a target. */
     struct vec holders;
 };
@@ -108,8 +166,11 @@ struct silent {
 struct manager {
     struct fabric_port *port;
     uint8_t state, priority;
-    unsigned misses;
-    bool listed;
+    /* Its count of SMPs sent, if `counted`. */
+    uint32_t activity;
+    /* When it first failed to answer; 0 while it answers. */
+    uint64_t silent_since_us;
+    bool listed, counted;
 };
 
 struct poll {
@@ -127,8 +188,8 @@ struct commands {
     struct fabric_port *port;
     struct route route;
     uint8_t data[64];
-    /* How many Sets have been answered. */
-    unsigned sets;
+    /* A Set has been answered. */
+    bool has_set;
 };
 
 struct helper {
@@ -140,6 +201,11 @@ struct helper {
     struct silent silent;
     struct poll poll;
     struct commands commands;
+    struct m_keys m_keys;
+    /* The local port is no full member of the default partition, so other limited members cannot answer. */
+    bool limited_member;
+    /* When to look at that, and at the keys, again. */
+    uint64_t next_refresh_us;
     /* Asked before each command. */
     bool (*system_is_read_only)(void);
 
@@ -172,6 +238,14 @@ struct port_state *port_state(const struct fabric_port *port);
 struct fabric_port *management_port(const struct fabric_port *port);
 /* The route that arrives at this port's device, and at the port itself unless that is a switch's. */
 bool route_to(const struct topology *topology, const struct fabric_port *port, struct route *route);
+/* Gives an SMP the keys and the pace of its responder: the port's device, or with `beyond` whatever is at the
+ * far end of the port's cable. */
+void address_smp(const struct helper *helper, struct query *query, const struct fabric_port *port,
+                 bool beyond);
+/* The planes of an XDR card's port are ports that share one LID. Gives the first of them, else the holder. */
+const struct fabric_port *first_plane(const struct fabric_port *holder);
+/* Whether this NodeInfo, asked for at the holder's LID, is its own. */
+bool is_identity_of(const struct fabric_port *holder, uint8_t *node_info);
 
 /* patrol.c and visit.c */
 
@@ -186,8 +260,11 @@ void patrol_hurry(struct helper *helper, struct fabric_port *port);
 bool patrol_has_urgent_work(const struct helper *helper);
 /* Brings the routes up to date. */
 void patrol_reroute(struct helper *helper);
-/* Checks the urgent ports of a device, or all of them. */
-void visit_start(struct helper *helper, struct fabric_device *device, bool whole);
+/* A subnet manager has sent this many SMPs since it was last asked. */
+void patrol_note_activity(struct helper *helper, uint32_t smps);
+/* Whether a visit of that depth reads the port's PortInfo. */
+bool visit_reads(const struct helper *helper, const struct fabric_port *port, enum visit_depth depth);
+void visit_start(struct helper *helper, struct fabric_device *device, enum visit_depth depth);
 
 /* forget.c */
 
@@ -211,6 +288,8 @@ void target_start_afresh(struct target *target, uint16_t lid);
 /* Reads a target's counters, then calls sweep_target_read. */
 void readings_start(struct helper *helper, struct fabric_port *holder);
 void sweep_target_read(struct helper *helper, struct fabric_port *holder);
+/* Adds a query about `query.port` to its target's reading. */
+void sweep_ask(struct helper *helper, struct query query);
 
 /* silent.c */
 

@@ -2,12 +2,14 @@
 #include "base/config.h"
 #include "base/file.h"
 #include "base/frame.h"
+#include "base/text.h"
 #include "fabric/helper/local.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -37,6 +39,24 @@ static bool system_is_read_only(void)
 
     config_free(config);
     return read_only;
+}
+
+/* Likewise, whoever comes through sudo may not have it open a file of their choice. */
+static bool load_m_keys(struct helper *helper)
+{
+    const char *path = helper->settings.guid2mkey, *caller = getenv("SUDO_UID");
+    struct config *config = config_new();
+    struct error error;
+    bool allowed = !*path || !caller || text_equal(caller, "0") ||
+                   (config_load(config, "/dev/null", &error) && text_equal(config->guid2mkey, path));
+
+    config_free(config);
+    if (!allowed)
+        return helper_fail(&helper->failure, "Set guid2mkey in /etc/fabtop.conf on the helper's host.",
+                           "under sudo the helper reads only the guid2mkey that the system's config names");
+    return m_keys_load(&helper->m_keys, path, &error) ||
+           helper_fail(&helper->failure, "Set guid2mkey to the file of that name in OpenSM's cache folder.",
+                       "%s", error.text);
 }
 
 static void flush(struct helper *helper, struct pipes *pipes)
@@ -81,7 +101,7 @@ static struct mad_transport *attach(struct helper *helper, struct pipes *pipes)
     struct local_port port;
 
     feed_watchdog(helper, 1);
-    if (!local_find(&helper->settings, &port, &helper->failure))
+    if (!load_m_keys(helper) || !local_find(&helper->settings, &port, &helper->failure))
         return NULL;
     if (!helper_adopt_topology(helper, port.guid, port.number)) {
         report_signal(helper, FABRIC_DISCOVERING);
@@ -90,6 +110,7 @@ static struct mad_transport *attach(struct helper *helper, struct pipes *pipes)
         if (!local_discover(helper, &port))
             return NULL;
     }
+    port_state(management_port(helper->topology.root))->guid = port.port_guid;
     return local_open(&port, &helper->failure);
 }
 
@@ -97,7 +118,7 @@ static void serve(struct helper *helper, struct pipes *pipes)
 {
     uint64_t fed_us = 0, listened_us = 0;
 
-    /* A command is seen through even if the console goes: half a reset would leave the port disabled. */
+    /* A command is seen through even if the console goes, so that its Set is not left in doubt. */
     while (goes_on(helper, pipes) || (helper->commands.running && !helper->pipeline.broken)) {
         unsigned idle_ms = helper_step(helper);
         uint64_t now_us = helper->pipeline.now_us;

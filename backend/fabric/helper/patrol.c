@@ -1,18 +1,22 @@
 /* Decides which switch to visit when. Counters do not show every change of a link, and the subnet manager
  * clears a switch's own change flag, so the patrol goes round all switches at an even pace. Whatever looks
- * wrong meanwhile is visited first. */
+ * wrong meanwhile is visited first.
+ *
+ * Each pass reads one end of every link between switches. Links to hosts, whose loss a sweep shows, have
+ * their turn more rarely. What is left of the budget of SMPs pays for thorough visits. */
 #include "fabric/helper/helper.h"
 
 enum {
-    /* With the default delay, a change shows within ten seconds. */
-    LONGEST_PERIOD_US = 6 * SECOND_US,
-    SMP_SPACING_US = 1000,
-    /* Where checking every cable's far end would not fit the period, only one pass in so many does. */
-    THOROUGH_EVERY = 5,
-    THOROUGH_SMP_LIMIT = 7200,
+    HOST_LINKS_EVERY = 4,
+    THOROUGH_EVERY_AT_MOST = 300,
+    /* What a hint may add to each pass. */
+    HINTED_SMPS = 2000,
     /* In one pass: two devices with one GUID would otherwise be chased for ever. */
     URGENT_VISIT_LIMIT = 8,
 };
+
+/* For each link of an idle fabric. */
+static const double SMPS_PER_SECOND = 0.27;
 
 static bool is_visited(const struct helper *helper, const struct fabric_device *device)
 {
@@ -42,14 +46,15 @@ void patrol_suspect_links(struct helper *helper, struct fabric_port *holder)
 {
     holder_each_port(port, holder)
     {
-        if (port->peer)
+        if (topology_cabled(port))
             patrol_suspect(helper, port);
     }
 }
 
 bool patrol_has_urgent_work(const struct helper *helper)
 {
-    return helper->patrol.has_urgent || (helper->patrol.device && !helper->patrol.whole);
+    return helper->patrol.has_urgent ||
+           (helper->patrol.prompt && helper->patrol.prompt->depth == VISIT_URGENT);
 }
 
 void patrol_reroute(struct helper *helper)
@@ -82,7 +87,7 @@ static struct fabric_device *next_urgent(struct helper *helper)
     vec_each (struct fabric_device *, device, &helper->topology.reached) {
         struct device_state *state = device_state(device);
 
-        if (state->urgent && state->urgent_visits < URGENT_VISIT_LIMIT) {
+        if (state->urgent && !state->identifying && state->urgent_visits < URGENT_VISIT_LIMIT) {
             state->urgent_visits++;
             return device;
         }
@@ -91,34 +96,77 @@ static struct fabric_device *next_urgent(struct helper *helper)
     return NULL;
 }
 
-static uint64_t period_for(const struct helper *helper, uint64_t smps)
+/* A manager looks over the whole fabric when a link comes up or is moved, which no quick visit might show. */
+void patrol_note_activity(struct helper *helper, uint32_t smps)
 {
-    uint64_t delay_us = helper->settings.delay_ms * UINT64_C(1000), period_us = smps * SMP_SPACING_US;
+    struct patrol *patrol = &helper->patrol;
 
-    if (period_us < delay_us)
-        period_us = delay_us;
-    if (period_us > LONGEST_PERIOD_US)
-        period_us = LONGEST_PERIOD_US;
-    return period_us > delay_us / 2 ? period_us : delay_us / 2;
+    if (smps >= patrol->heavy_sweep_smps)
+        patrol->hinted_until = patrol->pass + patrol->hinted_every;
+}
+
+static void budget_passes(struct helper *helper)
+{
+    struct patrol *patrol = &helper->patrol;
+    double links = 0, each_pass = (double)helper->poll.managers.count, thorough = 0;
+
+    vec_each (struct fabric_device *, device, &helper->topology.devices) {
+        bool on_duty = false;
+
+        if (!is_visited(helper, device))
+            continue;
+        thorough += 3 + device->port_count;
+        device_each_port(port, device)
+        {
+            bool quick = visit_reads(helper, port, VISIT_QUICK),
+                 of_link = visit_reads(helper, port, VISIT_LINKS);
+
+            on_duty |= of_link;
+            links += of_link;
+            each_pass += quick ? 1 : of_link ? 1.0 / HOST_LINKS_EVERY : 0;
+            thorough += quick ? 1 : of_link ? 3 : 0;
+        }
+        each_pass += on_duty;
+    }
+
+    double spare = SMPS_PER_SECOND * links * CHECK_PERIOD_US / SECOND_US - each_pass;
+
+    patrol->thorough_every =
+        spare * THOROUGH_EVERY_AT_MOST > thorough ? 1 + (unsigned)(thorough / spare) : THOROUGH_EVERY_AT_MOST;
+    patrol->hinted_every = 1 + (unsigned)(thorough / HINTED_SMPS);
+    patrol->heavy_sweep_smps = (uint64_t)links + helper->topology.devices.count;
 }
 
 static void begin_pass(struct helper *helper)
 {
     struct patrol *patrol = &helper->patrol;
-    uint64_t smps = 0;
 
     patrol->cursor = patrol->visited = patrol->visit_count = 0;
     vec_each (struct fabric_device *, device, &helper->topology.devices) {
-        bool visited = is_visited(helper, device);
-
         device_state(device)->urgent_visits = 0;
-        patrol->visit_count += visited;
-        smps += visited ? 3 + device->port_count * 3 / 2 : 3;
+        patrol->visit_count += is_visited(helper, device);
     }
     patrol->pass++;
-    patrol->thorough = !patrol->surveyed || smps <= THOROUGH_SMP_LIMIT || patrol->pass % THOROUGH_EVERY == 0;
-    patrol->period_us = patrol->surveyed ? period_for(helper, smps) : 0;
+    budget_passes(helper);
+    patrol->period_us = patrol->surveyed ? CHECK_PERIOD_US : 0;
     patrol->pass_start_us = helper->pipeline.now_us;
+}
+
+/* Devices have their turns in different passes, which keeps the load even. */
+static void visit_in_turn(struct helper *helper, struct fabric_device *device)
+{
+    const struct patrol *patrol = &helper->patrol;
+    size_t turn = patrol->pass + patrol->visited;
+    bool hinted = patrol->pass <= patrol->hinted_until && turn % patrol->hinted_every == 0;
+    enum visit_depth depth = !patrol->surveyed || hinted || turn % patrol->thorough_every == 0
+                                 ? VISIT_THOROUGH
+                             : turn % HOST_LINKS_EVERY == 0 ? VISIT_LINKS
+                                                            : VISIT_QUICK;
+    bool has_work = depth == VISIT_THOROUGH;
+
+    device_each_port(port, device) has_work = has_work || visit_reads(helper, port, depth);
+    if (has_work && device->reachable && !device_state(device)->identifying)
+        visit_start(helper, device, depth);
 }
 
 /* NULL at the end of the pass. */
@@ -139,7 +187,7 @@ uint64_t patrol_step(struct helper *helper)
 {
     struct patrol *patrol = &helper->patrol;
 
-    while (!patrol->device) {
+    while (!patrol->prompt) {
         patrol_reroute(helper);
         if (!patrol->pass)
             begin_pass(helper);
@@ -147,10 +195,12 @@ uint64_t patrol_step(struct helper *helper)
         struct fabric_device *device = next_urgent(helper);
 
         if (device) {
-            visit_start(helper, device, false);
-            break;
+            visit_start(helper, device, VISIT_URGENT);
+            continue;
         }
         if (!(device = next_in_pass(helper))) {
+            if (!patrol->surveyed && patrol->visits.count)
+                break;
             forget_strangers(helper);
             patrol->surveyed = true;
             begin_pass(helper);
@@ -162,10 +212,9 @@ uint64_t patrol_step(struct helper *helper)
 
         if (helper->pipeline.now_us < due_us)
             return due_us;
+        visit_in_turn(helper, device);
         patrol->cursor++;
         patrol->visited += patrol->visited + 1 < patrol->visit_count;
-        if (device->reachable)
-            visit_start(helper, device, true);
     }
     return UINT64_MAX;
 }

@@ -44,16 +44,55 @@ static struct query_list *list_for(struct pipeline *pipeline, const struct query
     return query->urgent ? &pipeline->urgent_smps : &pipeline->smps;
 }
 
+static void endpoints_append(struct endpoint_list *list, struct endpoint *endpoint)
+{
+    endpoint->ready = true;
+    endpoint->next_ready = NULL;
+    *(list->first ? &list->last->next_ready : &list->first) = endpoint;
+    list->last = endpoint;
+}
+
+static struct endpoint *endpoints_take(struct endpoint_list *list)
+{
+    struct endpoint *endpoint = list->first;
+
+    if (endpoint) {
+        list->first = endpoint->next_ready;
+        endpoint->ready = false;
+    }
+    return endpoint;
+}
+
 /* Endpoints take turns, so that a slow or dead one holds up only itself. */
 static void offer_turn(struct pipeline *pipeline, struct endpoint *endpoint)
 {
-    if (!endpoint || endpoint->ready || !endpoint->waiting.first ||
-        endpoint->in_flight >= pipeline->settings->per_device)
-        return;
-    endpoint->ready = true;
-    endpoint->next_ready = NULL;
-    *(pipeline->first_ready ? &pipeline->last_ready->next_ready : &pipeline->first_ready) = endpoint;
-    pipeline->last_ready = endpoint;
+    if (endpoint && !endpoint->ready && endpoint->waiting.first &&
+        endpoint->in_flight < pipeline->settings->per_device)
+        endpoints_append(&pipeline->ready, endpoint);
+}
+
+static unsigned next_wait_ms(const struct pipeline *pipeline, const struct query *query)
+{
+    const struct pace *pace = query->endpoint ? &query->endpoint->pace : query->pace;
+    unsigned first_ms = query->timeout_ms ? query->timeout_ms : pipeline->settings->timeout_ms;
+    unsigned longest_ms = first_ms > PATIENT_TIMEOUT_MS ? first_ms : PATIENT_TIMEOUT_MS;
+
+    if (pace && 2 * pace->slow_ms > first_ms)
+        first_ms = 2 * pace->slow_ms;
+
+    uint64_t wait_ms = (uint64_t)first_ms << query->misses;
+
+    return wait_ms > longest_ms || (query->misses && query->tries == 1) ? longest_ms : (unsigned)wait_ms;
+}
+
+bool pipeline_is_patient(const struct pipeline *pipeline, const struct query *query)
+{
+    return next_wait_ms(pipeline, query) > 2 * pipeline->settings->timeout_ms;
+}
+
+bool pipeline_has_patience(const struct pipeline *pipeline)
+{
+    return !pipeline->patient_smps.first && !pipeline->patient_smps_in_flight;
 }
 
 void endpoint_aim(struct endpoint *endpoint, uint16_t lid)
@@ -68,10 +107,8 @@ void pipeline_add(struct pipeline *pipeline, const struct query *query)
     *copy = *query;
     if (!copy->tries)
         copy->tries = pipeline->settings->retries + 1;
-    if (!copy->timeout_ms)
-        copy->timeout_ms = pipeline->settings->timeout_ms;
-    if (copy->endpoint && copy->endpoint->slow && copy->timeout_ms < PATIENT_TIMEOUT_MS)
-        copy->timeout_ms = PATIENT_TIMEOUT_MS;
+    if (copy->endpoint)
+        copy->pace = &copy->endpoint->pace;
     list_append(list_for(pipeline, copy), copy);
     offer_turn(pipeline, copy->endpoint);
 }
@@ -81,7 +118,7 @@ static unsigned class_of(const struct query *query)
     return query->endpoint ? IB_PERFORMANCE_CLASS : query->lid ? IB_SMI_CLASS : IB_SMI_DIRECT_CLASS;
 }
 
-static void encode(const struct pipeline *pipeline, const struct query *query, uint8_t mad[MAD_BYTES])
+static void encode(const struct query *query, uint8_t mad[MAD_BYTES])
 {
     ib_dr_path_t path = {.cnt = query->route.hops};
     uint8_t data[IB_SMP_DATA_SIZE] = {0};
@@ -91,7 +128,7 @@ static void encode(const struct pipeline *pipeline, const struct query *query, u
         .attr = {.id = query->attribute, .mod = query->endpoint ? 0 : query->select},
         .dataoffs = IB_SMP_DATA_OFFS,
         .datasz = sizeof data,
-        .mkey = query->endpoint ? 0 : pipeline->settings->m_key,
+        .mkey = query->m_keys[query->misses % 2],
         .trid = query->tid,
     };
 
@@ -117,48 +154,48 @@ static void send_query(struct pipeline *pipeline, struct query *query)
     pipeline->slots[query->tid % SLOT_COUNT] = query;
     pipeline->in_flight++;
     ++*(query->endpoint ? &query->endpoint->in_flight : &pipeline->smps_in_flight);
+    query->patient = pipeline_is_patient(pipeline, query);
+    *(query->endpoint ? &pipeline->patient_in_flight : &pipeline->patient_smps_in_flight) += query->patient;
     if (query->tally)
         ++*query->tally;
     query->sent_us = pipeline->now_us;
+    query->wait_ms = next_wait_ms(pipeline, query);
 
-    encode(pipeline, query, mad);
+    encode(query, mad);
     if (!pipeline->transport->send(pipeline->transport, query->endpoint ? &query->endpoint->address : &smp,
-                                   mad, query->timeout_ms))
+                                   mad, query->wait_ms))
         pipeline->broken = true;
 }
 
-static struct query *next_query(struct pipeline *pipeline)
-{
-    if (pipeline->smps_in_flight < SMP_LIMIT && (pipeline->urgent_smps.first || pipeline->smps.first))
-        return list_take(pipeline->urgent_smps.first ? &pipeline->urgent_smps : &pipeline->smps);
-    while (pipeline->first_ready) {
-        struct endpoint *endpoint = pipeline->first_ready;
-
-        pipeline->first_ready = endpoint->next_ready;
-        endpoint->ready = false;
-        if (endpoint->waiting.first)
-            return list_take(&endpoint->waiting);
-    }
-    return NULL;
-}
-
-static void fill(struct pipeline *pipeline)
+static struct query *next_smp(struct pipeline *pipeline)
 {
     struct query *query;
 
-    while (!pipeline->broken && pipeline->in_flight < pipeline->settings->in_flight &&
-           (query = next_query(pipeline))) {
-        send_query(pipeline, query);
-        offer_turn(pipeline, query->endpoint);
+    if (pipeline->smps_in_flight >= SMP_LIMIT)
+        return NULL;
+    while ((query = list_take(pipeline->urgent_smps.first ? &pipeline->urgent_smps : &pipeline->smps))) {
+        if (!pipeline_is_patient(pipeline, query))
+            return query;
+        (query->urgent || query->misses ? list_prepend : list_append)(&pipeline->patient_smps, query);
     }
+    return pipeline->all_patient || !pipeline->patient_smps_in_flight ? list_take(&pipeline->patient_smps)
+                                                                      : NULL;
 }
 
-static void release_slot(struct pipeline *pipeline, const struct query *query)
+static struct query *next_counter_query(struct pipeline *pipeline)
 {
-    pipeline->slots[query->tid % SLOT_COUNT] = NULL;
-    pipeline->in_flight--;
-    --*(query->endpoint ? &query->endpoint->in_flight : &pipeline->smps_in_flight);
-    offer_turn(pipeline, query->endpoint);
+    bool has_patience = pipeline->patient_in_flight < pipeline->settings->in_flight / 2;
+    struct endpoint *endpoint;
+
+    while ((endpoint = endpoints_take(has_patience && pipeline->patient_ready.first ? &pipeline->patient_ready
+                                                                                    : &pipeline->ready))) {
+        if (!endpoint->waiting.first)
+            continue;
+        if (has_patience || !pipeline_is_patient(pipeline, endpoint->waiting.first))
+            return list_take(&endpoint->waiting);
+        endpoints_append(&pipeline->patient_ready, endpoint);
+    }
+    return NULL;
 }
 
 static void finish(struct query *query, enum answer answer, uint8_t *data)
@@ -167,18 +204,86 @@ static void finish(struct query *query, enum answer answer, uint8_t *data)
     free(query);
 }
 
+static bool is_wanted(const struct query *query)
+{
+    return (!query->misses || !query->pace || !query->pace->unanswering) &&
+           (!query->is_wanted || query->is_wanted(query));
+}
+
+static void fill(struct pipeline *pipeline)
+{
+    struct query *query;
+
+    while (!pipeline->broken && pipeline->in_flight < pipeline->settings->in_flight &&
+           ((query = next_smp(pipeline)) || (query = next_counter_query(pipeline)))) {
+        struct endpoint *endpoint = query->endpoint;
+
+        if (is_wanted(query))
+            send_query(pipeline, query);
+        else
+            finish(query, ANSWER_NONE, NULL);
+        offer_turn(pipeline, endpoint);
+    }
+}
+
+static void release_slot(struct pipeline *pipeline, const struct query *query)
+{
+    pipeline->slots[query->tid % SLOT_COUNT] = NULL;
+    pipeline->in_flight--;
+    --*(query->endpoint ? &query->endpoint->in_flight : &pipeline->smps_in_flight);
+    *(query->endpoint ? &pipeline->patient_in_flight : &pipeline->patient_smps_in_flight) -= query->patient;
+    offer_turn(pipeline, query->endpoint);
+}
+
 static void send_again(struct pipeline *pipeline, struct query *query)
 {
     list_prepend(list_for(pipeline, query), query);
     offer_turn(pipeline, query->endpoint);
 }
 
+/* Ends the query unless it has another try. */
+static bool survives_miss(struct query *query)
+{
+    query->misses++;
+    if (--query->tries && is_wanted(query))
+        return true;
+    finish(query, ANSWER_NONE, NULL);
+    return false;
+}
+
 static void retry(struct pipeline *pipeline, struct query *query)
 {
-    if (--query->tries)
+    if (survives_miss(query))
         send_again(pipeline, query);
-    else
-        finish(query, ANSWER_NONE, NULL);
+}
+
+static void time_out(struct pipeline *pipeline, struct query *query)
+{
+    release_slot(pipeline, query);
+    if (query->pace && query->tries == 1 && query->wait_ms >= PATIENT_TIMEOUT_MS)
+        *query->pace = (struct pace){.unanswering = true};
+    retry(pipeline, query);
+}
+
+/* It keeps its place meanwhile, so that the device's other queries wait too. */
+static void pause_query(struct pipeline *pipeline, struct query *query)
+{
+    struct query next = *query;
+
+    next.misses++;
+    next.tries--;
+    query->resume_us = pipeline->now_us + next_wait_ms(pipeline, &next) * UINT64_C(1000);
+}
+
+/* A quick device's late answer, as after a stall of this process, teaches nothing. */
+static void learn_pace(const struct pipeline *pipeline, const struct query *query)
+{
+    uint64_t took_ms = (pipeline->now_us - query->sent_us) / 1000;
+    unsigned quick_ms = pipeline->settings->timeout_ms;
+    bool slow = query->wait_ms > quick_ms && took_ms > quick_ms / 2 && took_ms <= query->wait_ms;
+
+    if (query->pace)
+        *query->pace = (struct pace){.slow_ms = slow ? (unsigned)took_ms : 0};
 }
 
 static void redirect(struct pipeline *pipeline, struct query *query, uint8_t *class_info)
@@ -216,6 +321,12 @@ static void take_reply(struct pipeline *pipeline, struct query *query, uint8_t *
     bool directed = class_of(query) == IB_SMI_DIRECT_CLASS;
     unsigned status = mad_get_field(mad, 0, directed ? IB_DRSMP_STATUS_F : IB_MAD_STATUS_F);
 
+    learn_pace(pipeline, query);
+    if (status & IB_MAD_STS_BUSY && query->tries > 1) {
+        pause_query(pipeline, query);
+        return;
+    }
+    release_slot(pipeline, query);
     if (query->endpoint && (status & IB_MAD_STS_REDIRECT))
         redirect(pipeline, query, mad + IB_PC_DATA_OFFS);
     else if (status & IB_MAD_STS_BUSY || (!status && !is_about(query, mad)))
@@ -231,8 +342,10 @@ static struct query *match(const struct pipeline *pipeline, uint8_t *mad)
     uint32_t tid = (uint32_t)mad_get_field64(mad, 0, IB_MAD_TRID_F);
     struct query *query = pipeline->slots[tid % SLOT_COUNT];
 
-    return query && query->tid == tid && mad_get_field(mad, 0, IB_MAD_MGMTCLASS_F) == class_of(query) ? query
-                                                                                                      : NULL;
+    return query && query->tid == tid && !query->resume_us &&
+                   mad_get_field(mad, 0, IB_MAD_MGMTCLASS_F) == class_of(query)
+               ? query
+               : NULL;
 }
 
 static void expire(struct pipeline *pipeline)
@@ -243,20 +356,24 @@ static void expire(struct pipeline *pipeline)
     for (size_t i = 0; i < SLOT_COUNT && !pipeline->broken; i++) {
         struct query *query = pipeline->slots[i];
 
-        if (!query || pipeline->now_us < query->sent_us + query->timeout_ms * UINT64_C(1000) + OVERDUE_US)
-            continue;
-        /* ibsim hands SMInfo to the manager's process, and reports no timeout if that has stopped. */
-        if (query->attribute != IB_ATTR_SMINFO && ++pipeline->lost_in_a_row >= LOST_LIMIT)
-            pipeline->broken = true;
-        release_slot(pipeline, query);
-        retry(pipeline, query);
+        if (query && query->resume_us && pipeline->now_us >= query->resume_us) {
+            query->resume_us = 0;
+            release_slot(pipeline, query);
+            retry(pipeline, query);
+        } else if (query && !query->resume_us &&
+                   pipeline->now_us >= query->sent_us + query->wait_ms * UINT64_C(1000) + OVERDUE_US) {
+            /* ibsim hands SMInfo to the manager's process, and reports no timeout if that has stopped. */
+            if (query->attribute != IB_ATTR_SMINFO && ++pipeline->lost_in_a_row >= LOST_LIMIT)
+                pipeline->broken = true;
+            time_out(pipeline, query);
+        }
     }
 }
 
 bool pipeline_idle(const struct pipeline *pipeline)
 {
-    return !pipeline->in_flight && !pipeline->first_ready && !pipeline->smps.first &&
-           !pipeline->urgent_smps.first;
+    return !pipeline->in_flight && !pipeline->ready.first && !pipeline->patient_ready.first &&
+           !pipeline->smps.first && !pipeline->urgent_smps.first && !pipeline->patient_smps.first;
 }
 
 bool pipeline_run(struct pipeline *pipeline, unsigned wait_ms)
@@ -275,13 +392,10 @@ bool pipeline_run(struct pipeline *pipeline, unsigned wait_ms)
         struct query *query = match(pipeline, mad);
 
         pipeline->lost_in_a_row = 0;
-        if (query) {
-            release_slot(pipeline, query);
-            if (arrival == ARRIVED_REPLY && mad_get_field(mad, 0, IB_MAD_RESPONSE_F))
-                take_reply(pipeline, query, mad);
-            else
-                retry(pipeline, query);
-        }
+        if (query && arrival == ARRIVED_REPLY && mad_get_field(mad, 0, IB_MAD_RESPONSE_F))
+            take_reply(pipeline, query, mad);
+        else if (query)
+            time_out(pipeline, query);
     }
     /* After the process was stopped for a while, the replies that wait are read before anything expires. */
     if (arrival == ARRIVED_NOTHING)
@@ -333,7 +447,7 @@ void pipeline_drain(struct pipeline *pipeline)
             free(query);
         }
     }
-    while ((query = next_query(pipeline))) {
+    while ((query = next_smp(pipeline)) || (query = next_counter_query(pipeline))) {
         offer_turn(pipeline, query->endpoint);
         free(query);
     }

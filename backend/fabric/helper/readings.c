@@ -19,15 +19,11 @@ static void ask(struct helper *helper, struct fabric_port *port, uint16_t attrib
     bool smp = attribute == IB_ATTR_PORT_INFO_EXT;
 
     target->pending++;
-    pipeline_add(&helper->pipeline, &(struct query){.endpoint = smp ? NULL : &target->endpoint,
-                                                    .lid = target->lid,
-                                                    .urgent = true,
-                                                    .attribute = attribute,
-                                                    .select = (uint8_t)select,
-                                                    .tally = &helper->sweep.mads,
-                                                    .done = done,
-                                                    .context = helper,
-                                                    .port = port});
+    sweep_ask(helper, (struct query){.endpoint = smp ? NULL : &target->endpoint,
+                                     .attribute = attribute,
+                                     .select = select,
+                                     .done = done,
+                                     .port = port});
 }
 
 /* Every callback ends with this. A target that has answered nothing, or has stopped, is asked no more. */
@@ -47,6 +43,12 @@ static void answered(const struct query *query, enum answer answer)
         sweep_target_read(helper, management_port(query->port));
 }
 
+/* ConnectX-7 counts symbol errors and link downs only in the narrow form. Switches count in both. */
+static bool reads_both_forms(const struct fabric_port *port)
+{
+    return port->device->type != DEVICE_IS_SWITCH;
+}
+
 static void on_counters(const struct query *query, enum answer answer, uint8_t *data)
 {
     struct helper *helper = query->context;
@@ -62,6 +64,11 @@ static void on_counters(const struct query *query, enum answer answer, uint8_t *
         decode_port_counters(data, &target->abilities, &state->fresh);
     if (extended || !target->abilities.wide_data)
         state->data_us = helper->pipeline.now_us;
+    state->half_read |= answer == ANSWER_NONE && target->abilities.wide_errors;
+    /* The narrow form stands in for a wide counter that has underflowed. */
+    if (extended && answer == ANSWER_OK && target->abilities.wide_errors && !reads_both_forms(query->port) &&
+        ~state->fresh.present & (target->abilities.xmit_wait ? CTRS_ERRORS_AND_WAIT : CTRS_ERRORS))
+        ask(helper, query->port, IB_GSI_PORT_COUNTERS, query->select, on_counters);
     answered(query, answer);
 }
 
@@ -126,7 +133,7 @@ static void read_errors(struct helper *helper, struct fabric_port *holder)
 {
     holder_each_port(port, holder)
     {
-        if (port->peer)
+        if (topology_cabled(port))
             ask(helper, port, IB_GSI_PORT_COUNTERS, port->number, on_counters);
     }
 }
@@ -149,9 +156,9 @@ static void repeat_errors(struct helper *helper, struct fabric_port *holder)
     {
         struct port_state *state = port_state(port);
 
-        if (port->peer && !state->last.present) {
+        if (topology_cabled(port) && !state->last.present) {
             ask(helper, port, IB_GSI_PORT_COUNTERS, port->number, on_counters);
-        } else if (port->peer) {
+        } else if (topology_cabled(port)) {
             state->fresh.present |= state->last.present & CTRS_ERRORS_AND_WAIT;
             memcpy(state->fresh.values, state->last.values, (CTR_XMIT_WAIT + 1) * sizeof *state->last.values);
         }
@@ -179,7 +186,7 @@ static void read_counters(struct helper *helper, struct fabric_port *holder)
 {
     const struct counter_abilities *abilities = &target_of(holder)->abilities;
 
-    if (!abilities->wide_errors) {
+    if (!abilities->wide_errors || reads_both_forms(holder)) {
         if (helper->sweep.economy && !holder->number && abilities->sum_of_ports && abilities->wide_data)
             ask(helper, holder, IB_GSI_PORT_COUNTERS, ALL_PORTS, on_sum);
         else
@@ -187,9 +194,10 @@ static void read_counters(struct helper *helper, struct fabric_port *holder)
     }
     holder_each_port(port, holder)
     {
-        if (port->peer && abilities->wide_data && (abilities->wide_errors || reads_traffic(helper, port)))
+        if (topology_cabled(port) && abilities->wide_data &&
+            (abilities->wide_errors || reads_traffic(helper, port)))
             ask(helper, port, IB_GSI_PORT_COUNTERS_EXT, port->number, on_counters);
-        if (port->peer && abilities->fec)
+        if (topology_cabled(port) && abilities->fec)
             read_fec(helper, port);
     }
 }

@@ -30,11 +30,11 @@ static bool mark_changes(struct helper *helper)
         {
             struct port_state *state = port_state(port);
 
-            port->seen = port->peer && is_seen(&helper->topology, port);
-            port->changed =
-                port->peer != state->told_peer ||
-                (port->peer && (port->seen != state->told_seen || port->mute != state->told_mute ||
-                                memcmp(&port->facts, &state->told_facts, sizeof port->facts) != 0));
+            port->seen = topology_cabled(port) && is_seen(&helper->topology, port);
+            port->changed = port->peer != state->told_peer || port->mute != state->told_mute ||
+                            (topology_cabled(port) &&
+                             (port->seen != state->told_seen ||
+                              memcmp(&port->facts, &state->told_facts, sizeof port->facts) != 0));
             state->told_facts = port->facts;
             state->told_peer = port->peer;
             state->told_seen = port->seen;
@@ -62,20 +62,23 @@ static void report_topology(struct helper *helper)
 
 static void add_readings(struct helper *helper, struct fabric_port *holder)
 {
+    const struct target *target = target_of(holder);
+    bool awaited = target->stage != TARGET_RESTING;
+    bool excused = awaited || helper->limited_member || first_plane(holder) != holder;
+
     holder_each_port(port, holder)
     {
         const struct port_state *state = port_state(port);
+        struct port_report report = {.guid = port->device->guid, .port = port->number};
 
-        if (!port->peer || !(state->fresh.present & CTRS_ERRORS))
+        if (!topology_cabled(port))
             continue;
-        protocol_add_report(&helper->out, &(struct port_report){
-                                              .guid = port->device->guid,
-                                              .port = port->number,
-                                              .data_after_us = state->fresh.present & CTRS_DATA
-                                                                   ? state->data_us - helper->sweep.start_us
-                                                                   : 0,
-                                              .reading = state->fresh,
-                                          });
+        if (!awaited && state->fresh.present & CTRS_ERRORS)
+            report.reading = state->fresh;
+        if (report.reading.present & CTRS_DATA)
+            report.data_after_us = state->data_us - helper->sweep.start_us;
+        if (report.reading.present || excused)
+            protocol_add_report(&helper->out, &report);
     }
 }
 
@@ -92,6 +95,7 @@ void report_sweep(struct helper *helper)
     protocol_add_header(out, &(struct sweep_header){.clock_us = helper->sweep.start_us,
                                                     .mads = helper->sweep.mads,
                                                     .surveyed = helper->patrol.surveyed && helper->poll.asked,
+                                                    .limited_member = helper->limited_member,
                                                     .manager_count = (unsigned)helper->poll.managers.count});
     vec_each (const struct manager *, manager, &helper->poll.managers) {
         protocol_add_manager(out, &(struct manager_report){.guid = manager->port->device->guid,

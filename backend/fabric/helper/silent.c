@@ -7,6 +7,7 @@
 enum {
     LONGEST_BACKOFF_US = 4 * SECOND_US,
     SCAN_US = 100000,
+    PATIENT_EVERY = 4,
 };
 
 void silent_add(struct helper *helper, struct fabric_port *holder)
@@ -14,7 +15,9 @@ void silent_add(struct helper *helper, struct fabric_port *holder)
     struct target *target = target_of(holder);
 
     target->silent = helper->silent.any = true;
-    target->next_probe_us = helper->pipeline.now_us + target->backoff_us;
+    /* A plane that keeps no counters of its own would answer the probe, and fall silent again. */
+    target->next_probe_us =
+        first_plane(holder) != holder ? UINT64_MAX : helper->pipeline.now_us + target->backoff_us;
 }
 
 bool silent_has(const struct fabric_port *port)
@@ -45,7 +48,6 @@ static void on_probe(const struct query *query, enum answer answer, uint8_t *dat
     if (answer == ANSWER_NONE || !target->silent)
         return;
     target_start_afresh(target, target->lid);
-    target->endpoint.slow = now_us - query->sent_us > helper->settings.timeout_ms * UINT64_C(500);
     patrol_suspect_links(helper, query->port);
     if (!query->port->number)
         silent_expect_returns(helper);
@@ -58,14 +60,15 @@ static void probe(struct helper *helper, struct fabric_port *holder)
     helper->silent.probes++;
     target->probing = true;
     endpoint_aim(&target->endpoint, target->lid);
-    /* The first try waits long, in case it is only slow. The rest are short, as there may be a crowd. */
-    pipeline_add(&helper->pipeline, &(struct query){.endpoint = &target->endpoint,
-                                                    .attribute = CLASS_PORT_INFO,
-                                                    .tries = 1,
-                                                    .timeout_ms = target->backoff_us ? 0 : PATIENT_TIMEOUT_MS,
-                                                    .done = on_probe,
-                                                    .context = helper,
-                                                    .port = holder});
+    /* Some wait long, in case it comes back slow. The rest are short, as there may be a crowd. */
+    pipeline_add(&helper->pipeline,
+                 &(struct query){.endpoint = &target->endpoint,
+                                 .attribute = CLASS_PORT_INFO,
+                                 .tries = 1,
+                                 .timeout_ms = ++target->probes % PATIENT_EVERY ? 0 : PATIENT_TIMEOUT_MS,
+                                 .done = on_probe,
+                                 .context = helper,
+                                 .port = holder});
 }
 
 /* Notes on the way whether any is still silent. */

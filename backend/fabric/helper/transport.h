@@ -27,4 +27,7 @@ struct mad_transport {
                  unsigned timeout_ms);
     enum arrival (*receive)(struct mad_transport *transport, uint8_t mad[MAD_BYTES], unsigned wait_ms);
     uint64_t (*now_us)(struct mad_transport *transport);
+    /* Looks at the local port's partitions again, and sends as a full member of the default one if it is one.
+     * Returns whether it is. */
+    bool (*join_default_partition)(struct mad_transport *transport);
 };

@@ -42,6 +42,17 @@ const char *port_link_host(const struct row *port)
     return host ? host : row_text(port_peer(port), PORT_NODE);
 }
 
+struct row *port_hca_port(const struct row *port)
+{
+    const struct row *device = row_parent(port);
+
+    if (!row_known(device, DEVICE_HCA))
+        return NULL;
+    return model_find(row_model(port), KIND_HCA_PORT,
+                      KEY(.text = {row_string(device, DEVICE_NODE), row_string(device, DEVICE_HCA)},
+                          .number = {row_uint(port, PORT_NUMBER)}));
+}
+
 struct row *device_host(const struct row *device)
 {
     const char *name = row_text(device, DEVICE_NODE);
@@ -68,6 +79,52 @@ struct row *device_next_of_node(const struct row *device)
                                                                          : NULL;
 }
 
+const char *device_short_name(const struct row *device)
+{
+    const char *name = row_text(device, DEVICE_SHORT_NAME);
+
+    return name ? name : row_text(device, DEVICE_NAME);
+}
+
+const char *device_short_name_of(const struct model *model, uint64_t guid)
+{
+    const char *name = device_short_name(model_find(model, KIND_DEVICE, KEY(.number = {guid})));
+
+    return name ? name : "unnamed";
+}
+
+/* A Quantum-2 has two ports to a cage, and port 65 inside. One whose ports are split counts otherwise. */
+const char *port_panel_label(const struct row *port)
+{
+#define CAGE(number) "1/" #number "/1", "1/" #number "/2"
+    static const char *const labels[] = {
+        CAGE(1),  CAGE(2),  CAGE(3),  CAGE(4),  CAGE(5),  CAGE(6),  CAGE(7),  CAGE(8),
+        CAGE(9),  CAGE(10), CAGE(11), CAGE(12), CAGE(13), CAGE(14), CAGE(15), CAGE(16),
+        CAGE(17), CAGE(18), CAGE(19), CAGE(20), CAGE(21), CAGE(22), CAGE(23), CAGE(24),
+        CAGE(25), CAGE(26), CAGE(27), CAGE(28), CAGE(29), CAGE(30), CAGE(31), CAGE(32),
+    };
+#undef CAGE
+    enum {
+        QUANTUM_2 = 0xd2f2
+    };
+    const struct row *device = row_parent(port);
+    uint64_t number = row_uint(port, PORT_NUMBER), ports = row_uint(device, DEVICE_PORTS);
+
+    if (row_uint(device, DEVICE_MODEL) != QUANTUM_2 ||
+        (ports != COUNT_OF(labels) && ports != COUNT_OF(labels) + 1))
+        return NULL;
+    return number >= 1 && number <= COUNT_OF(labels) ? labels[number - 1] : NULL;
+}
+
+struct row *port_module_sibling(const struct row *port)
+{
+    uint64_t number = row_uint(port, PORT_NUMBER);
+
+    if (!row_text(port, PORT_LABEL))
+        return NULL;
+    return model_port(row_model(port), row_uint(port, PORT_GUID), number % 2 ? number + 1 : number - 1);
+}
+
 const char *port_name(const struct row *port)
 {
     return row_text(row_parent(port), DEVICE_NAME);
@@ -76,6 +133,21 @@ const char *port_name(const struct row *port)
 const char *port_peer_name(const struct row *port)
 {
     return row_text(port_last_peer(port), PORT_NAME);
+}
+
+const char *port_short_name(const struct row *port)
+{
+    return device_short_name(row_parent(port));
+}
+
+const char *port_peer_short_name(const struct row *port)
+{
+    return row_text(port_last_peer(port), PORT_SHORT_NAME);
+}
+
+const char *manager_short_name(const struct row *manager)
+{
+    return device_short_name_of(row_model(manager), row_uint(manager, MANAGER_GUID));
 }
 
 const char *port_node(const struct row *port)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum device_type {
     DEVICE_IS_HCA,
@@ -71,11 +72,19 @@ enum manager_state {
 };
 #define MANAGER_STATE_NAMES "inactive", "discovering", "standby", "master", "silent"
 
+enum link_fate {
+    FATE_DOWN,
+    FATE_GONE,
+    FATE_SLOWER,
+};
+#define LINK_FATE_NAMES "down", "gone", "slower"
+
 /* Where PORT_MISSED and DEVICE_MISSED stop counting: silence, not a lost packet. */
 enum {
     MISSED_LIMIT = 3
 };
 
+struct model;
 struct row;
 
 /* What a link carries each way, and what it signals, in Gb/s. Zero for a width or speed out of range. */
@@ -92,14 +101,27 @@ struct row *port_last_peer(const struct row *port);
 bool port_traffic(const struct row *port, double *sent, double *received);
 /* The host at either end of the link, or NULL. */
 const char *port_link_host(const struct row *port);
+/* The row of KIND_HCA_PORT that an agent reports for this port, or NULL. */
+struct row *port_hca_port(const struct row *port);
 /* The node that the device is in, or NULL. */
 struct row *device_host(const struct row *device);
 /* The devices in a host: for (d = node_first_device(node); d; d = device_next_of_node(d)). */
 struct row *node_first_device(const struct row *node);
 struct row *device_next_of_node(const struct row *device);
 
+/* DEVICE_SHORT_NAME, or the plain name in a recording that has none. NULL for a NULL device. */
+const char *device_short_name(const struct row *device);
+/* The same for the device of this GUID, and "unnamed" if there is none. */
+const char *device_short_name_of(const struct model *model, uint64_t guid);
+/* The other port of the same transceiver module, if it has a cable too. */
+struct row *port_module_sibling(const struct row *port);
+
+const char *port_panel_label(const struct row *port);
 const char *port_name(const struct row *port);
 const char *port_peer_name(const struct row *port);
+const char *port_short_name(const struct row *port);
+const char *port_peer_short_name(const struct row *port);
+const char *manager_short_name(const struct row *manager);
 const char *port_node(const struct row *port);
 bool port_tx_bytes_per_second(const struct row *port, double *value);
 bool port_rx_bytes_per_second(const struct row *port, double *value);

@@ -1,4 +1,23 @@
+#include "base/text.h"
 #include "model/model.h"
+
+enum link_layer hca_port_layer(const struct row *hca_port)
+{
+    const char *name = row_text(hca_port, HCA_PORT_LINK_LAYER);
+
+    if (!name || text_equal(name, "InfiniBand") || text_equal(name, "IB"))
+        return LAYER_INFINIBAND;
+    return text_equal(name, "Ethernet") ? LAYER_ETHERNET : LAYER_OTHER;
+}
+
+double hca_port_gbps(const struct row *hca_port)
+{
+    if (!row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) || !row_known(hca_port, HCA_PORT_WIDTH) ||
+        !row_known(hca_port, HCA_PORT_SPEED))
+        return 0;
+    return link_data_gbps((unsigned)row_uint(hca_port, HCA_PORT_WIDTH),
+                          (unsigned)row_uint(hca_port, HCA_PORT_SPEED));
+}
 
 /* Ages are derived from times, so that a quiet login costs nothing on the wire or in a recording. */
 static bool seconds_since(const struct row *row, enum field time, double *value)

@@ -47,6 +47,15 @@ static void report_discards(const struct judge *judge, const struct vec *ports)
     }
 }
 
+/* A PortXmitWait that has filled up can show no more, so a port that was congested then stays so. */
+static bool filled_while_congested(const struct judge *judge, const struct row *port)
+{
+    double rate;
+
+    return ledger_wait_is_full(history_ledger(judge->history, port), &rate) &&
+           rate >= judge->config->congestion_wait_rate && row_int(port, PORT_STATE) == LINK_ACTIVE;
+}
+
 static void report_waits(const struct judge *judge, const struct vec *ports)
 {
     struct finding finding = {
@@ -60,16 +69,25 @@ static void report_waits(const struct judge *judge, const struct vec *ports)
     };
 
     if (ports->count > FOLD_ABOVE) {
+        vec_each (const struct row *, port, ports)
+            finding.after_seconds *= !filled_while_congested(judge, port);
         link_report_many(judge, ports, finding);
         return;
     }
     vec_each (const struct row *, port, ports) {
-        double rate = 0;
+        double rate;
+        bool full = ledger_wait_is_full(history_ledger(judge->history, port), &rate);
 
-        row_rate(port, PORT_XMIT_WAIT, &rate);
+        if (!full)
+            row_rate(port, PORT_XMIT_WAIT, &rate);
         finding.subject = port_subject(judge, port, " waits");
         finding.message =
-            judge_printf(judge, "congested: waits to send for %s ticks/s", units_short(rate).text);
+            judge_printf(judge, "congested: waits to send for %s ticks/s%s", units_short(rate).text,
+                         full ? " or more, until the counter filled up" : "");
+        finding.next_step =
+            full ? judge_printf(judge, "%s Clear the port's counters to see whether it goes on.", advice)
+                 : advice;
+        finding.after_seconds = full ? 0 : judge->config->congestion_time;
         finding.seen = judge_printf(judge, "%s is the one that waits", port_label(judge, port));
         link_report(judge, port, finding);
     }
@@ -84,12 +102,14 @@ static void evaluate(const struct judge *judge)
 
         if (count_discards(judge, port, ledger) && !link_exempt(judge, port))
             vec_push(&discarding, port);
+        if (filled_while_congested(judge, port) && !link_exempt(judge, port))
+            vec_push(&waiting, port);
     }
     model_each (port, judge->model, KIND_PORT) {
         double rate;
 
         if (row_rate(port, PORT_XMIT_WAIT, &rate) && rate >= judge->config->congestion_wait_rate &&
-            !link_exempt(judge, port))
+            !filled_while_congested(judge, port) && !link_exempt(judge, port))
             vec_push(&waiting, port);
     }
     report_discards(judge, &discarding);

@@ -3,7 +3,9 @@
 #include "rules/fabric/links.h"
 
 #include "fabric/settings.h"
-#include "rules/fabric/twins.h"
+#include "fabric/sysfs.h"
+#include "rules/fabric/like_hosts.h"
+#include "rules/fabric/missing.h"
 
 #include <math.h>
 
@@ -84,7 +86,7 @@ static void report(const struct judge *judge, const struct row *port, enum sever
 {
     const struct row *pinned = pinned_end(port, wanted_gbps);
 
-    link_report(
+    link_report_cable(
         judge, port,
         (struct finding){
             .subject = port_subject(judge, port, ""),
@@ -105,26 +107,24 @@ static void report(const struct judge *judge, const struct row *port, enum sever
         });
 }
 
-/* Aggregation nodes are inside their switch, and run at a rate of their own. */
-static bool is_internal(const struct row *port)
-{
-    return row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_AGGREGATION);
-}
-
 struct context {
     const struct judge *judge;
-    struct twins *twins;
+    struct like_hosts *like;
     /* From the config. */
     double host_gbps, switch_gbps;
-    /* No port that is this fast can be below its twins. */
+    /* No port that is this fast can be below its like. */
     double fastest_hca_gbps;
 };
 
-static bool below_twins(const struct context *context, const struct row *hca_port, double own_gbps,
-                        struct rate *usual)
+static bool below_like_hosts(const struct context *context, const struct row *hca_port, double own_gbps,
+                             struct rate *usual)
 {
-    const struct twin_slot *slot = hca_port ? twins_slot(context->twins, hca_port) : NULL;
+    const struct like_slot *slot = hca_port ? like_hosts_slot(context->like, hca_port) : NULL;
 
+    /* An Ethernet port that carries no jobs may be on any kind of switch. */
+    if (slot && hca_port_layer(hca_port) == LAYER_ETHERNET &&
+        !like_hosts_in_class(context->like, hca_port, CLASS_ROCE))
+        return false;
     return slot && usual_rate(&slot->rates[0][0], usual) && own_gbps < gbps(*usual);
 }
 
@@ -139,11 +139,18 @@ static bool below_neighbours(const struct row *port, struct rate *usual)
     row_each_child (neighbour, row_parent(upper), KIND_PORT) {
         const struct row *peer = port_peer(neighbour);
 
-        if (peer && !is_internal(peer) && port_on_switch(peer) == port_on_switch(port) &&
+        if (peer && !port_is_internal(peer) && port_on_switch(peer) == port_on_switch(port) &&
             port_data_gbps(neighbour) > 0)
             tally[rate_of(neighbour).width][rate_of(neighbour).speed]++;
     }
     return usual_rate(&tally[0][0], usual) >= 2 && port_data_gbps(port) < gbps(*usual);
+}
+
+/* The configured rates are those of the subnet that is swept. Another, such as for storage, has its own. */
+static bool is_on_configured_fabric(const struct judge *judge, const struct row *port)
+{
+    return port_is_infiniband(port) &&
+           (row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) || !sysfs_has_sweep(judge->model));
 }
 
 /* `port` speaks for the link. */
@@ -158,14 +165,14 @@ static void judge_link(const struct context *context, const struct row *port)
     if (gbps(rate) < gbps(enabled))
         report(judge, port, SEVERITY_WARNING, gbps(enabled),
                judge_printf(judge, "both ends allow %s", rate_label(judge, enabled)));
-    else if (is_internal(port))
+    else if (port_is_internal(port))
         return;
-    else if (gbps(rate) < configured && !row_is(port, PORT_ETHERNET, true))
+    else if (gbps(rate) < configured && is_on_configured_fabric(judge, port))
         report(judge, port, SEVERITY_WARNING, configured,
                judge_printf(judge, "the config expects %s",
                             port_on_switch(port) ? judge->config->switch_link_rate
                                                  : judge->config->host_link_rate));
-    else if (below_twins(context, twins_hca_port(port), gbps(rate), &usual))
+    else if (below_like_hosts(context, port_hca_port(port), gbps(rate), &usual))
         report(judge, port, SEVERITY_WARNING, gbps(usual),
                judge_printf(judge, "identical hosts have %s", rate_label(judge, usual)));
     else if (below_neighbours(port, &usual))
@@ -184,7 +191,7 @@ static bool may_be_slow(const struct context *context, const struct row *port, d
         row_uint(port, PORT_SPEED_MASK) >> rate.speed > 1)
         return true;
     return gbps(rate) < context->fastest_hca_gbps &&
-           below_twins(context, twins_hca_port(port), gbps(rate), &usual);
+           below_like_hosts(context, port_hca_port(port), gbps(rate), &usual);
 }
 
 static void judge_device(const struct context *context, const struct row *device)
@@ -206,7 +213,7 @@ static void judge_device(const struct context *context, const struct row *device
     }
 }
 
-/* For a rail that no sweep reaches. */
+/* For a rail whose counters nobody reads, as under the sh agent. */
 static void judge_unswept(const struct context *context, const struct row *hca_port)
 {
     const struct judge *judge = context->judge;
@@ -215,7 +222,7 @@ static void judge_unswept(const struct context *context, const struct row *hca_p
 
     if (gbps(rate) >= context->fastest_hca_gbps || !row_is(hca_port, HCA_PORT_STATE, LINK_ACTIVE) ||
         !row_known(hca_port, HCA_PORT_WIDTH) || !row_known(hca_port, HCA_PORT_SPEED) ||
-        twins_fabric_port(hca_port) || !below_twins(context, hca_port, gbps(rate), &usual) ||
+        sysfs_fabric_port(hca_port) || !below_like_hosts(context, hca_port, gbps(rate), &usual) ||
         node_planned_absence(model_node(judge->model, node)))
         return;
     judge_report(judge, &(struct finding){
@@ -234,9 +241,9 @@ static void judge_unswept(const struct context *context, const struct row *hca_p
 
 static void evaluate(const struct judge *judge)
 {
-    struct twins twins = {.model = judge->model};
+    struct like_hosts like = {.model = judge->model};
     struct context context = {.judge = judge,
-                              .twins = &twins,
+                              .like = &like,
                               .host_gbps = settings_rate_gbps(judge->config->host_link_rate),
                               .switch_gbps = settings_rate_gbps(judge->config->switch_link_rate)};
 
@@ -246,7 +253,8 @@ static void evaluate(const struct judge *judge)
         judge_device(&context, device);
     model_each (hca_port, judge->model, KIND_HCA_PORT)
         judge_unswept(&context, hca_port);
-    twins_free(&twins);
+    like_hosts_free(&like);
+    missing_judge_lost_links(judge, true);
 }
 
 const struct rule link_degraded_rule = {

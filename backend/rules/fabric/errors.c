@@ -1,9 +1,8 @@
-/* Verdicts on error counters. They rest on counts in sliding windows, never on a rate or a lifetime total. */
+/* Verdicts on error counters. They rest on counts in sliding windows, never on a lifetime total. */
 #include "rules/fabric/links.h"
 
 #include "base/units.h"
 #include "history/history.h"
-#include "rules/fabric/switches.h"
 
 struct window {
     enum severity severity;
@@ -19,7 +18,7 @@ struct verdict {
 
 /* An open finding holds its level until the count has fallen by a quarter, so that it does not flicker. */
 static struct verdict weigh(const struct judge *judge, const struct ledger *ledger, unsigned series,
-                            int64_t end_ms, const char *subject)
+                            int64_t end_ms, const char *subject, enum severity worst)
 {
     const struct config *config = judge->config;
     const struct window windows[] = {
@@ -34,8 +33,10 @@ static struct verdict weigh(const struct judge *judge, const struct ledger *ledg
         struct verdict verdict = {.window = windows[i]};
         int64_t limit = windows[i].limit;
 
+        if (verdict.window.severity > worst)
+            verdict.window.severity = worst;
         verdict.count = ledger_count(ledger, series, end_ms, windows[i].seconds, &verdict.since_ms);
-        if (row_int(previous, FINDING_SEVERITY) >= windows[i].severity)
+        if (row_int(previous, FINDING_SEVERITY) >= verdict.window.severity)
             limit -= limit / 4;
         if (verdict.count >= (uint64_t)limit)
             return verdict;
@@ -43,51 +44,82 @@ static struct verdict weigh(const struct judge *judge, const struct ledger *ledg
     return (struct verdict){0};
 }
 
-static enum field series_field(unsigned series)
+/* A counter that is judged by the windows of the symbol errors. */
+struct windowed {
+    unsigned series;
+    enum field field;
+    const char *suffix, *noun;
+    enum severity worst;
+    const char *watch_advice;
+};
+
+static const char few_advice[] =
+    "Too few to hurt jobs. If they keep coming, reseat the cable at the next chance.";
+static const struct windowed
+    symbol_errors = {CTR_SYMBOL_ERRORS, PORT_SYMBOL_ERRORS, "",
+                     "symbol errors",   SEVERITY_CRITICAL,  few_advice},
+    damaged_packets = {CTR_RCV_ERRORS,    PORT_RCV_ERRORS,   " PortRcvErrors",
+                       "damaged packets", SEVERITY_CRITICAL, few_advice},
+    fec_blocks = {
+        SERIES_FEC,
+        PORT_FEC_UNCORRECTED,
+        " FEC",
+        "uncorrectable FEC blocks",
+        SEVERITY_WATCH,
+        "A link that retransmits has these in health. Nothing is needed unless it has symbol errors "
+        "or damaged packets too."};
+
+/* Where the verdict rests on a gain that began before the window, it says what was really seen. */
+static const char *describe_count(const struct judge *judge, const struct row *port,
+                                  const struct windowed *kind, const struct verdict *verdict)
 {
-    return series == SERIES_FEC ? PORT_FEC_UNCORRECTED : counter_field(series);
+    const struct ledger *ledger = history_ledger(judge->history, port);
+    const struct gain *gain = ledger_straddling(ledger, kind->series, judge->now_ms, verdict->window.seconds);
+    const char *count = judge_printf(judge, "%s", units_count(verdict->count).text);
+    const char *window = window_label(judge, verdict->window.seconds);
+    double span_seconds = gain ? (double)(judge->now_ms - gain->from_ms) / 1000 : 0, rate;
+
+    if (ledger_is_full(ledger, kind->series))
+        return judge_printf(judge, "%s %s or more, until the counter filled up", count, kind->noun);
+    if (gain && gain->to_ms - gain->from_ms > (int64_t)(verdict->window.seconds * 100))
+        return judge_printf(
+            judge, "%s %s in the last %s, so about %s in the last %s",
+            units_count(ledger_count(ledger, kind->series, judge->now_ms, span_seconds + 0.001, NULL)).text,
+            kind->noun, units_age(span_seconds).text, count, window);
+    if (row_rate(port, kind->field, &rate) && rate >= 1)
+        return judge_printf(judge, "%s %s/s, %s in the last %s", kind->noun, units_short(rate).text, count,
+                            window);
+    return judge_printf(judge, "%s %s in the last %s", count, kind->noun, window);
 }
 
 /* A counter that has filled up can show no more, so the verdict stays as it was at that moment. */
-static bool judge_series(const struct judge *judge, const struct row *port, unsigned series,
-                         const char *suffix, const char *noun)
+static bool judge_series(const struct judge *judge, const struct row *port, const struct windowed *kind)
 {
     const struct ledger *ledger = history_ledger(judge->history, port);
+    int64_t last_ms = ledger_last_gain_ms(ledger, kind->series);
 
-    if (!ledger_last_gain_ms(ledger, series))
+    if (!last_ms)
         return false;
 
-    const char *subject = port_subject(judge, port, suffix);
-    bool full = ledger_is_full(ledger, series);
+    const char *subject = port_subject(judge, port, kind->suffix);
     struct verdict verdict =
-        weigh(judge, ledger, series, full ? ledger_last_gain_ms(ledger, series) : judge->now_ms, subject);
-    double rate;
+        weigh(judge, ledger, kind->series, ledger_is_full(ledger, kind->series) ? last_ms : judge->now_ms,
+              subject, kind->worst);
 
     if (!verdict.count)
         return false;
-
-    const char *count = judge_printf(judge, "%s", units_count(verdict.count).text);
-    const char *window = window_label(judge, verdict.window.seconds);
-    const char *message = judge_printf(judge, "%s %s in the last %s", count, noun, window);
-
-    if (full)
-        message = judge_printf(judge, "%s %s or more, until the counter filled up", count, noun);
-    else if (row_rate(port, series_field(series), &rate) && rate >= 1)
-        message =
-            judge_printf(judge, "%s %s/s, %s in the last %s", noun, units_short(rate).text, count, window);
-    link_report(
+    (kind->worst == SEVERITY_WATCH ? link_report : link_report_cable)(
         judge, port,
         (struct finding){
             .subject = subject,
             .severity = verdict.window.severity,
-            .message = message,
+            .message = describe_count(judge, port, kind, &verdict),
             .seen = judge_printf(judge, "%s receives the errors", port_label(judge, port)),
             .expected = judge_printf(judge, "fewer than %s in the last %s",
-                                     units_count((uint64_t)verdict.window.limit).text, window),
-            .next_step =
-                verdict.window.severity == SEVERITY_WATCH
-                    ? "Too few to hurt jobs. If they keep coming, reseat the cable at the next chance."
-                    : link_cable_advice(judge, port),
+                                     units_count((uint64_t)verdict.window.limit).text,
+                                     window_label(judge, verdict.window.seconds)),
+            .next_step = verdict.window.severity == SEVERITY_WATCH ? kind->watch_advice
+                                                                   : link_cable_advice(judge, port),
             .since_ms = verdict.since_ms,
         });
     return true;
@@ -119,7 +151,7 @@ static void evaluate_symbols(const struct judge *judge)
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct ledger *ledger = history_ledger(judge->history, port);
 
-        if (!judge_series(judge, port, CTR_SYMBOL_ERRORS, "", "symbol errors"))
+        if (!judge_series(judge, port, &symbol_errors))
             judge_old_total(judge, port, ledger);
     }
 }
@@ -160,7 +192,7 @@ static void judge_tripwire(const struct judge *judge, const struct row *port, co
 
     if (count < limit)
         return;
-    link_report(
+    (wire->physical ? link_report_cable : link_report)(
         judge, port,
         (struct finding){
             .subject = port_subject(judge, port, judge_printf(judge, " %s", counter_name(wire->series))),
@@ -181,8 +213,8 @@ static void evaluate_errors(const struct judge *judge)
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct ledger *ledger = history_ledger(judge->history, port);
 
-        judge_series(judge, port, CTR_RCV_ERRORS, " PortRcvErrors", "damaged packets");
-        judge_series(judge, port, SERIES_FEC, " FEC", "uncorrectable FEC blocks");
+        judge_series(judge, port, &damaged_packets);
+        judge_series(judge, port, &fec_blocks);
         for (size_t i = 0; i < COUNT_OF(tripwires); i++)
             judge_tripwire(judge, port, ledger, &tripwires[i]);
     }
@@ -195,31 +227,71 @@ const struct rule link_errors_rule = {
     .evaluate = evaluate_errors,
 };
 
+/* A full counter matters as much as the rule that it blinds. No rule reads the others. */
+static const enum severity blinds[SERIES_FEC] = {
+    [CTR_SYMBOL_ERRORS] = SEVERITY_WARNING, [CTR_RECOVERIES] = SEVERITY_WARNING,
+    [CTR_LINK_DOWNS] = SEVERITY_WARNING,    [CTR_RCV_ERRORS] = SEVERITY_WARNING,
+    [CTR_XMIT_DISCARDS] = SEVERITY_WARNING, [CTR_XMIT_CONSTRAINT] = SEVERITY_WATCH,
+    [CTR_RCV_CONSTRAINT] = SEVERITY_WATCH,  [CTR_INTEGRITY_ERRORS] = SEVERITY_WARNING,
+    [CTR_OVERRUNS] = SEVERITY_WARNING,
+};
+
+static const char clear_advice[] = "Clear the port's counters, and see whether they rise again.";
+
+static void judge_saturated(const struct judge *judge, const struct row *port, const struct ledger *ledger)
+{
+    enum severity severity = SEVERITY_OK;
+    const char *names = NULL;
+    unsigned count = 0;
+
+    for (unsigned counter = 0; counter < SERIES_FEC; counter++) {
+        if (!blinds[counter] || !ledger_is_full(ledger, counter))
+            continue;
+        names = count++ ? judge_printf(judge, "%s, %s", names, counter_name(counter)) : counter_name(counter);
+        severity = blinds[counter] > severity ? blinds[counter] : severity;
+    }
+    if (!names)
+        return;
+    link_report(judge, port,
+                (struct finding){
+                    .subject = port_subject(judge, port, ""),
+                    .severity = severity,
+                    .message = judge_printf(judge, "%s %s stuck at the maximum, so the rate is unknown",
+                                            names, count > 1 ? "are" : "is"),
+                    .seen = judge_printf(judge, "%s can count no further", port_label(judge, port)),
+                    .expected = "counters below their maximum",
+                    .next_step = clear_advice,
+                });
+}
+
+/* On devices with no wide counters PortXmitWait fills on most ports in time, so those are one finding. */
 static void evaluate_saturated(const struct judge *judge)
 {
+    struct vec blind = {0};
+
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct ledger *ledger = history_ledger(judge->history, port);
-        const char *names = NULL;
-        unsigned count = 0;
+        double rate;
 
-        for (unsigned counter = 0; counter < SERIES_FEC; counter++) {
-            if (ledger_is_full(ledger, counter) && !row_is(port, PORT_WIDE, true))
-                names = count++ ? judge_printf(judge, "%s, %s", names, counter_name(counter))
-                                : counter_name(counter);
-        }
-        if (!names)
-            continue;
-        link_report(judge, port,
-                    (struct finding){
-                        .subject = port_subject(judge, port, ""),
-                        .severity = SEVERITY_WARNING,
-                        .message = judge_printf(judge, "%s %s stuck at the maximum, so the rate is unknown",
-                                                names, count > 1 ? "are" : "is"),
-                        .seen = judge_printf(judge, "%s can count no further", port_label(judge, port)),
-                        .expected = "counters below their maximum",
-                        .next_step = "Clear the port's counters, and see whether they rise again.",
-                    });
+        judge_saturated(judge, port, ledger);
+        if (ledger_wait_is_full(ledger, &rate) && rate < judge->config->congestion_wait_rate &&
+            !link_exempt(judge, port))
+            vec_push(&blind, port);
     }
+
+    struct finding finding = {
+        .subject = "waits",
+        .severity = SEVERITY_WATCH,
+        .message = "PortXmitWait is stuck at the maximum, so congestion is unknown",
+        .expected = "counters below their maximum",
+        .next_step = clear_advice,
+    };
+
+    if (blind.count > 1)
+        link_report_many(judge, &blind, finding);
+    else if (blind.count)
+        link_report(judge, blind.items[0], finding);
+    vec_free(&blind);
 }
 
 const struct rule counter_saturated_rule = {
@@ -227,58 +299,4 @@ const struct rule counter_saturated_rule = {
     .help = "An error counter that is stuck at its maximum",
     .of_fabric = true,
     .evaluate = evaluate_saturated,
-};
-
-static uint64_t larger(uint64_t left, uint64_t right)
-{
-    return left > right ? left : right;
-}
-
-static void judge_flapping(const struct judge *judge, const struct row *port)
-{
-    const struct ledger *own = history_ledger(judge->history, port),
-                        *far = history_ledger(judge->history, port_peer(port));
-    double seconds = judge->config->flap_window;
-    uint64_t downs = larger(ledger_count_downs(own, judge->now_ms, seconds),
-                            ledger_count_downs(far, judge->now_ms, seconds));
-    uint64_t recoveries = larger(ledger_count(own, CTR_RECOVERIES, judge->now_ms, seconds, NULL),
-                                 ledger_count(far, CTR_RECOVERIES, judge->now_ms, seconds, NULL));
-    uint64_t limit = (uint64_t)judge->config->flap_count;
-    bool flaps = larger(downs, recoveries) >= limit, by_downs = downs >= limit || !flaps;
-    uint64_t count = by_downs ? downs : recoveries;
-
-    /* A link that is down now has a finding already. */
-    if (!count || switches_cover_link(judge, port) || (!flaps && row_int(port, PORT_STATE) == LINK_DOWN))
-        return;
-    link_report(judge, port,
-                (struct finding){
-                    .subject = port_subject(judge, port, ""),
-                    .severity = flaps ? SEVERITY_CRITICAL : SEVERITY_WARNING,
-                    .message = judge_printf(
-                        judge, "the link %s %s in the last %s", by_downs ? "went down" : "retrained",
-                        count == 1 ? "once" : judge_printf(judge, "%s times", units_count(count).text),
-                        window_label(judge, seconds)),
-                    .seen = "no reboot or command explains it",
-                    .expected = judge_printf(judge, "no downs; %s downs or recoveries are critical",
-                                             units_count(limit).text),
-                    .next_step = flaps ? link_cable_advice(judge, port)
-                                       : "If someone moved the cable, mark the link repaired. Otherwise "
-                                         "watch whether it happens again.",
-                });
-}
-
-static void evaluate_flapping(const struct judge *judge)
-{
-    vec_each (struct row *, port, history_troubled(judge->history)) {
-        if (history_ledger(judge->history, port)->gains)
-            judge_flapping(judge, link_speaks(port) ? port : port_peer(port));
-    }
-}
-
-const struct rule link_flapping_rule = {
-    .name = "link-flapping",
-    .help = "A link that has gone down or retrained with no reboot to explain it",
-    .linger_seconds = 4,
-    .of_fabric = true,
-    .evaluate = evaluate_flapping,
 };

@@ -1,11 +1,23 @@
 #include "rules/fabric/links.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 
 bool port_on_switch(const struct row *port)
 {
     return port && row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_SWITCH);
+}
+
+bool port_is_internal(const struct row *port)
+{
+    return port && row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_AGGREGATION);
+}
+
+bool port_is_infiniband(const struct row *port)
+{
+    return row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) ||
+           (!row_is(port, PORT_ETHERNET, true) && hca_port_layer(port_hca_port(port)) == LAYER_INFINIBAND);
 }
 
 static int64_t level_of(const struct row *port)
@@ -34,14 +46,11 @@ const char *port_label(const struct judge *judge, const struct row *port)
 {
     const struct row *device = row_parent(port);
     unsigned number = (unsigned)row_uint(port, PORT_NUMBER);
-    const char *name = judge_printf(judge, P_DEVICE, row_string(device, DEVICE_NAME));
+    const char *name = judge_printf(judge, P_DEVICE, row_string(port, PORT_SHORT_NAME));
 
-    /* A description can be a factory's or a lie; the agent's word is better, unless the site has named it. */
-    if (row_known(device, DEVICE_HCA) &&
-        text_equal(row_text(device, DEVICE_NAME), row_text(device, DEVICE_DESCRIPTION)))
-        name =
-            judge_printf(judge, P_HOST " %s", row_string(device, DEVICE_NODE), row_text(device, DEVICE_HCA));
-    else if (!port_on_switch(port) && !row_known(device, DEVICE_NODE))
+    /* A name that is unique in the fabric may still say nothing of where the card is. */
+    if (!port_on_switch(port) && !row_known(device, DEVICE_NODE) &&
+        text_equal(row_text(port, PORT_SHORT_NAME), row_text(device, DEVICE_DESCRIPTION)))
         name = judge_printf(judge, "%s " P_GUID, name, units_guid(row_uint(device, DEVICE_GUID)).text);
     return port_on_switch(port) || number != 1 ? judge_printf(judge, "%s/%u", name, number) : name;
 }
@@ -64,6 +73,8 @@ const char *link_cable_advice(const struct judge *judge, const struct row *port)
 {
     const char *host = port_link_host(port);
 
+    if (port_is_internal(port) || port_is_internal(port_peer(port)))
+        return "This link is inside the switch, to its SHARP aggregation node. Look at the switch's log.";
     if (host)
         return judge_printf(judge,
                             "Likely the cable or a connector. Drain " P_HOST
@@ -135,22 +146,64 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
     vec_free(&affected);
 }
 
+static const char *add_panel_advice(const struct judge *judge, const char *advice, const struct row *end)
+{
+    if (!row_text(end, PORT_LABEL))
+        return advice;
+
+    const struct row *sibling = port_module_sibling(end);
+
+    advice = judge_printf(judge, "%s On the panel, %s is %s", advice, port_label(judge, end),
+                          row_text(end, PORT_LABEL));
+    if (!sibling || row_int(sibling, PORT_STATE) == LINK_DOWN)
+        return judge_printf(judge, "%s.", advice);
+    if (!port_peer(sibling))
+        return judge_printf(judge, "%s; pulling that module also drops %s.", advice,
+                            port_label(judge, sibling));
+    return judge_printf(judge, "%s; pulling that module also drops port %u, to %s.", advice,
+                        (unsigned)row_uint(sibling, PORT_NUMBER), port_label(judge, port_peer(sibling)));
+}
+
+void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding)
+{
+    finding.next_step =
+        add_panel_advice(judge, add_panel_advice(judge, finding.next_step, port), port_peer(port));
+    link_report(judge, port, finding);
+}
+
+void members_add(struct vec *members, struct member member)
+{
+    struct member *copy = mem_new(1, sizeof *copy);
+
+    *copy = member;
+    vec_push(members, copy);
+}
+
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
 {
     struct guid_table visited = {0};
-    struct vec hosts = {0}, affected = {0};
+    struct vec hosts = {0}, affected = {0}, members = {0};
+    struct map listed = {0};
 
     vec_each (const struct row *, port, ports) {
-        if (port_link_host(port))
-            vec_push(&hosts, (void *)port_link_host(port));
+        const char *host = port_link_host(port);
+
+        if (host && !map_put(&listed, host, (void *)host))
+            vec_push(&hosts, (void *)host);
         add_affected(port, &visited, &affected);
+        members_add(&members, (struct member){link_label(judge, port), row_uint(port, PORT_GUID),
+                                              (unsigned)row_uint(port, PORT_NUMBER)});
     }
     finding.nodes = &hosts;
     finding.affected = &affected;
-    finding.where =
-        judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);
+    finding.members = &members;
+    if (!finding.where)
+        finding.where =
+            judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);
     judge_report(judge, &finding);
+    map_free(&listed, NULL);
     vec_free(&hosts);
+    vec_free_all(&members);
     guid_table_free(&visited);
     vec_free(&affected);
 }

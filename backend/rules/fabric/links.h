@@ -11,6 +11,10 @@ enum {
 };
 
 bool port_on_switch(const struct row *port);
+/* Aggregation nodes are inside their switch: no host, and no cable. */
+bool port_is_internal(const struct row *port);
+/* False for RoCE and EFA, which have no subnet manager and no InfiniBand rate. */
+bool port_is_infiniband(const struct row *port);
 /* Whether this end stands for its link: the host's end, else the lower switch's. */
 bool link_speaks(const struct row *port);
 const char *port_subject(const struct judge *judge, const struct row *port, const char *suffix);
@@ -26,8 +30,13 @@ bool link_exempt(const struct judge *judge, const struct row *port);
 /* Fills in the place, the host and the hosts that may be affected, and reports it, unless the link is exempt.
  */
 void link_report(const struct judge *judge, const struct row *port, struct finding finding);
-/* Reports many ports as one finding, with their hosts. */
+/* The same for a fault that takes someone to the cable: its next step also gives the panel's label, and what
+ * else drops when the module is pulled. */
+void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding);
+/* Reports many ports as one finding, with their hosts, and each link as a member. `where` may be given. */
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);
+/* Appends a copy of the member to a list that owns it. */
+void members_add(struct vec *members, struct member member);
 /* Appends the hosts under a switch. `visited` holds switches that are skipped, and grows. Neither owns its
  * items. */
 void switch_hosts_below(const struct row *device, struct guid_table *visited, struct vec *hosts);

@@ -13,7 +13,7 @@ static const char *list_managers(const struct judge *judge, bool only_masters)
     model_each (manager, judge->model, KIND_MANAGER) {
         if (!only_masters || row_is(manager, MANAGER_STATE, MANAGER_MASTER))
             list = judge_printf(judge, "%s%s" P_DEVICE " is %s", list ? list : "", list ? ", " : "",
-                                row_string(manager, MANAGER_NAME), row_string(manager, MANAGER_STATE));
+                                row_string(manager, MANAGER_SHORT_NAME), row_string(manager, MANAGER_STATE));
     }
     return list ? list : "no port runs one";
 }
@@ -61,7 +61,8 @@ static void judge_failover(const struct judge *judge)
             .where = "subnet",
             .message = judge_printf(
                 judge, "failover: the master subnet manager moved from " P_DEVICE " to " P_DEVICE,
-                row_string(cluster, CLUSTER_SM_PREVIOUS), row_string(cluster, CLUSTER_SM_NAME)),
+                device_short_name_of(judge->model, row_uint(cluster, CLUSTER_SM_PREVIOUS_GUID)),
+                device_short_name_of(judge->model, row_uint(cluster, CLUSTER_SM_GUID))),
             .seen = list_managers(judge, false),
             .expected = "the same master",
             .next_step = "Find out why the old master stopped, and see that a standby is running again.",
@@ -78,7 +79,7 @@ static bool is_stuck(const struct judge *judge, const struct row *port)
     const struct row *peer = port_peer(port);
     bool both = row_is(peer, PORT_STATE, LINK_INIT) || row_is(peer, PORT_STATE, LINK_ARMED);
 
-    return (!both || link_speaks(port)) && !row_is(port, PORT_ETHERNET, true) && !link_exempt(judge, port) &&
+    return (!both || link_speaks(port)) && port_is_infiniband(port) && !link_exempt(judge, port) &&
            !switches_cover_link(judge, port) &&
            (double)(judge->now_ms - row_int(port, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
 }
@@ -111,19 +112,25 @@ static void report_stuck(const struct judge *judge, const struct vec *ports)
 static void evaluate(const struct judge *judge)
 {
     struct vec stuck = {0};
+    size_t orphaned = 0;
+    bool no_master = row_is(model_cluster(judge->model), CLUSTER_SM_MASTERS, 0);
 
+    /* Where the swept subnet has no master, that finding speaks for its links, but not for another's. */
     model_each (port, judge->model, KIND_PORT) {
-        if (is_stuck(judge, port))
+        if (!is_stuck(judge, port))
+            continue;
+        if (no_master && row_is(port, PORT_ORIGIN, ORIGIN_SWEEP))
+            orphaned++;
+        else
             vec_push(&stuck, port);
     }
     if (fabric_surveyed(judge)) {
-        judge_masters(judge, stuck.count);
+        judge_masters(judge, orphaned);
         judge_failover(judge);
     } else if (row_state(model_cluster(judge->model), CLUSTER_SURVEYED) != VALUE_UNKNOWN) {
         keep_findings(judge, &subnet_manager_rule, "");
     }
-    if (!row_is(model_cluster(judge->model), CLUSTER_SM_MASTERS, 0))
-        report_stuck(judge, &stuck);
+    report_stuck(judge, &stuck);
     vec_free(&stuck);
 }
 

@@ -204,11 +204,17 @@ static void list_affected(const struct group *group, struct vec *affected)
 
 static void report(const struct judge *judge, const struct group *group)
 {
-    struct vec affected = {0};
+    struct vec affected = {0}, members = {0};
     uint64_t guid = row_uint(group->head->device, DEVICE_GUID);
     bool silent = is_only_silent(group);
 
     list_affected(group, &affected);
+    vec_each (const struct lost_switch *, member, &group->switches) {
+        if (group->switches.count > 1)
+            members_add(&members,
+                        (struct member){judge_printf(judge, P_DEVICE, device_short_name(member->device)),
+                                        .guid = row_uint(member->device, DEVICE_GUID)});
+    }
     judge_report(
         judge,
         &(struct finding){
@@ -216,8 +222,9 @@ static void report(const struct judge *judge, const struct group *group)
             .severity = SEVERITY_CRITICAL,
             .nodes = &group->hosts,
             .affected = &affected,
+            .members = &members,
             .guid = guid,
-            .where = judge_printf(judge, P_DEVICE, row_string(group->head->device, DEVICE_NAME)),
+            .where = judge_printf(judge, P_DEVICE, device_short_name(group->head->device)),
             .message = describe(judge, group),
             .seen = silent            ? "its links are up, but it answers no queries"
                     : group->links_up ? "all links to it are down"
@@ -231,6 +238,7 @@ static void report(const struct judge *judge, const struct group *group)
             .since_ms = silent ? 0 : group->since_ms,
         });
     vec_free(&affected);
+    vec_free_all(&members);
 }
 
 void switches_report(const struct judge *judge, bool links_down)

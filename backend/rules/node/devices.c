@@ -90,6 +90,37 @@ static void judge_pcie(struct folder *folder, const struct judge *judge, const s
     };
 }
 
+static void judge_pcie_path(struct folder *folder, const struct judge *judge, const struct row *hca)
+{
+    if (!row_known(hca, HCA_PATH_SPEED))
+        return;
+    bool faulty = falls_short(hca, HCA_PATH_SPEED, HCA_PATH_MAX_SPEED) ||
+                  falls_short(hca, HCA_PATH_WIDTH, HCA_PATH_MAX_WIDTH);
+    const char *seen = show_link(judge, row_int(hca, HCA_PATH_SPEED), row_int(hca, HCA_PATH_WIDTH));
+    const char *card = show_link(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
+    const char *bridge = known_text(hca, HCA_PATH_ADDRESS);
+    const char *message = judge_printf(judge, "%s's PCIe path to the CPU is %s; the card runs at %s",
+                                       row_text(hca, HCA_NAME), seen, card);
+    struct finding *finding =
+        folder_add(folder, judge, row_parent(hca),
+                   judge_printf(judge, "%s %s %d", message, bridge ? bridge : "", faulty));
+    if (!finding)
+        return;
+    *finding = (struct finding){
+        .severity = faulty ? SEVERITY_WARNING : SEVERITY_WATCH,
+        .message = message,
+        .seen = judge_printf(judge, "%s above the PCIe switch%s%s", seen, bridge ? " at " : "",
+                             bridge ? bridge : ""),
+        .expected = faulty
+                        ? show_link(judge, row_int(hca, HCA_PATH_MAX_SPEED), row_int(hca, HCA_PATH_MAX_WIDTH))
+                        : card,
+        .next_step =
+            faulty ? "Not the card: the switch's link to the CPU trained low. Drain the node, and reseat "
+                     "that board and its cables; check the BIOS settings."
+                   : "That link can do no more. Move the card if the node has a better slot.",
+    };
+}
+
 static void judge_drivers(const struct judge *judge)
 {
     struct folder folder = {0};
@@ -102,7 +133,10 @@ static void judge_drivers(const struct judge *judge)
             if (verbs && !fault)
                 report_unusable(&folder, judge, node,
                                 judge_printf(judge, "%s: %s", row_text(hca, HCA_NAME), verbs));
+            if (row_int(hca, HCA_VIRTUAL))
+                continue;
             judge_pcie(&folder, judge, hca);
+            judge_pcie_path(&folder, judge, hca);
         }
     }
     folder_report(&folder, judge);
