@@ -30,6 +30,7 @@ static const struct report_table tables[] = {
       {"RULE", FINDING_RULE},
       {"WHERE", FINDING_WHERE},
       {"WHAT", FINDING_MESSAGE}}},
+    {"Members of folded problems", KIND_MEMBER, {{"RULE", MEMBER_RULE}, {"WHERE", MEMBER_WHERE}}},
     {"Nodes",
      KIND_NODE,
      {{"NODE", NODE_NAME},

@@ -5,7 +5,7 @@
 
 #include <assert.h>
 
-static struct history *decode(const void *data, size_t size)
+static struct history *decode(const void *data, size_t size, uint32_t version)
 {
     static struct config *config;
     struct cursor in = cursor_over(data, size);
@@ -15,15 +15,16 @@ static struct history *decode(const void *data, size_t size)
 
     struct history *history = history_new(config);
 
-    if (history_decode(history, &in, HISTORY_VERSION))
+    if (history_decode(history, &in, version))
         return history;
     history_free(history);
     return NULL;
 }
 
+/* The first byte is the version. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct history *history = decode(data, size);
+    struct history *history = size ? decode(data + 1, size - 1, data[0]) : NULL;
     struct buf bytes = {0};
 
     if (!history)
@@ -39,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     history_merge(history, later);
     history_free(later);
     history_encode(history, &bytes);
-    later = decode(bytes.data, bytes.length);
+    later = decode(bytes.data, bytes.length, HISTORY_VERSION);
     assert(later);
     history_free(later);
     history_free(history);

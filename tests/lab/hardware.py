@@ -148,7 +148,7 @@ class Hardware:
         self.link(f"sys/class/infiniband/{name}", hca)
         self.link(f"sys/class/infiniband_verbs/uverbs{index}", verbs)
         self.link(f"sys/bus/pci/devices/{slot}", pci)
-        self.link(f"{hca}/device", pci)
+        (self.root / hca / "device").symlink_to(f"../../../{slot}")
         self.link(f"{pci}/driver", "sys/bus/pci/drivers/mlx5_core")
         for module in "ib_core", "ib_uverbs", "mlx5_core", "mlx5_ib":
             self.write_all(f"sys/module/{module}", initstate="live", taint="")

@@ -23,7 +23,7 @@ def press(console, key, expected):
 def record(fabtop):
     console = fabtop.console("-d", "4", "--record", "scenario.ftr", rows=70)
     console.wait_for("node07 socket 1", timeout=120)
-    console.wait_for(re.compile(r"WARN +node27"), timeout=120)
+    console.wait_for(re.compile(r"WARN +\S*node27"), timeout=120)
     press(console, "3", "[3 Nodes]")
     console.type("/node22\r")
     press(console, "D", "Do it?")
@@ -40,8 +40,8 @@ def record(fabtop):
 
 def take_screenshot(fabtop, path):
     console = fabtop.console("--record", "incident.ftr", columns=120, rows=34)
-    console.wait_for("leaf02/4")
-    console.type("/leaf02/4\r")
+    console.wait_for("LEAF-02/8")
+    console.type("/LEAF-02/8\r")
     console.wait_for(re.compile(r"Last 5 min [▁-█]{16}"), timeout=400)
     press(console, "Escape", re.compile(r"^ \d+ problems", re.M))
     console.picture(path)

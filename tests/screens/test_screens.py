@@ -15,9 +15,9 @@ HERE = pathlib.Path(__file__).resolve().parent
 RECORDING = HERE / "scenario.ftr"
 VIEWS = ["problems", "ports", "nodes", "cpus", "sessions", "jobs", "topology", "events"]
 # name: the view's key, a filter, and the title of the detail that Enter opens
-DETAILS = {"port": ("1", "node22 symbol", "Link "), "node": ("3", "node07", "Node node07"),
+DETAILS = {"port": ("1", "node22 symbol", "Link "), "node": ("3", "node07", "Node r07-p1-cpu-node07"),
            "socket": ("4", "node07 socket=1", "Socket 1"), "login": ("5", "user=carol", "Login of carol"),
-           "job": ("6", "alice", "Job 2"), "switch": ("7", "name=leaf02", "Switch leaf02")}
+           "job": ("6", "alice", "Job 2"), "switch": ("7", "name=R07-P1-IBLEAF-02", "Switch R07-P1-IBLEAF-02")}
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_details(fabtop):
         console.type(f"{key}/{text}\r\r")
         check(console, f"{name}-detail", title)
     console.type("1\r\r")
-    console.wait_for("Node node22")
+    console.wait_for("Node r07-p1-cpu-node22")
     press(console, "Escape", "Link ")
     press(console, "Escape", "Filter: node22 symbol")
 
@@ -102,12 +102,15 @@ def test_a_wrong_filter_says_why(fabtop):
 
 def test_the_tree_folds(fabtop):
     console = replay(fabtop)
-    press(console, "7", "node01 mlx5_0")
-    press(console, "Down", re.compile("▶.*leaf01"))
-    assert "leaf01/1" not in press(console, "Left", "22 lines")
-    press(console, "Left", re.compile("▶.*spine01"))
-    assert "leaf01" not in press(console, "Left", " 2 lines")
-    press(console, "Right", "▸ leaf01")
+    press(console, "7", "R07-P1-IBLEAF-01")
+    press(console, "Down", re.compile("▶.*Aggregation Node"))
+    press(console, "Down", re.compile("▶.*R07-P1-IBLEAF-01"))
+    assert "node01" not in console.screen()
+    press(console, "Right", "node01 mlx5_0")
+    assert "node01" not in press(console, "Left", " 6 lines")
+    press(console, "Left", re.compile("▶.*Quantum-2"))
+    assert "IBLEAF" not in press(console, "Left", " 2 lines")
+    press(console, "Right", "▸ R07-P1-IBLEAF-01")
 
 
 def test_moving_in_time(fabtop):
@@ -156,7 +159,7 @@ def test_the_mouse_is_off_unless_asked_for(fabtop):
     console.type("\033[<0;26;4M")
     console.wait_for("[3 Nodes]")
     console.type("\033[<0;5;8M")
-    console.wait_for("▶ node02")
+    console.wait_for("▶ r07-p1-cpu-node01")
 
 
 def test_any_size_of_window(fabtop):

@@ -12,7 +12,7 @@
 
 enum {
     LATENCY_US = 150,
-    SWEEP_LIMIT_US = 60 * SECOND_US,
+    SWEEP_LIMIT_US = 300 * SECOND_US,
 };
 
 struct flight {
@@ -37,6 +37,11 @@ static bool system_is_read_only(void)
     return script_system_read_only;
 }
 
+static bool is_down(const struct script_link *link)
+{
+    return link->disabled || link->unplugged;
+}
+
 static struct place follow_route(const struct script *script, const uint8_t *mad)
 {
     struct place place = {1, 1};
@@ -44,7 +49,7 @@ static struct place follow_route(const struct script *script, const uint8_t *mad
     for (unsigned hop = 1; hop <= mad[7]; hop++) {
         unsigned out = mad[128 + hop], link = place.agent ? (unsigned)place.agent : out;
 
-        if ((place.agent && hop > 1) || !link || link > SCRIPT_PORTS || script->links[link].disabled)
+        if ((place.agent && hop > 1) || !link || link > SCRIPT_PORTS || is_down(&script->links[link]))
             return (struct place){-1, 0};
         place = place.agent ? (struct place){0, link} : (struct place){(int)out, 1};
     }
@@ -54,7 +59,7 @@ static struct place follow_route(const struct script *script, const uint8_t *mad
 static struct place follow_lid(const struct script *script, uint16_t lid)
 {
     for (int agent = 0; agent <= SCRIPT_PORTS; agent++) {
-        if (script->agents[agent].lid == lid && !script->links[agent].disabled)
+        if (script->agents[agent].lid == lid && !is_down(&script->links[agent]))
             return (struct place){agent, 1};
     }
     return (struct place){-1, 0};
@@ -78,12 +83,15 @@ static void answer_port_info(struct script *script, struct place place, unsigned
     memset(data, 0, 64);
     put(data, 16, 2, script->agents[place.agent].lid);
     put(data, 18, 2, script->agents[1].lid);
-    put(data, 20, 4, 0xc000 | (place.agent == 1 ? 2 : 0));
+    put(data, 20, 4, 0xc000 | (place.agent == 1 && !script->manager_gone ? 2 : 0));
     data[29] = link->widths_enabled;
     data[30] = 0x13;
     data[31] = link->width;
-    data[32] = link->disabled ? 0x71 : 0x74;
-    data[33] = link->disabled ? PHYSICAL_DISABLED << 4 : PHYSICAL_LINK_UP << 4;
+    data[32] = is_down(link) ? 0x71 : 0x74;
+    data[33] = (link->disabled    ? PHYSICAL_DISABLED
+                : link->unplugged ? PHYSICAL_POLLING
+                                  : PHYSICAL_LINK_UP)
+               << 4;
     data[35] = 0x47;
     data[56] = link->extended_speed_2 ? 0x29 : 0;
     put(data, 60, 2, 0x0802);
@@ -144,7 +152,9 @@ static void answer(struct script *script, struct place place, const struct mad_a
     bool set = mad[3] == IB_MAD_METHOD_SET;
 
     agent->sets += set;
-    if (flight->smp) {
+    if (script->now_us < agent->busy_until_us) {
+        put(mad, 4, 2, IB_MAD_STS_BUSY);
+    } else if (flight->smp) {
         answer_smp(script, place, mad, set);
     } else if (agent->redirects && to->qp != SCRIPT_REDIRECT_QP) {
         put(mad, 4, 2, IB_MAD_STS_REDIRECT);
@@ -159,7 +169,8 @@ static void answer(struct script *script, struct place place, const struct mad_a
     if (script->mangle)
         script->mangle(script->context, mad);
     flight->arrival = ARRIVED_REPLY;
-    flight->due_us = script->now_us + LATENCY_US;
+    flight->due_us =
+        script->now_us + LATENCY_US + UINT64_C(1000) * (flight->smp ? agent->smp_ms : agent->counters_ms);
 }
 
 static void add_stray(struct script *script, const struct flight *reply, uint64_t due_us)
@@ -180,6 +191,16 @@ static void count_up(unsigned *count, unsigned *most)
         *most = *count;
 }
 
+static bool ignores(const struct script *script, const struct script_agent *agent, struct flight *flight)
+{
+    if (agent->dead || !flight->smp)
+        return agent->dead || agent->deaf;
+    if (mad_get_field(flight->mad, 0, IB_MAD_ATTRID_F) == IB_ATTR_SMINFO &&
+        (script->manager_silent || script->manager_gone))
+        return true;
+    return mad_get_field64(flight->mad, 0, IB_MAD_MKEY_F) != (agent->m_key ? agent->m_key : script->m_key);
+}
+
 static bool send_mad(struct mad_transport *transport, const struct mad_address *to,
                      const uint8_t mad[MAD_BYTES], unsigned timeout_ms)
 {
@@ -196,13 +217,13 @@ static bool send_mad(struct mad_transport *transport, const struct mad_address *
     vec_push(&script->flights, flight);
     count_up(&script->in_flight, &script->most_in_flight);
     if (flight->smp) {
+        script->smps_sent++;
         count_up(&script->smps, &script->most_smps);
     } else if ((flight->agent = agent)) {
         agent->queries++;
         count_up(&agent->in_flight, &agent->most_in_flight);
     }
-    if (!agent || agent->dead ||
-        (flight->smp && mad_get_field64(flight->mad, 0, IB_MAD_MKEY_F) != script->m_key))
+    if (!agent || ignores(script, agent, flight))
         return true;
 
     struct flight reply = *flight;
@@ -213,7 +234,7 @@ static bool send_mad(struct mad_transport *transport, const struct mad_address *
         add_stray(script, &reply, (late ? flight->due_us : reply.due_us) + 1);
     if (late)
         agent->late_once = false;
-    else
+    else if (reply.due_us <= flight->due_us)
         *flight = reply;
     return true;
 }

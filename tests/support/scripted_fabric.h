@@ -14,7 +14,6 @@ enum {
 };
 
 struct script_port {
-
     uint64_t symbols, data;
     uint16_t narrow_symbols;
     uint32_t uncorrectable;
@@ -26,6 +25,15 @@ struct script_agent {
     bool wide_errors, fec, redirects, dead;
     /* Its next reply comes after the timeout; every reply comes twice. */
     bool late_once, repeats;
+    /* How long its SMPs, and its counter queries, take. As in the kernel, a reply after the timeout is lost.
+     */
+    unsigned smp_ms, counters_ms;
+    /* It answers "busy" until then. */
+    uint64_t busy_until_us;
+    /* Its own M_Key, in place of the script's. */
+    uint64_t m_key;
+    /* It ignores counter queries, as a limited member of the partition does those of another. */
+    bool deaf;
     struct script_port ports[SCRIPT_PORTS + 1];
     unsigned in_flight, most_in_flight, queries, sets;
 };
@@ -33,7 +41,7 @@ struct script_agent {
 /* As PortInfo has them, for both ends. */
 struct script_link {
     uint8_t width, widths_enabled, extended_speed, extended_speed_2;
-    bool disabled;
+    bool disabled, unplugged;
 };
 
 struct script {
@@ -42,6 +50,9 @@ struct script {
     struct script_link links[SCRIPT_PORTS + 1];
     uint64_t m_key, now_us;
     bool limited_member;
+    /* The subnet manager on the first HCA does not answer; it has ended. */
+    bool manager_silent, manager_gone;
+    unsigned smps_sent;
     unsigned in_flight, most_in_flight, smps, most_smps;
     /* If set, it may change each reply. */
     void (*mangle)(void *context, uint8_t *mad);

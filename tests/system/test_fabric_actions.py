@@ -35,7 +35,7 @@ def test_acknowledge_clear_repair_and_disable(own):
 
     choose(console, "Disable the switch port")
     confirm(console, "Cuts off node06")
-    assert "PhysLinkState:...................Disabled" in fabric.portstate("leaf02", 2, "query")
+    assert "PhysLinkState:...................Disabled" in fabric.run("smpquery", "portinfo", fabric.lid("leaf02"), 2)
     console.wait_for("the link is disabled")
 
     choose(console, "Mark the link repaired")
@@ -45,7 +45,7 @@ def test_acknowledge_clear_repair_and_disable(own):
     console.keys("Down")
     choose(console, "Enable the switch port")
     confirm(console)
-    assert "PhysLinkState:...................Disabled" not in fabric.portstate("leaf02", 2, "query")
+    assert "PhysLinkState:...................Disabled" not in fabric.run("smpquery", "portinfo", fabric.lid("leaf02"), 2)
     assert (fabtop.state_dir / "audit.log").read_text().count("disable-port") >= 2
 
 

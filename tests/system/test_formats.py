@@ -1,10 +1,14 @@
-"""Each released format's recording still gives what it gave then. unit/test_formats.c checks its columns."""
+"""What each released format's files gave then, they still give. unit/test_formats.c checks a recording's columns."""
 
 import json
 import lzma
 import pathlib
+import shutil
 
 import pytest
+
+from lab import Fabtop
+from state import make
 
 RECORDINGS = pathlib.Path(__file__).resolve().parent.parent / "recordings"
 
@@ -29,3 +33,24 @@ def test_every_sample_reads_as_it_did(offline, version):
     summary = offline.run("cut", path, "again.ftr").stdout
     assert summary == f"{len(expected)} samples from {expected[0]['time']} to {expected[-1]['time']}\n"
     assert as_then(offline.snapshot("--from", "again.ftr"), expected[-1]) == expected[-1]
+
+
+@pytest.mark.parametrize("version", [1])
+def test_the_state_of_a_release_is_read(own, version):
+    fabric = own(make.start_fabric())
+    make.damage(fabric)
+    fabtop = own(Fabtop(fabric=fabric))
+    fabric.unlink("leaf02", 20)
+    fabtop.snapshot()
+    [cache] = fabtop.state_dir.glob("topology-*")
+    shutil.copyfile(make.HERE / f"topology-{version}", cache)
+    shutil.copyfile(make.HERE / f"history-{version}", fabtop.state_dir / "history")
+    for minute in "20", "21":
+        run = fabtop.start("snapshot", "--json", "-d", "0.2", under=["faketime", f"2026-12-29 03:{minute}:00Z"])
+        assert run.wait() == 0
+        findings = json.loads(run.output())["findings"]
+        assert sorted((f["severity"], f["message"], bool(f["acknowledged_until"])) for f in findings) == [
+            ("critical", "900 symbol errors in the last hour", True),
+            ("warning", "60 damaged packets in the last 24 hours", False),
+            ("warning", "the link is down", False),
+            ("watch", "30,000 symbol errors of unknown age", False)]

@@ -190,7 +190,7 @@ static void add_ladder(struct model *model)
 static void a_small_fabric_of_many_paths_opens_only_some(void **state UNUSED)
 {
     open_replay(short_film_record(add_ladder));
-    assert_contains(type("7"), "CRIT");
+    assert_contains(type("7"), "2 switches (");
     assert_in_range(table_count(console_table(console)), 1000, 1100);
 }
 

@@ -1,10 +1,14 @@
 #include "support/unit.h"
 
+#include "base/file.h"
 #include "base/frame.h"
 #include "fabric/helper/local.h"
 #include "fabric/hosts.h"
+#include "fabric/short_names.h"
+#include "model/update.h"
 #include "support/scripted_fabric.h"
 
+#include <infiniband/mad.h>
 #include <stdlib.h>
 
 static int set_up(void **state)
@@ -45,8 +49,9 @@ static void test_wide_counters_and_fec(void **state)
     assert_int_equal(gain(script_hca_row(script, 3), PORT_SYMBOL_ERRORS), 70000);
     assert_int_equal(gain(script_hca_row(script, 3), PORT_FEC_UNCORRECTED), 2);
     assert_false(row_known(script_hca_row(script, 4), PORT_FEC_UNCORRECTED));
-    /* One attribute for each port, the FEC counters, and the check of whose errors they were. */
-    assert_int_equal(row_int(model_cluster(script->model), CLUSTER_SWEEP_MADS), 2 * SCRIPT_PORTS + 2);
+    /* One attribute for each switch port and two for each card, the FEC counters, and the check of whose
+     * errors they were. */
+    assert_int_equal(row_int(model_cluster(script->model), CLUSTER_SWEEP_MADS), 3 * SCRIPT_PORTS + 2);
 }
 
 static void test_counter_states(void **state)
@@ -166,8 +171,8 @@ static void test_m_key(void **state)
     script_sweep(script);
     assert_int_equal(model_count(script->model, KIND_PORT), 2 * SCRIPT_PORTS);
     script->m_key++;
-    script_sweep(script);
-    script_sweep(script);
+    for (int i = 0; i < 10; i++)
+        script_sweep(script);
     assert_contains(script->helper.failure.fix, "m_key");
 }
 
@@ -287,6 +292,19 @@ static void test_choice_of_local_port(void **state UNUSED)
     assert_contains(failure.problem.text, "mlx5_1 port 1, is down");
     assert_null(local_choose(ports, 0, &(struct fabric_settings){0}, &failure));
     assert_contains(failure.problem.text, "no HCA");
+
+    const struct local_port odd[] = {
+        {"mlx5_0", 1, 1, .infiniband = true, .link_up = true, .active = true, .bridge = true},
+        {"mlx5_1", 2, 1, .infiniband = true, .link_up = true, .active = true, .lacks_smi = true},
+        {"smi0", 3, 1, .infiniband = true, .link_up = true},
+    };
+
+    assert_ptr_equal(local_choose(odd, 3, &(struct fabric_settings){0}, &failure), &odd[2]);
+    assert_ptr_equal(local_choose(odd, 3, &(struct fabric_settings){.ca = "mlx5_0"}, &failure), &odd[0]);
+    assert_null(local_choose(odd, 2, &(struct fabric_settings){0}, &failure));
+    assert_contains(failure.problem.text, "NVSwitches");
+    assert_null(local_choose(odd, 3, &(struct fabric_settings){.ca = "mlx5_1"}, &failure));
+    assert_contains(failure.problem.text, "no subnet management interface");
 }
 
 static void test_hosts_from_descriptions(void **state UNUSED)
@@ -304,6 +322,240 @@ static void test_hosts_from_descriptions(void **state UNUSED)
         assert_string_equal(host ? host : "", cases[i][1]);
         free(host);
     }
+}
+
+static void test_each_counter_is_taken_in_the_form_that_counts(void **state)
+{
+    static const struct {
+        uint16_t narrow;
+        uint64_t wide, taken;
+        bool full;
+    } forms[] = {
+        {20000, 0, 20000, false},
+        {65535, 0, 65535, true},
+        {65535, 1436771, 1436771, false},
+        {65535, UINT64_MAX - 39, 65535, true},
+        {7, UINT64_MAX - 39, 7, false},
+        {3, 900, 900, false},
+        {900, 5, 900, false},
+        {65535, 40, 40, false},
+    };
+    struct script *script = *state;
+
+    script->agents[0].wide_errors = script->agents[3].wide_errors = true;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        script->agents[3].ports[1] = script->agents[0].ports[3] =
+            (struct script_port){.symbols = forms[i].wide, .narrow_symbols = forms[i].narrow};
+        script_sweep(script);
+        assert_int_equal(row_uint(script_hca_row(script, 3), PORT_SYMBOL_ERRORS), forms[i].taken);
+        assert_int_equal(row_counter_state(script_hca_row(script, 3), PORT_SYMBOL_ERRORS) ==
+                             COUNTER_SATURATED,
+                         forms[i].full);
+        assert_true(row_is(script_hca_row(script, 3), PORT_WIDE, true));
+        assert_int_equal(row_uint(script_switch_row(script, 3), PORT_SYMBOL_ERRORS),
+                         forms[i].wide >> 63 ? forms[i].narrow : forms[i].wide);
+    }
+}
+
+static void assert_nobody_is_blamed(const struct script *script)
+{
+    assert_int_equal(model_count(script->model, KIND_PORT), 2 * SCRIPT_PORTS);
+    model_each (port, script->model, KIND_PORT) {
+        assert_true(row_is(port, PORT_STATE, LINK_ACTIVE));
+        assert_int_equal(row_int(port, PORT_MISSED) + row_int(row_parent(port), DEVICE_MISSED), 0);
+    }
+}
+
+static void assert_all_answered(const struct script *script)
+{
+    assert_nobody_is_blamed(script);
+    model_each (port, script->model, KIND_PORT)
+        assert_true(row_is(port, PORT_ANSWERED, true));
+}
+
+static void test_a_snapshot_waits_for_a_switch_that_takes_two_seconds(void **state)
+{
+    struct script *script = *state;
+
+    script->agents[0].smp_ms = script->agents[0].counters_ms = script->agents[5].counters_ms = 2100;
+    for (int i = 0; i < 2; i++) {
+        script_sweep(script);
+        assert_all_answered(script);
+    }
+    assert_int_equal(script->most_smps, 2);
+    assert_true(script_command(script, OPERATION_RESET, 4));
+    assert_int_equal(script->agents[0].sets, 1);
+}
+
+static void test_a_slow_switch_holds_up_no_sweep_of_a_console(void **state)
+{
+    struct script *script = *state;
+
+    script_sweep(script);
+    script->helper.settings.thorough = false;
+    script->agents[0].smp_ms = script->agents[0].counters_ms = 2100;
+    script->agents[0].ports[7].narrow_symbols = 11;
+    for (int i = 0; i < 30; i++) {
+        assert_true(script_sweep(script) < 1);
+        assert_nobody_is_blamed(script);
+        assert_true(row_is(script_hca_row(script, 7), PORT_ANSWERED, true));
+    }
+    assert_int_equal(row_uint(script_switch_row(script, 7), PORT_SYMBOL_ERRORS), 11);
+}
+
+static void test_a_busy_device_is_given_time(void **state)
+{
+    struct script *script = *state;
+
+    script_sweep(script);
+    script->agents[4].queries = 0;
+    script->agents[4].busy_until_us = script->now_us + UINT64_C(4) * SECOND_US;
+    for (int i = 0; i < 3; i++) {
+        script_sweep(script);
+        assert_nobody_is_blamed(script);
+    }
+    assert_all_answered(script);
+    assert_in_range(script->agents[4].queries, 4, 16);
+}
+
+static void test_a_lost_link_shows_in_the_next_sweep(void **state)
+{
+    struct script *script = *state;
+
+    script_sweep(script);
+    script->helper.settings.thorough = false;
+    for (unsigned port = 2; port <= SCRIPT_PORTS; port++) {
+        script->links[port].unplugged = true;
+        assert_true(script_sweep(script) < 1);
+        assert_true(row_is(script_switch_row(script, port), PORT_STATE, LINK_DOWN));
+    }
+}
+
+static void test_a_far_end_that_was_always_silent_is_listed(void **state)
+{
+    struct script *script = *state;
+
+    script->agents[4].dead = true;
+    script->agents[0].ports[4].narrow_symbols = 9;
+    script_sweep(script);
+    assert_true(row_is(script_switch_row(script, 4), PORT_FAR_END_SILENT, true));
+    assert_int_equal(row_uint(script_switch_row(script, 4), PORT_SYMBOL_ERRORS), 9);
+    script->agents[4].dead = false;
+    script->agents[4].smp_ms = 1500;
+    for (int i = 0; i < 25; i++)
+        script_sweep(script);
+    assert_true(row_is(script_switch_row(script, 4), PORT_FAR_END_SILENT, false));
+    assert_all_answered(script);
+}
+
+static uint64_t masters_after(struct script *script, unsigned seconds)
+{
+    for (uint64_t end_us = script->now_us + seconds * (uint64_t)SECOND_US; script->now_us < end_us;)
+        script_sweep(script);
+    return row_uint(model_cluster(script->model), CLUSTER_SM_MASTERS);
+}
+
+static void test_a_master_may_be_silent_for_forty_seconds(void **state)
+{
+    struct script *script = *state;
+
+    assert_int_equal(masters_after(script, 1), 1);
+    script->manager_silent = true;
+    assert_int_equal(masters_after(script, 38), 1);
+    assert_true(script->replica.master_silent);
+    assert_int_equal(masters_after(script, 16), 0);
+    script->manager_silent = false;
+    assert_int_equal(masters_after(script, 10), 1);
+    script->manager_gone = true;
+    assert_int_equal(masters_after(script, 10), 0);
+}
+
+static void test_a_limited_member_blames_no_device(void **state)
+{
+    struct script *script = *state;
+
+    script->limited_member = true;
+    for (unsigned i = 2; i <= SCRIPT_PORTS; i++)
+        script->agents[i].deaf = true;
+    for (int i = 0; i < 6; i++) {
+        script_sweep(script);
+        assert_nobody_is_blamed(script);
+    }
+    assert_true(script->replica.limited_member);
+    assert_int_equal(script->replica.excused_ports, SCRIPT_PORTS - 1);
+}
+
+static void test_each_port_has_its_own_m_key(void **state)
+{
+    struct script *script = *state;
+    struct buf keys = {0}, neighbours = {0};
+    struct error error;
+
+    for (unsigned i = 0; i <= SCRIPT_PORTS; i++) {
+        unsigned guid = i ? SCRIPT_HCA_GUID + i : SCRIPT_SWITCH_GUID;
+
+        script->agents[i].m_key = 0xabc00 + i;
+        buf_printf(&keys, "0x%016x 0x%016x\n\n", guid, 0xabc00 + i);
+        buf_printf(&neighbours, "0x%016x:%u 0x%016x:1\n\n", SCRIPT_SWITCH_GUID, i, guid);
+    }
+    buf_printf(&neighbours, "0x%016x:1 0x%016x:1\n\n", SCRIPT_HCA_GUID + 1, SCRIPT_SWITCH_GUID);
+    /* The file is out of date for this one. */
+    script->agents[6].m_key = script->helper.settings.m_key = 0xfeed;
+    assert_true(file_replace(unit_path("neighbors"), neighbours.data, neighbours.length, 0600, &error));
+    assert_true(file_replace(unit_path("guid2mkey"), keys.data, keys.length, 0600, &error));
+    assert_true(m_keys_load(&script->helper.m_keys, unit_path("guid2mkey"), &error));
+    script_sweep(script);
+    assert_all_answered(script);
+    assert_true(script_command(script, OPERATION_DISABLE, 4));
+    buf_free(&keys);
+    buf_free(&neighbours);
+}
+
+static void test_planes_that_share_a_lid(void **state UNUSED)
+{
+    struct topology topology = {0};
+    struct fabric_device *card = topology_add(&topology, 0x77, DEVICE_IS_HCA, 5);
+    uint8_t node_info[64] = {0};
+
+    device_each_port(port, card) port->facts =
+        (struct port_facts){.lid = port->number < 5 ? 9 : 10, .state = LINK_ACTIVE};
+    mad_set_field64(node_info, 0, IB_NODE_GUID_F, 0x77);
+    mad_set_field(node_info, 0, IB_NODE_LOCAL_PORT_F, 2);
+    assert_true(is_identity_of(&card->ports[4], node_info));
+    assert_false(is_identity_of(&card->ports[5], node_info));
+    assert_ptr_equal(first_plane(&card->ports[4]), &card->ports[1]);
+    assert_ptr_equal(first_plane(&card->ports[5]), &card->ports[5]);
+    topology_free(&topology);
+}
+
+static void test_short_names(void **state UNUSED)
+{
+    static const struct {
+        uint64_t guid;
+        const char *description, *mapped, *shown;
+    } devices[] = {
+        {0x01, "MF0;A09-IBLEAF-04:MQM9701/U1", NULL, "A09-IBLEAF-04"},
+        {0x02, "MF0;core-A:MCS8500/L20/U2", NULL, "core-A/L20/U2"},
+        {0x03, "MF0;core-A:MCS8500/L20/U1", NULL, "core-A/L20/U1"},
+        {0x04, "MF0;switch:MQM8700/U1", NULL, "switch 000004"},
+        {0x05, "MF0;switch:MSB7800/U1", NULL, "switch 000005"},
+        {0x11abcdef, "Quantum-2 Mellanox Technologies", NULL, "Quantum-2 11abcdef"},
+        {0x22abcdef, "Quantum-2 Mellanox Technologies", NULL, "Quantum-2 22abcdef"},
+        {0x06, "Quantum-2 Mellanox Technologies", "rack 7 top", "rack 7 top"},
+        {0x07, "MF0;", NULL, "MF0;"},
+    };
+    struct model *model = model_new();
+
+    for (size_t i = 0; i < COUNT_OF(devices); i++) {
+        struct row *device = update_row(model, KIND_DEVICE, KEY(.number = {devices[i].guid}));
+
+        update_text(device, DEVICE_DESCRIPTION, devices[i].description);
+        update_text(device, DEVICE_NAME, devices[i].mapped ? devices[i].mapped : devices[i].description);
+    }
+    short_names_assign(model);
+    for (size_t i = 0; i < COUNT_OF(devices); i++)
+        assert_string_equal(device_short_name_of(model, devices[i].guid), devices[i].shown);
+    model_free(model);
 }
 
 #define SCRIPTED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -326,6 +578,17 @@ int main(void)
         SCRIPTED(test_a_snapshot_of_a_large_fabric_has_every_total),
         cmocka_unit_test(test_choice_of_local_port),
         cmocka_unit_test(test_hosts_from_descriptions),
+        SCRIPTED(test_each_counter_is_taken_in_the_form_that_counts),
+        SCRIPTED(test_a_snapshot_waits_for_a_switch_that_takes_two_seconds),
+        SCRIPTED(test_a_slow_switch_holds_up_no_sweep_of_a_console),
+        SCRIPTED(test_a_busy_device_is_given_time),
+        SCRIPTED(test_a_lost_link_shows_in_the_next_sweep),
+        SCRIPTED(test_a_far_end_that_was_always_silent_is_listed),
+        SCRIPTED(test_a_master_may_be_silent_for_forty_seconds),
+        SCRIPTED(test_a_limited_member_blames_no_device),
+        SCRIPTED(test_each_port_has_its_own_m_key),
+        cmocka_unit_test(test_planes_that_share_a_lid),
+        cmocka_unit_test(test_short_names),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -234,7 +235,7 @@ static void test_old_full_and_reset_counters(void **state UNUSED)
     assert_verdict(&run, "symbol-errors", 4, SEVERITY_OK);
     run_end(&run);
 
-    /* A gain over three days counts in the week, and in no shorter window. */
+    /* A gain over three days counts whole in the week, and with its share in the hour. */
     at_switch[5].values[CTR_SYMBOL_ERRORS] = 5000;
     run = run_start();
     sample(&run, 3 * DAY);
@@ -392,7 +393,7 @@ static void test_damaged_later_and_shared_files(void **state UNUSED)
     sample(&run, 1);
     save(&run);
     assert_true(file_read(path, 1 << 20, &bytes, &error));
-    bytes.data[8] = 2;
+    bytes.data[8] = HISTORY_VERSION + 1;
     assert_true(file_replace(path, bytes.data, bytes.length, 0600, &error));
     assert_false(history_save(run.history, &error));
     assert_contains(error.text, "later release");
@@ -438,6 +439,174 @@ static void test_a_port_number_past_one_byte_leaves_the_history_whole(void **sta
     history_free(history);
 }
 
+static void test_a_long_interval_still_proves_a_rate(void **state UNUSED)
+{
+    struct run run = run_start();
+
+    sample(&run, 2);
+    at_host[1].values[CTR_SYMBOL_ERRORS] = 15000;
+    at_host[2].values[CTR_SYMBOL_ERRORS] = 100;
+    sample(&run, HOUR + 1);
+    assert_verdict(&run, "symbol-errors", 1, SEVERITY_CRITICAL);
+    assert_verdict(&run, "symbol-errors", 2, SEVERITY_WARNING);
+    run_end(&run);
+
+    run = run_start();
+    at_host[3].values[CTR_SYMBOL_ERRORS] = 60000;
+    at_host[4].values[CTR_SYMBOL_ERRORS] = 9;
+    at_host[5].values[CTR_RCV_ERRORS] = 400;
+    sample(&run, 8 * DAY);
+    assert_verdict(&run, "symbol-errors", 3, SEVERITY_CRITICAL);
+    assert_string_equal(row_text(finding(&run, "symbol-errors", 3), FINDING_MESSAGE),
+                        "60,000 symbol errors in the last 8d, so about 312 in the last hour");
+    assert_verdict(&run, "symbol-errors", 4, SEVERITY_OK);
+    assert_verdict(&run, "link-errors", 5, SEVERITY_WARNING);
+    run_end(&run);
+}
+
+static void test_what_is_found_after_a_clear_was_gained(void **state UNUSED)
+{
+    static const uint64_t values[] = {5200, 5100, 5150, 7};
+    static const uint64_t totals[] = {0, 5100, 5150, 5157};
+
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        struct run run = run_start();
+
+        at_switch[2].values[CTR_SYMBOL_ERRORS] = values[i];
+        sample(&run, 1);
+        assert_int_equal(week_count(&run, 2), totals[i]);
+        run_end(&run);
+    }
+}
+
+static void test_a_reading_that_another_run_overtook_is_no_clear(void **state UNUSED)
+{
+    struct run slow = run_start(), quick = run_start();
+
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 60000;
+    sample(&slow, 1);
+    save(&slow);
+    sample(&quick, 1);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 60001;
+    sample(&quick, 1);
+    run_end(&quick);
+    save(&slow);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 60000;
+    sample(&slow, 1);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 60001;
+    sample(&slow, 1);
+    assert_int_equal(week_count(&slow, 2), 1);
+    run_end(&slow);
+}
+
+static void test_a_clear_of_one_form_does_not_count_the_other_again(void **state UNUSED)
+{
+    struct run run = run_start();
+    struct row *port = model_port(run.model, SWITCH, 2);
+
+    counters_set_origin(port, ORIGIN_SWEEP, true);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 9000;
+    sample(&run, 2);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 4000;
+    update_uint(port, PORT_NARROW_MASK, CTR_BIT(CTR_SYMBOL_ERRORS));
+    sample(&run, 2);
+    assert_int_equal(week_count(&run, 2), 0);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = 65535;
+    sample(&run, 2);
+    assert_int_equal(week_count(&run, 2), 61535);
+    assert_verdict(&run, "counter-saturated", 2, SEVERITY_WARNING);
+    run_end(&run);
+}
+
+static void test_a_full_counter_matters_as_much_as_its_rule(void **state UNUSED)
+{
+    struct run run = run_start();
+
+    at_switch[1].values[CTR_RELAY_ERRORS] = at_switch[1].values[CTR_VL15_DROPPED] =
+        at_switch[1].values[CTR_REMOTE_ERRORS] = at_switch[3].values[CTR_RCV_ERRORS] = 65535;
+    at_switch[2].values[CTR_RCV_CONSTRAINT] = 255;
+    at_switch[4].values[CTR_XMIT_WAIT] = UINT32_MAX;
+    sample(&run, 2);
+    for (unsigned host = 1; host <= 4; host++)
+        assert_verdict(&run, "counter-saturated", host,
+                       host == 1   ? SEVERITY_OK
+                       : host == 3 ? SEVERITY_WARNING
+                                   : SEVERITY_WATCH);
+    assert_verdict(&run, "congestion", 4, SEVERITY_OK);
+    run_end(&run);
+}
+
+static void test_a_congested_port_stays_so_when_its_counter_fills(void **state UNUSED)
+{
+    static const uint64_t waits[] = {0, UINT32_MAX / 2, UINT32_MAX - 1, UINT32_MAX, UINT32_MAX};
+    struct run run = run_start();
+
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        at_switch[2].values[CTR_XMIT_WAIT] = waits[i];
+        at_switch[3].values[CTR_XMIT_WAIT] = i < 3 ? UINT32_MAX - 9 + i : UINT32_MAX;
+        sample(&run, 2);
+    }
+    run_end(&run);
+    run = run_start();
+    sample(&run, HOUR);
+    assert_verdict(&run, "congestion", 2, SEVERITY_WATCH);
+    assert_verdict(&run, "congestion", 3, SEVERITY_OK);
+    at_switch[2].values[CTR_XMIT_WAIT] = 0;
+    sample(&run, 2);
+    sample(&run, MINUTE);
+    assert_verdict(&run, "congestion", 2, SEVERITY_OK);
+    run_end(&run);
+}
+
+static void test_two_downs_in_a_day_and_fec_blocks(void **state UNUSED)
+{
+    struct run run = run_start();
+    struct reading fec = {.present = CTRS_FEC};
+
+    for (uint64_t step = 0; step < 3; step++) {
+        at_switch[2].values[CTR_LINK_DOWNS] = step;
+        at_switch[3].values[CTR_LINK_DOWNS] = step > 0;
+        fec.values[CTR_FEC_UNCORRECTED] = 900000 * step;
+        counters_update(model_port(run.model, SWITCH, 4), PORT_FEC_CLOCK, (step + 1) * 1000000, CTRS_FEC,
+                        &fec);
+        sample(&run, MINUTE);
+        assert_verdict(&run, "link-errors", 4, step ? SEVERITY_WATCH : SEVERITY_OK);
+        sample(&run, 5 * HOUR);
+    }
+    assert_string_equal(row_text(finding(&run, "link-flapping", 2), FINDING_MESSAGE),
+                        "the link went down 2 times in the last 24 hours");
+    assert_verdict(&run, "link-flapping", 2, SEVERITY_WARNING);
+    assert_verdict(&run, "link-flapping", 3, SEVERITY_OK);
+    sample(&run, 15 * HOUR);
+    assert_verdict(&run, "link-flapping", 2, SEVERITY_OK);
+    run_end(&run);
+}
+
+static void test_a_series_from_a_later_release_is_passed_over(void **state UNUSED)
+{
+    struct run run = run_start();
+    struct history *history = history_new(config);
+    struct buf bytes = {0};
+
+    sample(&run, 2);
+    at_switch[2].values[CTR_SYMBOL_ERRORS] = at_switch[2].values[CTR_RCV_ERRORS] = 77;
+    sample(&run, 2);
+    history_encode(run.history, &bytes);
+    *(char *)memmem(bytes.data, bytes.length, "PortRcvErrors", strlen("PortRcvErrors")) = 'X';
+
+    struct cursor in = cursor_over(bytes.data, bytes.length);
+
+    assert_true(history_decode(history, &in, HISTORY_VERSION));
+
+    const struct ledger *ledger = history_ledger(history, model_port(run.model, SWITCH, 2));
+
+    assert_int_equal(ledger_count(ledger, CTR_SYMBOL_ERRORS, now_ms, HOUR, NULL), 77);
+    assert_int_equal(ledger_count(ledger, CTR_RCV_ERRORS, now_ms, HOUR, NULL), 0);
+    history_free(history);
+    buf_free(&bytes);
+    run_end(&run);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -453,6 +622,14 @@ int main(void)
         TEST(test_repairs_and_acknowledgements_reach_other_runs),
         TEST(test_a_port_number_past_one_byte_leaves_the_history_whole),
         TEST(test_damaged_later_and_shared_files),
+        TEST(test_a_long_interval_still_proves_a_rate),
+        TEST(test_what_is_found_after_a_clear_was_gained),
+        TEST(test_a_reading_that_another_run_overtook_is_no_clear),
+        TEST(test_a_clear_of_one_form_does_not_count_the_other_again),
+        TEST(test_a_full_counter_matters_as_much_as_its_rule),
+        TEST(test_a_congested_port_stays_so_when_its_counter_fills),
+        TEST(test_two_downs_in_a_day_and_fec_blocks),
+        TEST(test_a_series_from_a_later_release_is_passed_over),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A line is tried in each form, until one fits. */
+enum form {
+    FORM_ROOMY,
+    FORM_TIGHT,
+    FORM_NAMELESS,
+    /* Only the counts and the alarms. */
+    FORM_BARE,
+};
+
 static void count_node(struct summary *summary, const struct row *node)
 {
     int64_t batch = row_int(node, NODE_BATCH_STATE);
@@ -49,7 +58,7 @@ static const char *base_name(const char *path)
     return slash && slash[1] ? slash + 1 : path;
 }
 
-static void add_title(const struct console *console, struct buf *out, bool roomy)
+static void add_title(const struct console *console, struct buf *out, enum form form)
 {
     const struct model *model = console_model(console);
     const struct row *cluster = model_cluster(model);
@@ -62,17 +71,18 @@ static void add_title(const struct console *console, struct buf *out, bool roomy
         buf_puts(out, " ");
         timeline_add_state(console, out);
     }
-    if (name && (roomy || !console->timeline.player))
+    if (name && (form == FORM_ROOMY || (form == FORM_TIGHT && !console->timeline.player)))
         buf_printf(out, "  %s", name);
     if (model_time_ms(model))
-        buf_printf(
-            out, "  %s",
-            units_local_time(model_time_ms(model), console->live ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S").text);
-    if (roomy && row_real(cluster, CLUSTER_DELAY, &delay))
+        buf_printf(out, "  %s",
+                   units_local_time(model_time_ms(model),
+                                    console->live || form == FORM_BARE ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S")
+                       .text);
+    if (form == FORM_ROOMY && row_real(cluster, CLUSTER_DELAY, &delay))
         ink_printf(out, ROLE_DIM, "  every %gs", delay);
     if (file)
         ink_text(out, ROLE_CRITICAL, "  ● REC");
-    if (roomy && (file || console->path))
+    if (form == FORM_ROOMY && (file || console->path))
         buf_printf(out, "%s%s", file ? " " : "  ", base_name(file ? file : console->path));
     if (console->live && console->config->read_only)
         ink_text(out, ROLE_WATCH, "  read-only");
@@ -86,34 +96,38 @@ static void add_count(struct buf *out, const char *separator, size_t count, enum
     ink_printf(out, role, "%s %s", units_count(count).text, word);
 }
 
-static void add_findings(const struct summary *summary, struct buf *out)
+static void add_findings(const struct summary *summary, struct buf *out, bool terse)
 {
+    static const char *const words[] = {"", "watch", "warn", "crit"};
+    const char *separator = terse ? " " : "  ";
+
     for (int severity = SEVERITY_CRITICAL; severity > SEVERITY_OK; severity--)
-        add_count(out, "  ", summary->findings[severity], ink_severity_role((enum severity)severity),
-                  schema_choice_name(FINDING_SEVERITY, severity));
-    add_count(out, "  ", summary->acknowledged, ROLE_DIM, "acked");
+        add_count(out, separator, summary->findings[severity], ink_severity_role((enum severity)severity),
+                  terse ? words[severity] : schema_choice_name(FINDING_SEVERITY, severity));
+    add_count(out, separator, summary->acknowledged, ROLE_DIM, "acked");
 }
 
-static void add_nodes(const struct summary *summary, struct buf *out)
+static void add_nodes(const struct summary *summary, struct buf *out, enum form form)
 {
+    const char *comma = form == FORM_BARE ? " " : ", ";
     struct buf counts = {0};
 
-    add_count(&counts, ", ", summary->up, ROLE_TEXT, "up");
-    add_count(&counts, ", ", summary->connecting, ROLE_WATCH, "connecting");
-    add_count(&counts, ", ", summary->drained, ROLE_WATCH, "drained");
-    add_count(&counts, ", ", summary->down, ROLE_WARNING, "down");
-    add_count(&counts, ", ", summary->out_of_service, ROLE_DIM, "absent");
-    add_count(&counts, ", ", summary->unreachable, ROLE_CRITICAL, "unreachable");
-    add_count(&counts, ", ",
+    add_count(&counts, comma, summary->up, ROLE_TEXT, "up");
+    add_count(&counts, comma, summary->connecting, ROLE_WATCH, "connecting");
+    add_count(&counts, comma, summary->drained, ROLE_WATCH, "drained");
+    add_count(&counts, comma, summary->down, ROLE_WARNING, "down");
+    add_count(&counts, comma, summary->out_of_service, ROLE_DIM, "absent");
+    add_count(&counts, comma, summary->unreachable, ROLE_CRITICAL, "unreachable");
+    add_count(&counts, comma,
               summary->nodes - summary->up - summary->connecting - summary->drained - summary->down -
                   summary->out_of_service - summary->unreachable,
               ROLE_DIM, "unknown");
-    ink_text(out, ROLE_DIM, "Nodes ");
+    ink_text(out, ROLE_DIM, form == FORM_BARE && counts.length ? "" : "Nodes ");
     buf_puts(out, counts.length ? counts.data : "none");
     buf_free(&counts);
 }
 
-static void add_manager(const struct row *cluster, struct buf *out, bool roomy)
+static void add_manager(const struct row *cluster, struct buf *out, enum form form)
 {
     if (row_is(cluster, CLUSTER_SM_MASTERS, 0)) {
         ink_text(out, ROLE_CRITICAL, ", no master SM");
@@ -123,26 +137,33 @@ static void add_manager(const struct row *cluster, struct buf *out, bool roomy)
         buf_puts(out, ", ");
         value_add_as(out, cluster, CLUSTER_SM_MASTERS, ROLE_CRITICAL, masters);
         free(masters);
-    } else if (row_text(cluster, CLUSTER_SM_NAME)) {
-        buf_puts(out, roomy ? ", SM master on " : ", SM ");
-        value_add(out, cluster, CLUSTER_SM_NAME);
+    } else if (row_text(cluster, CLUSTER_SM_NAME) && form < FORM_NAMELESS) {
+        uint64_t guid = row_uint(cluster, CLUSTER_SM_GUID);
+
+        buf_puts(out, form == FORM_ROOMY ? ", SM master on " : ", SM ");
+        value_add_as(out, cluster, CLUSTER_SM_NAME, ROLE_TEXT,
+                     guid ? device_short_name_of(row_model(cluster), guid)
+                          : row_text(cluster, CLUSTER_SM_NAME));
     }
 }
 
-static void add_counts(const struct console *console, struct buf *out, bool roomy)
+static void add_counts(const struct console *console, struct buf *out, enum form form)
 {
     const struct model *model = console_model(console);
     const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
 
-    add_nodes(&console->summary, out);
-    ink_text(out, ROLE_DIM, roomy ? "    Fabric " : "  Fabric ");
+    add_nodes(&console->summary, out, form);
+    ink_text(out, ROLE_DIM,
+             form == FORM_ROOMY                            ? "    Fabric "
+             : form == FORM_BARE && console->summary.ports ? "  "
+                                                           : "  Fabric ");
     if (console->summary.ports)
         ink_counted(out, console->summary.ports, "port");
     else
         buf_puts(out, source && !row_is(source, SOURCE_STATUS, STATUS_OK) ? row_string(source, SOURCE_STATUS)
                                                                           : "none");
-    add_manager(model_cluster(model), out, roomy);
-    if (roomy && row_is(model_cluster(model), CLUSTER_SURVEYED, 0))
+    add_manager(model_cluster(model), out, form);
+    if (form == FORM_ROOMY && row_is(model_cluster(model), CLUSTER_SURVEYED, 0))
         ink_text(out, ROLE_WATCH, ", verifying the cached topology");
 }
 
@@ -160,7 +181,7 @@ static void add_trend(struct buf *out, enum role role, uint64_t trend)
     ink_sparkline(out, role, spread);
 }
 
-static void add_rates(const struct console *console, struct buf *out, bool roomy)
+static void add_rates(const struct console *console, struct buf *out, enum form form)
 {
     const struct row *cluster = model_cluster(console_model(console));
     double errors = 0, seconds = 0;
@@ -170,14 +191,14 @@ static void add_rates(const struct console *console, struct buf *out, bool roomy
     add_trend(out, ROLE_GRAPH, row_uint(cluster, CLUSTER_TRAFFIC_TREND));
     buf_puts(out, " ");
     value_add(out, cluster, CLUSTER_TRAFFIC);
-    ink_text(out, ROLE_DIM, roomy ? "    Errors " : "  Errors ");
+    ink_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Errors " : "  Errors ");
     add_trend(out, ROLE_WARNING, row_uint(cluster, CLUSTER_ERROR_TREND));
     buf_puts(out, " ");
     value_number(cluster, CLUSTER_ERRORS, &errors);
     buf_printf(&text, "%s/s", units_short(errors).text);
     value_add_as(out, cluster, CLUSTER_ERRORS, errors > 0 ? ROLE_WARNING : ROLE_TEXT, text.data);
     if (value_number(cluster, CLUSTER_SWEEP_SECONDS, &seconds)) {
-        ink_text(out, ROLE_DIM, roomy ? "    Sweep " : "  Sweep ");
+        ink_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Sweep " : "  Sweep ");
         buf_truncate(&text, 0);
         buf_printf(&text, "%.*f ms", seconds < 0.01, seconds * 1000);
         value_add_as(out, cluster, CLUSTER_SWEEP_SECONDS, ROLE_TEXT, text.data);
@@ -185,16 +206,15 @@ static void add_rates(const struct console *console, struct buf *out, bool roomy
     buf_free(&text);
 }
 
-/* Draws the roomy form if it fits, else the tight one. */
 static void draw_line(const struct console *console, struct canvas *canvas, struct area line,
-                      void (*add)(const struct console *, struct buf *, bool roomy))
+                      void (*add)(const struct console *, struct buf *, enum form form))
 {
     struct buf text = {0};
 
-    add(console, &text, true);
-    if (ink_width(text.data) >= line.width) {
+    for (enum form form = FORM_ROOMY; form <= FORM_BARE && (!form || ink_width(text.data) >= line.width);
+         form++) {
         buf_truncate(&text, 0);
-        add(console, &text, false);
+        add(console, &text, form);
     }
     if (line.height)
         canvas_text(canvas, 1, line.y, line.width - 1, text.data);
@@ -204,13 +224,18 @@ static void draw_line(const struct console *console, struct canvas *canvas, stru
 static void draw_title(const struct console *console, struct canvas *canvas, struct area line)
 {
     enum {
-        TITLE_WIDTH = 44
+        TITLE_WIDTH = 44,
+        BARE_TITLE_WIDTH = 18,
     };
     struct buf findings = {0};
 
-    add_findings(&console->summary, &findings);
+    add_findings(&console->summary, &findings, false);
+    if (line.width - ink_width(buf_text(&findings)) - 3 < TITLE_WIDTH) {
+        buf_truncate(&findings, 0);
+        add_findings(&console->summary, &findings, true);
+    }
     int width = ink_width(buf_text(&findings)) + 3;
-    if (line.height && line.width - width >= TITLE_WIDTH) {
+    if (line.height && line.width - width >= BARE_TITLE_WIDTH) {
         line.width -= width;
         canvas_text(canvas, line.width + 2, line.y, width, buf_text(&findings));
     }

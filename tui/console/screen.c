@@ -100,15 +100,18 @@ static void write_visit(struct console *console, const struct visit *visit, stru
         ink_text(&page->text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
 }
 
-/* A page that is too long for a wide window runs on in a second column. */
+/* A page that is too long for a wide window runs on in a second column, unless it is a switch's, which is one
+ * wide table. */
 static void draw_visit(struct console *console, struct visit *visit, struct canvas *canvas, struct area area)
 {
     struct page page = {.width = indented(area).width};
+    const struct row *row = visit->text ? NULL : console_subject(console);
 
     if (area.height > 8)
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
     write_visit(console, visit, &page);
-    if (area.width >= TWO_COLUMN_WIDTH && page_height(buf_text(&page.text), page.width) > area.height) {
+    if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) &&
+        page_height(buf_text(&page.text), page.width) > area.height) {
         page.width = page_column_width(page.width, 2);
         write_visit(console, visit, &page);
     }

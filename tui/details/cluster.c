@@ -114,7 +114,10 @@ void detail_of_finding(struct page *page, const struct row *finding)
     detail_add_finding(page, finding);
     value_add(&since, finding, FINDING_SINCE);
     page_labelled(page, "Since", since.data);
-    page_labelled(page, "Nodes", row_string(finding, FINDING_NODES));
+    if (row_first_child(finding, KIND_MEMBER))
+        page_heading(page, "Members");
+    row_each_child (member, finding, KIND_MEMBER)
+        buf_printf(&page->text, "%s\n", row_string(member, MEMBER_WHERE));
     finding_hosts(finding, &names);
     add_nodes(page, row_model(finding), &names);
     vec_free_all(&names);

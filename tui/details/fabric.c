@@ -6,6 +6,8 @@
 #include "model/findings.h"
 #include "views/view.h"
 
+#include <string.h>
+
 /* One line of the comparison. */
 struct aspect {
     const char *label;
@@ -90,13 +92,17 @@ static void add_since_repair(struct buf *out, const struct row *port)
     add_pair(out, port, PORT_REPAIRED_ERRORS, " errors in ", PORT_REPAIRED_BYTES);
 }
 
+static void add_host_source(struct buf *out, const struct row *port)
+{
+    if (row_is(row_parent(port), DEVICE_VERIFIED, 1))
+        buf_puts(out, "its agent");
+    else if (row_text(port, PORT_NODE))
+        ink_text(out, ROLE_WATCH, "description, unverified");
+}
+
 static void add_host(struct buf *out, const struct row *port)
 {
-    if (!row_text(port, PORT_NODE))
-        return;
-    value_add(out, port, PORT_NODE);
-    if (!row_is(row_parent(port), DEVICE_VERIFIED, 1))
-        ink_text(out, ROLE_WATCH, " (unverified)");
+    buf_puts(out, row_string(port, PORT_NODE));
 }
 
 /* The first few are the gist. */
@@ -120,6 +126,7 @@ static const struct aspect condition[] = {
     {"State since", PORT_STATE_SINCE, NULL},
     {"Watched since", PORT_WATCHED_SINCE, NULL},
     {"Host", PORT_NODE, add_host},
+    {"Host known by", PORT_NODE, add_host_source},
     {"LID", PORT_LID, NULL},
     {"GUID", PORT_GUID, NULL},
     {"Port", PORT_NUMBER, NULL},
@@ -127,13 +134,18 @@ static const struct aspect condition[] = {
     {"64-bit error counters", PORT_WIDE, NULL},
 };
 
-static void add_end_names(struct buf *grid, const struct row *const ends[2], const char *before)
+/* Cut so that two fit beside the widest label. */
+static void add_end_names(struct buf *grid, const struct row *const ends[2], int page_width, int label_width)
 {
     for (size_t end = 0; end < 2 && ends[end]; end++) {
-        buf_puts(grid, end ? before : "\t");
-        ink_role(grid, ROLE_TITLE);
-        view_add_port_name(grid, ends[end]);
+        struct buf name = {0};
+
+        ink_role(&name, ROLE_TITLE);
+        view_add_port_name(&name, ends[end]);
+        buf_puts(grid, "\t");
+        ink_add_name(grid, name.data, (page_width - label_width) / (ends[1] ? 2 : 1) - PAGE_GRID_GAP);
         ink_role(grid, ROLE_TEXT);
+        buf_free(&name);
     }
     buf_puts(grid, "\n");
 }
@@ -142,7 +154,7 @@ static void add_condition(struct page *page, const struct row *const ends[2], si
 {
     struct buf grid = {0};
 
-    add_end_names(&grid, ends, "\t");
+    add_end_names(&grid, ends, page->width, (int)strlen("Symbols hour/day/week"));
     for (const struct aspect *aspect = condition; aspect < condition + count; aspect++) {
         if (!value_exists(ends[0], aspect->field) && !value_exists(ends[1], aspect->field))
             continue;
@@ -162,7 +174,11 @@ static void add_condition(struct page *page, const struct row *const ends[2], si
 
 static void add_counter(struct buf *grid, const struct row *port, enum field counter, bool is_error)
 {
+    enum {
+        RATE_WIDTH = 9
+    };
     uint64_t total = row_uint(port, counter);
+    struct buf rate = {0};
 
     buf_puts(grid, "\t");
     value_add_as(grid, port, counter,
@@ -170,34 +186,71 @@ static void add_counter(struct buf *grid, const struct row *port, enum field cou
                  : is_error ? ROLE_WARNING
                             : ROLE_TEXT,
                  count_label(total, 1000000000).text);
-    buf_puts(grid, "\t");
-    value_add_rate(grid, port, counter);
+    value_add_rate(&rate, port, counter);
+    ink_repeat(grid, " ", int_max(RATE_WIDTH - ink_width(rate.data), 1));
+    buf_puts(grid, rate.data);
+    buf_free(&rate);
+}
+
+static bool shows_counter(const struct row *const ends[2], unsigned counter)
+{
+    return CTR_BIT(counter) & CTRS_ERRORS || value_exists(ends[0], counter_field(counter)) ||
+           value_exists(ends[1], counter_field(counter));
+}
+
+static void write_counters(struct buf *grid, const struct row *const ends[2], int width, bool with_meanings)
+{
+    int label_width = 0;
+
+    for (unsigned counter = 0; counter < CTR_COUNT; counter++)
+        label_width =
+            int_max(label_width, shows_counter(ends, counter) ? ink_width(counter_name(counter)) : 0);
+    ink_text(grid, ROLE_TITLE, "Counters");
+    add_end_names(grid, ends, width, label_width);
+    for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
+        if (!shows_counter(ends, counter))
+            continue;
+        buf_puts(grid, counter_name(counter));
+        for (size_t end = 0; end < 2 && ends[end]; end++)
+            add_counter(grid, ends[end], counter_field(counter), CTR_BIT(counter) & CTRS_PHYSICAL);
+        if (with_meanings)
+            ink_printf(grid, ROLE_DIM, "\t  %s", field_table[counter_field(counter)].help);
+        buf_puts(grid, "\n");
+    }
 }
 
 static void add_counters(struct page *page, const struct row *const ends[2])
 {
-    enum {
-        WIDTH_FOR_MEANINGS = 130
-    };
     struct buf grid = {0};
 
-    ink_text(&grid, ROLE_TITLE, "Counters");
-    add_end_names(&grid, ends, "\t\t");
-    for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
-        enum field field = counter_field(counter);
-
-        if (!(CTR_BIT(counter) & CTRS_ERRORS) && !value_exists(ends[0], field) &&
-            !value_exists(ends[1], field))
-            continue;
-        buf_puts(&grid, counter_name(counter));
-        for (size_t end = 0; end < 2 && ends[end]; end++)
-            add_counter(&grid, ends[end], field, CTR_BIT(counter) & CTRS_PHYSICAL);
-        if (page->width >= WIDTH_FOR_MEANINGS)
-            ink_printf(&grid, ROLE_DIM, "\t  %s", field_table[field].help);
-        buf_puts(&grid, "\n");
+    write_counters(&grid, ends, page->width, true);
+    if (page_grid_width(&grid) > page->width) {
+        buf_truncate(&grid, 0);
+        write_counters(&grid, ends, page->width, false);
     }
     buf_puts(&page->text, "\n");
-    page_grid(page, &grid, ends[1] ? "lrrrr" : "lrr");
+    page_grid(page, &grid, ends[1] ? "lrr" : "lr");
+}
+
+static void add_modules(struct page *page, const struct row *const ends[2])
+{
+    for (size_t end = 0; end < 2 && ends[end]; end++) {
+        const struct row *sibling = port_module_sibling(ends[end]);
+        struct buf text = {0};
+
+        if (!row_text(ends[end], PORT_LABEL))
+            continue;
+        view_add_port_name(&text, ends[end]);
+        buf_printf(&text, " is %s", row_text(ends[end], PORT_LABEL));
+        if (sibling) {
+            buf_printf(&text, "; its module also holds port %u, to ",
+                       (unsigned)row_uint(sibling, PORT_NUMBER));
+            if (!view_add_peer_name(&text, sibling))
+                buf_puts(&text, "a silent device");
+        }
+        page_labelled(page, "Panel", text.data);
+        buf_free(&text);
+    }
 }
 
 void preview_of_port(struct page *page, const struct row *port)
@@ -216,12 +269,31 @@ void detail_of_port(struct page *page, const struct row *port)
     view_add_peer_name(&title, port);
     page_heading(page, "Link %s%s", title.data, port_last_peer(port) && !ends[1] ? " (since recabled)" : "");
     buf_free(&title);
+    add_modules(page, ends);
 
     findings_on_link(port, &findings);
     detail_add_findings(page, &findings);
     add_condition(page, ends, COUNT_OF(condition));
     add_counters(page, ends);
     detail_add_jobs(page, model_node(row_model(port), port_link_host(port)));
+}
+
+static const char *port_place(const struct item *item, struct buf *scratch)
+{
+    buf_printf(scratch, "%2u %s", (unsigned)row_uint(item->row, PORT_NUMBER),
+               row_string(item->row, PORT_LABEL));
+    return scratch->data;
+}
+
+/* The Ports view's columns, with the port's number and label in place of its name, which the title has. */
+static void add_ports(struct page *page, const struct row *device)
+{
+    struct column columns[PAGE_GRID_COLUMNS] = {{"port", "PORT", .text = port_place}};
+    size_t count = 1;
+
+    for (const struct column *column = ports_view.tables[0]->columns + 1; column->name; column++)
+        columns[count++] = *column;
+    detail_add_children(page, "Ports", columns, device, KIND_PORT);
 }
 
 void detail_of_device(struct page *page, const struct row *device)
@@ -240,12 +312,10 @@ void detail_of_device(struct page *page, const struct row *device)
     struct buf facts = {0};
 
     page_heading(page, "%s %s", row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH) ? "Switch" : "Device",
-                 row_string(device, DEVICE_NAME));
+                 device_short_name_of(row_model(device), row_uint(device, DEVICE_GUID)));
     detail_listed_facts(&facts, device, list);
     page_facts(page, &facts);
-    model_each (finding, row_model(device), KIND_FINDING)
-        if (row_is(finding, FINDING_GUID, row_int(device, DEVICE_GUID)))
-            vec_push(&findings, finding);
+    findings_on_device(device, &findings);
     detail_add_findings(page, &findings);
-    detail_add_children(page, "Ports", ports_view.tables[0]->columns, device, KIND_PORT);
+    add_ports(page, device);
 }

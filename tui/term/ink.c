@@ -201,3 +201,49 @@ int ink_width(const char *text)
         width += glyph.width;
     }
 }
+
+/* Where the text goes on after as many glyphs as fit in the width. */
+static const char *skip_width(const char *text, int width, struct glyph *glyph)
+{
+    struct glyph next = *glyph;
+
+    for (const char *after = text; ink_next(&after, &next) && next.width <= width; text = after) {
+        width -= next.width;
+        *glyph = next;
+    }
+    return text;
+}
+
+static void add_both_ends(struct buf *out, const char *text, int head_width, int width)
+{
+    struct glyph glyph = {0};
+    const char *head_end = skip_width(text, head_width, &glyph);
+
+    buf_add(out, text, (size_t)(head_end - text));
+    buf_puts(out, "…");
+
+    const char *tail = skip_width(head_end, ink_width(head_end) - (width - head_width - 1), &glyph);
+
+    ink_role(out, glyph.role);
+    buf_puts(out, tail);
+}
+
+/* Names are told apart by their last part, unless that is a domain. One end of a link is enough to find it.
+ */
+void ink_add_name(struct buf *out, const char *name, int width)
+{
+    static const char arrow[] = " ↔ ";
+    const char *between = strstr(name, arrow);
+    char *first = mem_strndup(name, between ? (size_t)(between - name) : strlen(name));
+    int with_arrow = ink_width(first) + ink_width(arrow);
+
+    if (ink_width(name) <= width || width < 2)
+        buf_puts(out, name);
+    else if (between && with_arrow < width)
+        add_both_ends(out, name, with_arrow, width);
+    else if (between)
+        ink_add_name(out, first, width);
+    else
+        add_both_ends(out, name, strchr(name, '.') && !strpbrk(name, " /") ? width - 1 : width / 3, width);
+    free(first);
+}

@@ -38,5 +38,7 @@ void ink_bar(struct buf *out, enum role role, double share, int width);
 /* Reads one character as this locale can show it, and moves on. Start with a glyph of {0}. */
 bool ink_next(const char **text, struct glyph *glyph);
 int ink_width(const char *text);
+/* Appends the name of a host, port or link, cut to the width where that loses the least. */
+void ink_add_name(struct buf *out, const char *name, int width);
 /* The length of the UTF-8 character at `bytes`, or 0 if it is malformed or incomplete. */
 size_t ink_decode(const char *bytes, size_t length, uint32_t *code);

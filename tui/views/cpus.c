@@ -46,7 +46,7 @@ static void draw_verdict(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"node", "NODE", .field = SOCKET_NODE, .min_width = 16, .listed_order = true},
+    {"node", "NODE", .field = SOCKET_NODE, .min_width = 22, .is_name = true, .listed_order = true},
     {"socket", "SOCKET", .field = SOCKET_ID},
     {"note", "NOTE", "slow: it has a socket-slow finding; throttled: its throttle count rose lately",
      .text = verdict, .draw = draw_verdict, .priority = 1},

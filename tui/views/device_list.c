@@ -43,6 +43,7 @@ static void fill(struct device_list *list, const struct model *model)
             .node = copy_text(list, row_text(device, DEVICE_NODE)),
             .level = row_int(device, DEVICE_LEVEL),
             .is_switch = row_is(device, DEVICE_TYPE, DEVICE_IS_SWITCH),
+            .is_aggregation = row_is(device, DEVICE_TYPE, DEVICE_IS_AGGREGATION),
         };
     }
 }

@@ -13,7 +13,7 @@ struct listed_device {
     /* Either may be NULL. */
     const char *name, *node;
     int64_t level;
-    bool is_switch;
+    bool is_switch, is_aggregation;
 };
 
 /* Starts as {0}. */

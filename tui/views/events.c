@@ -43,7 +43,7 @@ static const struct column columns[] = {
      .listed_order = true, .descending = true},
     {"type", "TYPE", .field = EVENT_TYPE, .draw = draw_type},
     {"level", "LEVEL", .field = EVENT_SEVERITY, .level = true, .descending = true, .priority = 1},
-    {"node", "NODE", .field = EVENT_NODE, .min_width = 12, .priority = 3, .optional = true},
+    {"node", "NODE", .field = EVENT_NODE, .min_width = 18, .is_name = true, .priority = 3, .optional = true},
     {"rule", "RULE", .field = EVENT_RULE, .priority = 4, .optional = true},
     {"user", "WHO", .field = EVENT_USER, .min_width = 8, .priority = 2, .optional = true},
     {"what", "WHAT", .field = EVENT_MESSAGE, .min_width = 48},

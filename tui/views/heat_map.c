@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    NAME_LIMIT = 16
+    NAME_LIMIT = 20
 };
 
 /* In rising order of what a shared cell should show. */
@@ -236,8 +236,11 @@ static void draw_spots(const struct heat_map *map, const struct map_layout *layo
         int x = area.x + 2 + map->name_width + column * layout->cell_width;
 
         buf_truncate(&text, 0);
-        if (column == 0)
-            canvas_text(canvas, area.x + 1, y, map->name_width, spots[i].first_name);
+        if (column == 0) {
+            ink_add_name(&text, spots[i].first_name, map->name_width);
+            canvas_text(canvas, area.x + 1, y, map->name_width, buf_text(&text));
+            buf_truncate(&text, 0);
+        }
         add_spot(&text, map->heat, spots[i].value, map->highest);
         canvas_fill(canvas, (struct area){x, y, 1, 1}, text.data);
         canvas_underlay(canvas, x, y, spots[i].marked, ROLE_SELECTED);

@@ -49,7 +49,7 @@ static const struct column job_columns[] = {
     {"queue", "QUEUE", .field = JOB_QUEUE, .min_width = 8, .priority = 2},
     {"name", "NAME", .field = JOB_NAME, .min_width = 12, .priority = 5},
     {"state", "STATE", .field = JOB_STATE, .priority = 7},
-    {"node", "NODES", .field = JOB_NODES, .min_width = 14, .priority = 1, .optional = true},
+    {"node", "NODES", .field = JOB_NODES, .min_width = 22, .is_name = true, .priority = 1, .optional = true},
     {"used", "USED", .field = JOB_ELAPSED, .draw = draw_used, .descending = true},
     {"limit", "LIMIT", .field = JOB_LIMIT, .draw = draw_limit, .descending = true},
     {"spent", "SPENT", "Time used, of its limit", .number = spent_percent, .unit = UNIT_PERCENT, .bar = true,

@@ -51,7 +51,7 @@ static void draw_jobs(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"node", "NODE", .field = NODE_NAME, .min_width = 16, .listed_order = true},
+    {"node", "NODE", .field = NODE_NAME, .min_width = 22, .is_name = true, .listed_order = true},
     {"level", "LEVEL", .field = NODE_SEVERITY, .level = true, .descending = true},
     {"reach", "REACH", .field = NODE_REACH, .draw = draw_reach, .descending = true},
     {"state", "STATE", .field = NODE_BATCH_STATE, .draw = draw_state, .descending = true},

@@ -127,10 +127,10 @@ static void draw_error_trend(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"name", "PORT", "The device and its port", .text = own_name, .min_width = 16, .keeps_end = true,
+    {"name", "PORT", "The device and its port", .text = own_name, .min_width = 28, .is_name = true,
      .listed_order = true},
-    {"peer", "PEER", "The other end", .text = peer_name, .order = peer_order, .min_width = 16,
-     .keeps_end = true, .priority = 1, .optional = true},
+    {"peer", "PEER", "The other end", .text = peer_name, .order = peer_order, .min_width = 28,
+     .is_name = true, .priority = 1, .optional = true},
     {"level", "LEVEL", .field = PORT_SEVERITY, .level = true, .descending = true},
     {"link", "LINK", "Width and speed; as a value, its bit rate", .number = link_rate, .unit = UNIT_BIT_RATE,
      .draw = draw_link, .priority = 1},
@@ -149,6 +149,7 @@ static const struct column columns[] = {
     {"wait", "WAIT/s", "PortXmitWait ticks a second: congestion", .number = wait_rate, .unit = UNIT_SHORT,
      .descending = true, .priority = 8},
     {"lid", "LID", .field = PORT_LID, .priority = 9},
+    {"panel", "PANEL", .field = PORT_LABEL, .optional = true, .off = true},
     {"state", "STATE", .field = PORT_STATE, .off = true},
     {"width", "WIDTH", .field = PORT_WIDTH, .off = true},
     {"speed", "SPEED", .field = PORT_SPEED, .off = true},

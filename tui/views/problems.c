@@ -30,7 +30,7 @@ static bool since_seconds(const struct item *item, double *seconds)
 static const struct column columns[] = {
     {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
      .descending = true},
-    {"where", "WHERE", .field = FINDING_WHERE, .min_width = 32, .keeps_end = true, .optional = true},
+    {"where", "WHERE", .field = FINDING_WHERE, .min_width = 32, .is_name = true, .optional = true},
     {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 36},
     {"since", "SINCE", "How long ago it began", .number = since_seconds, .unit = UNIT_SECONDS, .priority = 1},
     {"jobs", "JOBS", .field = FINDING_JOBS, .min_width = 10, .priority = 2, .optional = true},

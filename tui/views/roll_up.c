@@ -60,11 +60,12 @@ bool roll_up_is_top(const struct roll_up *roll_up, const struct listed_device *d
     return true;
 }
 
-/* Appends each switch directly below, once, and returns the number of host ports there. */
-static size_t list_below(struct roll_up *roll_up, const struct listed_device *device, struct vec *switches)
+/* Appends each switch directly below, once, and counts what else is there. */
+static struct contents list_below(struct roll_up *roll_up, const struct listed_device *device,
+                                  struct vec *switches)
 {
     uint64_t visit = ++roll_up->visits;
-    size_t hosts = 0;
+    struct contents contents = {0};
 
     row_each_child (port, device->row, KIND_PORT) {
         const struct listed_device *other = neighbour(device, port);
@@ -72,18 +73,31 @@ static size_t list_below(struct roll_up *roll_up, const struct listed_device *de
         if (!other || !roll_up_is_below(other, device))
             continue;
         if (!other->is_switch) {
-            hosts++;
+            ++*(other->is_aggregation ? &contents.aggregation_nodes : &contents.hosts);
         } else if (roll_up->totals[device_list_place(other)].met_in != visit) {
             roll_up->totals[device_list_place(other)].met_in = visit;
             vec_push(switches, (void *)other);
         }
     }
-    return hosts;
+    contents.switches = switches->count;
+    return contents;
 }
 
-static enum severity worse(enum severity severity, int64_t other)
+static enum severity own_severity(const struct listed_device *device)
 {
-    return other > (int64_t)severity ? (enum severity)other : severity;
+    bool answers = !row_int(device->row, DEVICE_MISSED);
+    int64_t worst = SEVERITY_OK;
+
+    row_each_child (port, device->row, KIND_PORT) {
+        int64_t severity = row_int(port, PORT_SEVERITY);
+        const struct listed_device *other = severity > worst ? neighbour(device, port) : NULL;
+
+        if (answers && other && other->is_switch && roll_up_is_below(other, device) &&
+            severity > SEVERITY_WARNING)
+            severity = SEVERITY_WARNING;
+        worst = severity > worst ? severity : worst;
+    }
+    return (enum severity)worst;
 }
 
 static struct contents contents_at(struct roll_up *roll_up, const struct listed_device *device, int depth)
@@ -95,12 +109,13 @@ static struct contents contents_at(struct roll_up *roll_up, const struct listed_
     if (total->has_contents || depth > DEPTH_LIMIT)
         return *contents;
     total->has_contents = true;
-    contents->hosts = list_below(roll_up, device, &below);
-    contents->switches = below.count;
-    row_each_child (port, device->row, KIND_PORT)
-        contents->severity = worse(contents->severity, row_int(port, PORT_SEVERITY));
-    vec_each (const struct listed_device *, other, &below)
-        contents->severity = worse(contents->severity, contents_at(roll_up, other, depth + 1).severity);
+    *contents = list_below(roll_up, device, &below);
+    contents->severity = own_severity(device);
+    vec_each (const struct listed_device *, other, &below) {
+        struct contents lower = contents_at(roll_up, other, depth + 1);
+
+        contents->troubled += lower.severity >= SEVERITY_WARNING || lower.troubled;
+    }
     vec_free(&below);
     return *contents;
 }

@@ -25,7 +25,7 @@ static void draw_command(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"node", "NODE", .field = SESSION_NODE, .min_width = 12, .listed_order = true},
+    {"node", "NODE", .field = SESSION_NODE, .min_width = 18, .is_name = true, .listed_order = true},
     {"user", "USER", .field = SESSION_USER, .min_width = 10},
     {"tty", "TTY", .field = SESSION_TTY, .draw = draw_tty},
     {"pid", "PID", .field = SESSION_PID, .priority = 4},

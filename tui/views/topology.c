@@ -157,7 +157,7 @@ static bool has_children(const struct item *item)
 {
     struct contents contents = contents_of(item);
 
-    return contents.switches + contents.hosts > 0;
+    return contents.switches + contents.hosts + contents.aggregation_nodes > 0;
 }
 
 void topology_fold(struct table *table, bool fold)
@@ -238,6 +238,8 @@ static const char *contents_text(const struct item *item, struct buf *scratch)
 
     if (contents.switches)
         ink_counted(scratch, contents.switches, "switch");
+    if (contents.troubled)
+        buf_printf(scratch, " (%zu in trouble)", contents.troubled);
     if (contents.hosts) {
         buf_separate(scratch, ", ");
         ink_counted(scratch, contents.hosts, "host port");
@@ -259,15 +261,15 @@ static void draw_contents(const struct item *item, struct buf *out)
 }
 
 static const struct column columns[] = {
-    {"name", "DEVICE", "A switch, or a host's port", .text = line_name, .draw = draw_name, .min_width = 24,
-     .listed_order = true},
-    {"level", "LEVEL", "The worst finding on its links and below", .text = level_name, .draw = draw_level},
+    {"name", "DEVICE", "A switch, or a host's port", .text = line_name, .draw = draw_name, .min_width = 32,
+     .is_name = true, .listed_order = true},
+    {"level", "LEVEL", "The worst finding on its own links", .text = level_name, .draw = draw_level},
     {"load", "BUSIEST LINK", "The busiest of its links and those below", .number = load_percent,
-     .unit = UNIT_PERCENT, .bar = true, .priority = 1},
+     .unit = UNIT_PERCENT, .bar = true, .priority = 2},
     {"below", "BELOW OR LINK", "What hangs on a switch; a host's link", .text = contents_text,
-     .draw = draw_contents, .min_width = 16, .priority = 2},
+     .draw = draw_contents, .min_width = 27, .priority = 1},
     {"uplink", "ON PORT", "The port above, and how many more links lead there", .text = uplink_name,
-     .min_width = 12, .priority = 3, .optional = true},
+     .min_width = 28, .is_name = true, .priority = 3, .optional = true},
     {0},
 };
 

@@ -46,8 +46,8 @@ struct column {
     int priority;
     /* If not 0, the column may be cut down to this width. */
     int min_width;
-    /* It ends in a port's number, so a cut takes out its middle. */
-    bool keeps_end;
+    /* It names a host, port or link, so a cut spares the part that tells it from others. */
+    bool is_name;
     /* Sorting by it starts with the largest. */
     bool descending;
     /* Sorting by it gives the order that the view lists its rows in. */

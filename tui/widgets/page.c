@@ -72,6 +72,16 @@ void page_grid(struct page *page, struct buf *rows, const char *alignment)
     free(text);
 }
 
+int page_grid_width(const struct buf *rows)
+{
+    int widths[PAGE_GRID_COLUMNS] = {0}, total = -PAGE_GRID_GAP;
+
+    measure_columns(buf_text(rows), widths);
+    for (int column = 0; column < PAGE_GRID_COLUMNS; column++)
+        total += widths[column] ? widths[column] + PAGE_GRID_GAP : 0;
+    return total;
+}
+
 void page_facts(struct page *page, struct buf *rows)
 {
     int widths[PAGE_GRID_COLUMNS] = {0}, x = 0;

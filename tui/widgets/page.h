@@ -29,6 +29,8 @@ void page_labelled(struct page *page, const char *label, const char *text);
 /* Both take lines of cells with tabs between, and empty the buffer. */
 /* Aligns the cells; an 'r' in `alignment` puts that column to the right. The last column wraps. */
 void page_grid(struct page *page, struct buf *rows, const char *alignment);
+/* How wide that would be, if nothing wrapped. It leaves the buffer as it is. */
+int page_grid_width(const struct buf *rows);
 /* Each line is a label and a value; as many stand side by side as fit. */
 void page_facts(struct page *page, struct buf *rows);
 

@@ -124,16 +124,13 @@ static void lay_out(struct table *table, struct area area)
     }
 }
 
-static void draw_both_ends(struct canvas *canvas, int x, int y, int width, const char *text)
+static void draw_name(struct canvas *canvas, int x, int y, int width, const char *name)
 {
-    const char *end = text;
-    struct glyph glyph = {0};
-    int end_width = ink_width(text);
+    struct buf text = {0};
 
-    while (end_width > width / 2 && ink_next(&end, &glyph))
-        end_width -= glyph.width;
-    canvas_text(canvas, x, y, width - end_width, text);
-    canvas_text(canvas, x + width - end_width, y, end_width, end);
+    ink_add_name(&text, name, width);
+    canvas_text(canvas, x, y, width, buf_text(&text));
+    buf_free(&text);
 }
 
 static void draw_cells(const struct table *table, struct canvas *canvas, int y, const struct buf *cells)
@@ -144,8 +141,8 @@ static void draw_cells(const struct table *table, struct canvas *canvas, int y, 
 
         if (column_aligns_right(&table->columns[column]))
             canvas_text_right(canvas, state->x, y, state->width, text);
-        else if (table->columns[column].keeps_end && ink_width(text) > state->width)
-            draw_both_ends(canvas, state->x, y, state->width, text);
+        else if (table->columns[column].is_name)
+            draw_name(canvas, state->x, y, state->width, text);
         else
             canvas_text(canvas, state->x, y, state->width, text);
     }

@@ -103,7 +103,8 @@ void pcie_report(struct report *report, struct tree *tree, const char *owner)
 {
     struct buf folder = {0};
     buf_printf(&folder, "%s/device", owner);
-    report_text(report, "pcie.address", tree_link_name(tree, "%s", folder.data));
+    const char *address = tree_link_name(tree, "%s", folder.data);
+    report_text(report, "pcie.address", address && strchr(address, ':') ? address : NULL);
     struct pcie_link card = read_end(tree, &folder), slot = read_end(tree, &folder);
     report_int(report, "pcie.megatransfers", card.speed);
     report_int(report, "pcie.lanes", card.lanes);

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <stdlib.h>
+
 bool port_on_switch(const struct row *port)
 {
     return port && row_is(row_parent(port), DEVICE_TYPE, DEVICE_IS_SWITCH);
@@ -80,6 +82,10 @@ const char *link_cable_advice(const struct judge *judge, const struct row *port)
                             "Likely the cable or a connector. Drain " P_HOST
                             ", reseat or swap the cable, then mark the link repaired.",
                             host);
+    if (!port_on_switch(port) || !port_on_switch(port_peer(port)))
+        return "Likely the cable or a connector. Find the host from the switch's port and drain it, reseat "
+               "or swap "
+               "the cable, then mark the link repaired.";
     return "Likely the cable or a connector. Disable the port so that traffic goes round it, "
            "reseat or swap the cable, then mark the link repaired.";
 }
@@ -179,12 +185,21 @@ void members_add(struct vec *members, struct member member)
     vec_push(members, copy);
 }
 
+static int compare_ends(const void *left, const void *right)
+{
+    const struct row *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = text_compare_natural(row_string(a, PORT_SHORT_NAME), row_string(b, PORT_SHORT_NAME));
+
+    return order ? order : key_compare(row_key(a), row_key(b));
+}
+
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
 {
     struct guid_table visited = {0};
     struct vec hosts = {0}, affected = {0}, members = {0};
     struct map listed = {0};
 
+    qsort(ports->items, ports->count, sizeof *ports->items, compare_ends);
     vec_each (const struct row *, port, ports) {
         const char *host = port_link_host(port);
 
@@ -197,6 +212,10 @@ void link_report_many(const struct judge *judge, const struct vec *ports, struct
     finding.nodes = &hosts;
     finding.affected = &affected;
     finding.members = &members;
+    if (!finding.where && hosts.count > 1 && !port_on_switch(ports->items[0]) &&
+        port_link_host(ports->items[0]))
+        finding.where =
+            judge_printf(judge, P_HOST " and %zu more", (const char *)hosts.items[0], hosts.count - 1);
     if (!finding.where)
         finding.where =
             judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);

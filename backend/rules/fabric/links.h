@@ -33,7 +33,8 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
 /* The same for a fault that takes someone to the cable: its next step also gives the panel's label, and what
  * else drops when the module is pulled. */
 void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding);
-/* Reports many ports as one finding, with their hosts, and each link as a member. `where` may be given. */
+/* Reports many ports as one finding, with their hosts, and each link as a member. It sorts the list. `where`
+ * may be given. */
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);
 /* Appends a copy of the member to a list that owns it. */
 void members_add(struct vec *members, struct member member);
