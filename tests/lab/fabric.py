@@ -68,14 +68,14 @@ class Fabric(Closing):
                                           stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             self._exchange([])
 
-    def start_opensm(self, at=None, priority=0, options=(), wait=True, config=""):
+    def start_opensm(self, at=None, priority=0, options=(), wait=True):
         """Starts one more OpenSM and returns its process. `wait` waits until it is master or standby."""
         self._managers += 1
         name = f"opensm{self._managers}"
         folder = self.space.dir / name
         folder.mkdir()
         env = {**servers.env(), **self._attachment(at), "OSM_TMP_DIR": str(folder), "OSM_CACHE_DIR": str(folder)}
-        config = self.space.write(f"{name}/opensm.conf", f"force_log_flush TRUE\n{config}")
+        config = self.space.write(f"{name}/opensm.conf", "force_log_flush TRUE\n")
         argv = [servers.program("opensm"), "-F", config, "-f", self.space.dir / f"{name}.log", "-p", priority]
         process = self.space.spawn([*argv, *options], f"{name}-output", env)
         if wait:

@@ -105,11 +105,11 @@ def test_the_tree_folds(fabtop):
     press(console, "7", "R07-P1-IBLEAF-01")
     press(console, "Down", re.compile("▶.*Aggregation Node"))
     press(console, "Down", re.compile("▶.*R07-P1-IBLEAF-01"))
-    assert "node01" not in console.screen()
-    press(console, "Right", "node01 mlx5_0")
-    assert "node01" not in press(console, "Left", " 6 lines")
+    assert "cpu-node01" not in console.screen()
+    press(console, "Right", "cpu-node01 mlx5_0")
+    assert "cpu-node01" not in press(console, "Left", re.compile("▶.*▸ R07"))
     press(console, "Left", re.compile("▶.*Quantum-2"))
-    assert "IBLEAF" not in press(console, "Left", " 2 lines")
+    assert "IBLEAF" not in press(console, "Left", re.compile("▶ ▸ Quantum-2"))
     press(console, "Right", "▸ R07-P1-IBLEAF-01")
 
 
@@ -159,7 +159,7 @@ def test_the_mouse_is_off_unless_asked_for(fabtop):
     console.type("\033[<0;26;4M")
     console.wait_for("[3 Nodes]")
     console.type("\033[<0;5;8M")
-    console.wait_for("▶ r07-p1-cpu-node01")
+    console.wait_for("▶ r07-p1-cpu-node02")
 
 
 def test_any_size_of_window(fabtop):

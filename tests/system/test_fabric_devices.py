@@ -140,18 +140,31 @@ def test_an_idle_fabric_gets_few_smps(own):
 
 
 def test_m_keys_come_from_opensm(own):
-    fabric = own(Fabric(4, subnet_manager=False, real_devices=True))
-    fabric.opensm = fabric.start_opensm(config="m_key 0xfeed\n")
-    keys = fabric.space.dir / "opensm1/guid2mkey"
-    wait_for(lambda: keys.exists() and "feed" in keys.read_text(), "OpenSM to save its keys")
+    """ibsim keeps no keys, so OpenSM's own file is given some: each port's GUID."""
+    fabric = own(Fabric(4, real_devices=True))
+    path = fabric.space.dir / "opensm1/guid2mkey"
+    guids = wait_for(lambda: path.exists() and re.findall(r"^0x(\w+) ", path.read_text(), re.M), "OpenSM's keys")
+    fabric.stop_opensm()
+    path.write_text(re.sub(r"(0x\w+) 0x0+", r"\1 \1", path.read_text()))
     fabtop = own(Fabtop(fabric=fabric))
+    fabtop.snapshot()
     smps = fabric.tap_smps()
-    assert not fabtop.snapshot()["findings"]
-    assert {smp[3] for smp in smps()} == {"000000000000feed"}
+    assert all(port["answered"] for port in fabtop.snapshot()["ports"])
+    assert {smp[3] for smp in smps()} == set(guids)
 
     fabtop.config.write_text(f"guid2mkey = {fabtop.space.write('keys', 'secret words')}\n")
     [source] = [source for source in fabtop.snapshot()["sources"] if source["name"] == "fabric"]
     assert source["status"] == "failed" and "has no line of" in source["problem"] and "secret" not in source["problem"]
+
+
+def test_a_limited_member_says_so(own):
+    fabric = own(Fabric(4))
+    console = own(Fabtop(fabric=fabric)).console("-d", "0.2", columns=200)
+    console.wait_for("master on")
+    # ibsim's library keeps each client's sysfs in a folder.
+    for table in fabric.space.dir.glob("sys-*/sys/class/infiniband/*/ports/1/pkeys/0"):
+        table.write_text("0x7fff")
+    console.wait_for("no full member of the default partition")
 
 
 @pytest.mark.namespaces
