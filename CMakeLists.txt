@@ -40,21 +40,26 @@ include(GNUInstallDirs)
 include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(BACKEND REQUIRED IMPORTED_TARGET libuv libssh2 libcrypto jansson expat inih libzstd)
+pkg_check_modules(BACKEND REQUIRED IMPORTED_TARGET libuv libssh2 libcrypto jansson expat libzstd)
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 
 # The part of base/ that needs only libc, which the helper and the agent use too.
 set(FABTOP_LIBC_SOURCES mem.c error.c buf.c vec.c map.c text.c file.c frame.c)
 list(TRANSFORM FABTOP_LIBC_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/backend/base/)
 
-file(GLOB_RECURSE backend_sources CONFIGURE_DEPENDS backend/*.c)
-list(FILTER backend_sources EXCLUDE REGEX "/backend/(fabric/helper|agent/program)/")
-add_library(backend STATIC ${backend_sources})
+# Of the two small programs, the backend takes the protocols, and the collectors that `fabtop check` runs.
+file(GLOB collector_sources CONFIGURE_DEPENDS backend/programs/agent/protocol.c backend/programs/agent/wire.c
+     backend/programs/agent/collect/*.c)
+file(GLOB backend_sources CONFIGURE_DEPENDS backend/programs/fabric/protocol.c backend/programs/fabric/topology*.c)
+foreach(folder base config model sources rules actions record export check engine)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/${folder}/*.c)
+    list(APPEND backend_sources ${sources})
+endforeach()
+add_library(backend STATIC ${backend_sources} ${collector_sources})
 target_link_libraries(backend PUBLIC PkgConfig::BACKEND Threads::Threads sanitizers m)
 
-file(GLOB_RECURSE tui_sources CONFIGURE_DEPENDS tui/*.c)
-list(FILTER tui_sources EXCLUDE REGEX "/tui/main.c$")
-add_library(tui STATIC ${tui_sources})
+file(GLOB tui_sources CONFIGURE_DEPENDS tui/*/*.c)
+add_library(tui STATIC ${tui_sources} tui/cli.c tui/command.c tui/report.c)
 target_include_directories(tui PUBLIC tui)
 target_link_libraries(tui PUBLIC backend PkgConfig::CURSES)
 

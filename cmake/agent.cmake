@@ -7,13 +7,13 @@ else()
     set(agent_compiler ${CMAKE_C_COMPILER})
 endif()
 
-file(GLOB agent_program_sources CONFIGURE_DEPENDS backend/agent/program/*.c)
-file(GLOB agent_shared_sources CONFIGURE_DEPENDS backend/agent/collect/*.c backend/agent/protocol.c)
-file(GLOB agent_headers CONFIGURE_DEPENDS backend/agent/protocol.h backend/agent/collect/*.h
-     backend/agent/program/*.h backend/base/*.h backend/fabric/counters.h)
+set(agent_main ${PROJECT_SOURCE_DIR}/backend/programs/agent/main.c)
+file(GLOB request_sources CONFIGURE_DEPENDS backend/programs/agent/requests/*.c)
+file(GLOB_RECURSE agent_headers CONFIGURE_DEPENDS backend/programs/agent/*.h backend/base/*.h backend/model/*.h
+     backend/model/*.def)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/agent ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-foreach(source ${agent_program_sources} ${agent_shared_sources} ${FABTOP_LIBC_SOURCES})
+foreach(source ${agent_main} ${request_sources} ${collector_sources} ${FABTOP_LIBC_SOURCES})
     file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/backend ${source})
     string(MAKE_C_IDENTIFIER ${name} name)
     set(object ${PROJECT_BINARY_DIR}/agent/${name}.o)
@@ -34,7 +34,6 @@ fabtop_embed(backend agent_binary ${FABTOP_AGENT})
 add_dependencies(backend agent)
 
 # The same code with the project's compiler, for the unit tests and the linter.
-list(FILTER agent_program_sources EXCLUDE REGEX "/main.c$")
-add_library(agent_program STATIC EXCLUDE_FROM_ALL ${agent_program_sources})
+add_library(agent_program STATIC EXCLUDE_FROM_ALL ${request_sources})
 target_link_libraries(agent_program PUBLIC backend)
-add_library(agent_main OBJECT EXCLUDE_FROM_ALL backend/agent/program/main.c)
+add_library(agent_main OBJECT EXCLUDE_FROM_ALL ${agent_main})

@@ -26,7 +26,7 @@ static const struct request_flag {
 };
 
 /* getopt_long is not used because it takes abbreviations, which a later option would break in scripts. */
-struct parser {
+struct option_parser {
     struct cli *cli;
     char **next;
     /* The text given for each row of option_table, or NULL. */
@@ -72,7 +72,7 @@ static bool refuse_flag(const char *flag, struct error *error)
 }
 
 /* `attached` is a value that was written in the same word, or NULL. */
-static bool take_option(struct parser *parser, const struct option_spec *option, const char *attached)
+static bool take_option(struct option_parser *parser, const struct option_spec *option, const char *attached)
 {
     char **given = &parser->given[option - option_table];
     const char *value = attached ? attached : option->type == OPTION_FLAG ? "yes" : *parser->next;
@@ -91,7 +91,7 @@ static bool take_option(struct parser *parser, const struct option_spec *option,
     return true;
 }
 
-static bool take_long(struct parser *parser, const char *word)
+static bool take_long(struct option_parser *parser, const char *word)
 {
     const char *equals = strchr(word, '=');
     char *flag = mem_strndup(word, strcspn(word, "="));
@@ -103,7 +103,7 @@ static bool take_long(struct parser *parser, const char *word)
     return good;
 }
 
-static bool take_letters(struct parser *parser, const char *letters)
+static bool take_letters(struct option_parser *parser, const char *letters)
 {
     for (; *letters; letters++) {
         const struct option_spec *option = find_option(NULL, *letters);
@@ -134,7 +134,7 @@ static bool take_command(struct cli *cli, const char *word, struct error *error)
 }
 
 /* Reads on after a mistake, since the command decides its exit status. The first one is reported. */
-static bool take_words(struct parser *parser)
+static bool take_words(struct option_parser *parser)
 {
     bool good = true, options_ended = false;
 
@@ -195,7 +195,8 @@ bool cli_parse(struct cli *cli, int argc, char **argv, struct error *error)
     char **given = mem_new(option_count, sizeof(char *));
 
     *cli = (struct cli){.command = &console_command, .config = config_new()};
-    struct parser parser = {.cli = cli, .next = argc > 0 ? argv + 1 : argv, .given = given, .error = error};
+    struct option_parser parser = {
+        .cli = cli, .next = argc > 0 ? argv + 1 : argv, .given = given, .error = error};
     bool good = take_words(&parser) &&
                 (cli->request != CLI_RUN || (check_operands(cli, error) && apply_options(cli, given, error)));
 

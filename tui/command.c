@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "model/phrase.h"
 #include "record/player.h"
-#include "record/recorder.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -21,10 +20,13 @@ enum {
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 struct headless {
-    struct live *live;
-    int64_t samples;
+    struct session *session;
     int signal;
-    uv_signal_t handlers[COUNT_OF(stop_signals)];
+};
+
+struct snapshot {
+    const struct config *config;
+    struct session *session;
     /* Called on the last sample while the sources still run, since stopping them outdates their values. */
     int (*use)(const struct config *, const struct model *);
     int status;
@@ -65,19 +67,7 @@ static void on_stop_signal(uv_signal_t *handler, int number)
     struct headless *run = handler->data;
 
     run->signal = number;
-    live_stop(run->live);
-}
-
-static void on_sample(void *context)
-{
-    struct headless *run = context;
-    const struct config *config = run->live->config;
-
-    run->finished = run->samples && live_full_samples(run->live) >= run->samples;
-    if (run->use && (run->finished || config->each))
-        run->status = run->use(config, run->live->model);
-    if (run->finished || run->status != EXIT_DONE)
-        live_stop(run->live);
+    session_stop(run->session);
 }
 
 static bool is_ignored(int number)
@@ -87,31 +77,47 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-static void run_headless(struct headless *run)
+int command_run_headless(struct session *session, void (*on_sample)(void *context), void *context)
 {
-    uv_loop_t *loop = run->live->loop;
+    uv_loop_t *loop = uv_default_loop();
+    uv_signal_t handlers[COUNT_OF(stop_signals)];
+    struct headless run = {.session = session};
 
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
-        uv_signal_init(loop, &run->handlers[i]);
-        run->handlers[i].data = run;
-        uv_unref((uv_handle_t *)&run->handlers[i]);
+        uv_signal_init(loop, &handlers[i]);
+        handlers[i].data = &run;
+        uv_unref((uv_handle_t *)&handlers[i]);
         /* Under nohup a hang-up must stay ignored. */
         if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP))
-            uv_signal_start(&run->handlers[i], on_stop_signal, stop_signals[i]);
+            uv_signal_start(&handlers[i], on_stop_signal, stop_signals[i]);
     }
-    live_listen(run->live, on_sample, run);
+    session_on_sample(session, on_sample, context);
     uv_run(loop, UV_RUN_DEFAULT);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
-        uv_close((uv_handle_t *)&run->handlers[i], NULL);
+        uv_close((uv_handle_t *)&handlers[i], NULL);
     uv_run(loop, UV_RUN_DEFAULT);
+    return run.signal;
 }
 
-int command_run_live(struct live *live, int64_t samples)
+int command_with_session(const struct config *config, const struct session_use *use)
 {
-    struct headless run = {.live = live, .samples = samples};
+    struct error error;
+    struct vec failures = {0};
+    struct session *session = session_new(uv_default_loop(), config, use->snapshot, &error);
 
-    run_headless(&run);
-    return run.signal;
+    if (!session)
+        return command_fail(EXIT_USAGE, "%s", error.text);
+    int status = use->prepare ? use->prepare(use->context) : EXIT_DONE;
+
+    if (status == EXIT_DONE)
+        status = session_open_outputs(session, &use->outputs, &error)
+                     ? use->run(session, use->context)
+                     : command_fail(EXIT_FAILED, "%s", error.text);
+    session_free(session, &failures);
+    vec_each (const char *, failure, &failures)
+        status = command_fail(EXIT_FAILED, "%s", failure);
+    vec_free_all(&failures);
+    return status;
 }
 
 bool command_check_time(const char *option, const char *text)
@@ -143,29 +149,28 @@ static int with_recorded_state(const struct config *config,
     return status;
 }
 
-static int with_live_state(const struct config *config,
-                           int (*use)(const struct config *, const struct model *))
+static void on_snapshot_sample(void *context)
 {
-    struct error error;
-    struct headless run = {.live = live_new(uv_default_loop(), config, LIVE_SNAPSHOT, &error),
-                           .samples = config->samples ? config->samples : SNAPSHOT_SAMPLES,
-                           .use = use};
+    struct snapshot *snapshot = context;
+    const struct config *config = snapshot->config;
 
-    if (!run.live)
-        return command_fail(EXIT_USAGE, "%s", error.text);
-    struct recorder *recorder = config->record ? recorder_new(run.live, config->record, false, &error) : NULL;
+    snapshot->finished =
+        session_full_samples(snapshot->session) >= (config->samples ? config->samples : SNAPSHOT_SAMPLES);
+    if (snapshot->finished || config->each)
+        snapshot->status = snapshot->use(config, session_model(snapshot->session));
+    if (snapshot->finished || snapshot->status != EXIT_DONE)
+        session_stop(snapshot->session);
+}
 
-    if (config->record && !recorder) {
-        run.status = command_fail(EXIT_FAILED, "%s", error.text);
-        live_stop(run.live);
-    }
-    run_headless(&run);
-    if (!recorder_free(recorder, &error))
-        run.status = command_fail(EXIT_FAILED, "%s", error.text);
-    live_free(run.live);
-    if (run.signal && !run.finished)
-        return command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(run.signal));
-    return run.status;
+static int take_snapshot(struct session *session, void *context)
+{
+    struct snapshot *snapshot = context;
+
+    snapshot->session = session;
+    int signal = command_run_headless(session, on_snapshot_sample, snapshot);
+    if (signal && !snapshot->finished)
+        return command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(signal));
+    return snapshot->status;
 }
 
 int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *))
@@ -175,5 +180,9 @@ int command_with_state(const struct config *config, int (*use)(const struct conf
     if (config->from && (config->record || config->each))
         return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from",
                             config->each ? "each" : "record");
-    return (config->from ? with_recorded_state : with_live_state)(config, use);
+    if (config->from)
+        return with_recorded_state(config, use);
+    struct snapshot snapshot = {.config = config, .use = use};
+    return command_with_session(
+        config, &(struct session_use){true, {.recording = config->record}, NULL, take_snapshot, &snapshot});
 }

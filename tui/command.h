@@ -1,8 +1,8 @@
 /* The commands of the fabtop program, one file each in commands/, and what they share. */
 #pragma once
 
-#include "base/config.h"
-#include "live/live.h"
+#include "config/config.h"
+#include "engine/session.h"
 
 enum exit_status {
     EXIT_DONE,
@@ -31,9 +31,21 @@ int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 void command_notice(const char *message);
 /* Reports an option whose text is not a TIME. NULL passes. */
 bool command_check_time(const char *option, const char *text);
-/* Runs the loop with no screen until live_stop, `samples` full samples (0 for no limit), or INT, TERM or HUP.
- * Leaves the run stopped. Returns the signal, or 0. */
-int command_run_live(struct live *live, int64_t samples);
+
+/* What a command does with a live run. */
+struct session_use {
+    bool snapshot;
+    struct session_outputs outputs;
+    /* Optional: a last check before any file is made. */
+    int (*prepare)(void *context);
+    int (*run)(struct session *session, void *context);
+    void *context;
+};
+
+/* Starts a session, uses it, and ends it. Reports each failure, and returns the exit status. */
+int command_with_session(const struct config *config, const struct session_use *use);
+/* Runs the loop with no screen, until session_stop or INT, TERM or HUP. Returns the signal, or 0. */
+int command_run_headless(struct session *session, void (*on_sample)(void *context), void *context);
 /* Gets one state, from --from or from a snapshot run, and returns the status that `use` gives for it. */
 int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *));
 /* Writes to stdout, and reports a failure such as a full disk. */

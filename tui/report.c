@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/findings.h"
+#include "views/view.h"
 
+#include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -11,81 +14,12 @@ enum {
     PADDED_WIDTH_LIMIT = 48
 };
 
-struct report_table {
-    const char *title;
-    enum kind kind;
-    struct report_column {
-        const char *title;
-        enum field field;
-    } columns[COLUMNS_LIMIT];
-};
-
-static const struct report_table tables[] = {
-    {"Sources",
-     KIND_SOURCE,
-     {{"SOURCE", SOURCE_NAME}, {"STATUS", SOURCE_STATUS}, {"PROBLEM", SOURCE_PROBLEM}}},
-    {"Problems",
-     KIND_FINDING,
-     {{"LEVEL", FINDING_SEVERITY},
-      {"RULE", FINDING_RULE},
-      {"WHERE", FINDING_WHERE},
-      {"WHAT", FINDING_MESSAGE}}},
-    {"Members of folded problems", KIND_MEMBER, {{"RULE", MEMBER_RULE}, {"WHERE", MEMBER_WHERE}}},
-    {"Nodes",
-     KIND_NODE,
-     {{"NODE", NODE_NAME},
-      {"REACH", NODE_REACH},
-      {"STATE", NODE_BATCH_STATE},
-      {"CPUS", NODE_CPUS},
-      {"MHZ", NODE_MHZ},
-      {"LOAD", NODE_LOAD},
-      {"MEMORY", NODE_MEMORY_TOTAL},
-      {"USED", NODE_MEMORY_USED},
-      {"REASON", NODE_BATCH_REASON}}},
-    {"CPUs",
-     KIND_SOCKET,
-     {{"NODE", SOCKET_NODE},
-      {"SOCKET", SOCKET_ID},
-      {"CPUS", SOCKET_CPUS},
-      {"MIN", SOCKET_MHZ_MIN},
-      {"MEAN", SOCKET_MHZ_MEAN},
-      {"MAX", SOCKET_MHZ_MAX},
-      {"NOMINAL", SOCKET_MHZ_NOMINAL},
-      {"LOAD", SOCKET_LOAD},
-      {"GOVERNOR", SOCKET_GOVERNOR}}},
-    {"Sessions",
-     KIND_SESSION,
-     {{"NODE", SESSION_NODE},
-      {"USER", SESSION_USER},
-      {"TTY", SESSION_TTY},
-      {"PID", SESSION_PID},
-      {"FROM", SESSION_ORIGIN},
-      {"IDLE", SESSION_IDLE},
-      {"ACTIVITY", SESSION_ACTIVITY},
-      {"COMMAND", SESSION_COMMAND}}},
-    {"Jobs",
-     KIND_JOB,
-     {{"JOB", JOB_ID},
-      {"USER", JOB_USER},
-      {"QUEUE", JOB_QUEUE},
-      {"STATE", JOB_STATE},
-      {"TIME", JOB_ELAPSED},
-      {"LIMIT", JOB_LIMIT},
-      {"NODES", JOB_NODES}}},
-    {"Ports",
-     KIND_PORT,
-     {{"DEVICE", PORT_SHORT_NAME},
-      {"PORT", PORT_NUMBER},
-      {"PEER", PORT_PEER_SHORT_NAME},
-      {"PORT", PORT_PEER_PORT},
-      {"STATE", PORT_STATE},
-      {"WIDTH", PORT_WIDTH},
-      {"SPEED", PORT_SPEED},
-      {"TX-B/S", PORT_TX_RATE},
-      {"RX-B/S", PORT_RX_RATE},
-      {"ERR/S", PORT_ERROR_RATE},
-      {"SYMBOL-ERRORS", PORT_SYMBOL_ERRORS}}},
-};
+/* These two have no view. */
+static const struct column no_columns[] = {{0}};
+static const struct table_spec sources = {
+    .kind = KIND_SOURCE, .columns = no_columns, .printed = "name:SOURCE status:STATUS problem:PROBLEM"};
+static const struct table_spec members = {
+    .kind = KIND_MEMBER, .columns = no_columns, .printed = "rule:RULE where:WHERE"};
 
 static bool is_worded(enum field field)
 {
@@ -127,8 +61,7 @@ static int count_characters(const char *text)
 }
 
 /* `cells` holds the heading and then each row, `count` to a line. */
-static void write_cells(const struct report_table *table, const struct vec *cells, size_t count,
-                        struct buf *out)
+static void write_cells(const enum field *fields, const struct vec *cells, size_t count, struct buf *out)
 {
     int widths[COLUMNS_LIMIT] = {0};
 
@@ -141,7 +74,7 @@ static void write_cells(const struct report_table *table, const struct vec *cell
     for (size_t i = 0; i < cells->count; i++) {
         const char *cell = cells->items[i];
         int spare = widths[i % count] - count_characters(cell);
-        int before = is_worded(table->columns[i % count].field) || spare < 0 ? 0 : spare;
+        int before = is_worded(fields[i % count]) || spare < 0 ? 0 : spare;
 
         buf_printf(out, "%*s%s", before, "", cell);
         if (i % count == count - 1)
@@ -169,22 +102,41 @@ static void write_fixes(const struct model *model, struct buf *out)
     }
 }
 
-static void write_table(const struct model *model, const struct report_table *table, struct buf *out)
+/* Gives the field and the heading of each column that is printed. */
+static void choose_columns(const struct table_spec *spec, enum field *fields, struct vec *headings)
+{
+    char *names = mem_strdup(spec->printed), *rest = names;
+
+    for (char *heading; (heading = strsep(&rest, " "));) {
+        const char *name = strsep(&heading, ":");
+        const struct column *column = spec->columns;
+
+        while (column->name && !text_equal(column->name, name))
+            column++;
+        fields[headings->count] = column->name ? column->field : schema_find_field(spec->kind, name);
+        assert(fields[headings->count] && headings->count + 1 < COLUMNS_LIMIT);
+        vec_push_copy(headings, heading ? heading : column->title);
+    }
+    free(names);
+}
+
+static void write_table(const struct model *model, const char *title, const struct table_spec *table,
+                        struct buf *out)
 {
     struct vec rows = {0}, cells = {0};
+    enum field fields[COLUMNS_LIMIT] = {0};
 
     list_rows(model, table->kind, &rows);
-    for (const struct report_column *column = table->columns; column->title; column++)
-        vec_push_copy(&cells, column->title);
+    choose_columns(table, fields, &cells);
     size_t count = cells.count;
 
     vec_each (const struct row *, row, &rows) {
         for (size_t i = 0; i < count; i++)
-            vec_push(&cells, format_value(row, table->columns[i].field));
+            vec_push(&cells, format_value(row, fields[i]));
     }
     if (rows.count && count) {
-        buf_printf(out, "\n%s\n", table->title);
-        write_cells(table, &cells, count, out);
+        buf_printf(out, "\n%s\n", title);
+        write_cells(fields, &cells, count, out);
     } else if (table->kind == KIND_FINDING) {
         buf_puts(out, "\nNo problems found in what could be read.\n");
     }
@@ -196,8 +148,15 @@ static void write_table(const struct model *model, const struct report_table *ta
 
 void report_write(const struct model *model, struct buf *out)
 {
+    static const struct view *const views[] = {&problems_view, &nodes_view, &cpus_view,
+                                               &sessions_view, &jobs_view,  &ports_view};
+
     buf_printf(out, "fabtop on %s at %s\n", row_string(model_cluster(model), CLUSTER_HOST),
                units_time(model_time_ms(model)).text);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        write_table(model, &tables[i], out);
+    write_table(model, "Sources", &sources, out);
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        write_table(model, views[i]->title, views[i]->tables[0], out);
+        if (views[i] == &problems_view)
+            write_table(model, "Members of folded problems", &members, out);
+    }
 }

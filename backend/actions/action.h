@@ -1,62 +1,12 @@
 /* The one path from a key to the cluster: plan, confirm, run, read back, report. An action turns rows into a
  * plan whose targets are frozen; the console shows any plan in the same dialog; every attempt and outcome
- * goes to the audit log, syslog and the events. All text here is phrases, owned by the plan. */
+ * goes to the audit log, syslog and the events. */
 #pragma once
 
-#include "base/vec.h"
-#include "live/live.h"
-#include "model/phrase.h"
-
-enum outcome {
-    OUTCOME_PENDING,
-    OUTCOME_DONE,
-    OUTCOME_FAILED,
-};
-
-struct plan_target {
-    struct row_ref row;
-    /* The host that it is or is on, or NULL. */
-    char *node;
-    char *label;
-    /* The action's own notes of what it saw when the dialog opened, to recheck before it acts. */
-    int64_t frozen[4];
-    char *frozen_text;
-    /* Of strings that it owns. */
-    struct vec frozen_list;
-    enum outcome outcome;
-    /* While it is pending, this is progress. */
-    char *result;
-};
-
-struct plan_note {
-    enum severity severity;
-    char *text;
-};
-
-/* A field that the operator may edit: a reason, a duration. Its value is plain text. */
-struct plan_input {
-    const char *label;
-    char *value;
-};
-
-struct plan {
-    const struct action *action;
-    struct live *live;
-    /* Of struct plan_target, plan_note and plan_input. */
-    struct vec targets, notes, inputs;
-    /* From `describe`: exactly what will run, and what the inputs were taken to mean. */
-    struct vec commands;
-    char *meaning;
-    /* If not zero, the operator must type this number in place of `y`. */
-    size_t typed_count;
-    /* How many targets have finished each way. */
-    size_t done_count, failed_count;
-    /* Called as targets progress and finish. The console may change or clear it at any time. */
-    void (*on_change)(void *context, struct plan *plan);
-    void *context;
-    /* The action's own while it runs. */
-    void *state;
-};
+#include "actions/plan.h"
+#include "base/map.h"
+#include "model/subject.h"
+#include "sources/source.h"
 
 struct action {
     /* For the audit log and key bindings. The console binds drain, resume and end-login. */
@@ -71,7 +21,7 @@ struct action {
      */
     bool (*describe)(struct plan *plan, struct error *error);
     /* Starts the work, once the attempt is in the audit log, and never blocks. Ends each target with
-     * plan_finish, in bounded time, even after live_stop. */
+     * plan_finish, in bounded time, even after the run has stopped. */
     void (*run)(struct plan *plan);
     /* Optional: stops the work. Each target is still finished. */
     void (*cancel)(struct plan *plan);
@@ -79,31 +29,28 @@ struct action {
     bool drastic;
     /* It puts its results into the events itself, so a target that is done needs no event. */
     bool reports_results;
+    /* Nobody is there to be asked, so it runs even if the audit log cannot be written. */
+    bool unattended;
     const void *data;
 };
 
 /* NULL-terminated. */
 extern const struct action *const action_table[];
+extern const struct source_ops actions_source;
 
-/* For the console. */
+/* For the engine; session.h says what they do. */
 
-/* Appends each struct action that applies to the row, the site's own included. */
-void actions_for_row(const struct live *live, const struct row *row, struct vec *actions);
+/* Puts each struct action that applies to the row, the site's own included, under its name. */
+void actions_for_row(const struct live *live, const struct row *row, struct map *actions);
 const struct action *actions_find(const struct live *live, const char *name);
-/* Plans that have begun and not finished. After live_stop those with a `cancel` are cancelled; the others run
- * to their end, and keep the loop alive until their outcome is in the audit log. */
 size_t actions_running(const struct live *live);
-/* Freezes rows of the live model into a described plan. NULL with the reason if it is refused. */
-struct plan *plan_new(struct live *live, const struct action *action, const struct vec *rows,
-                      struct error *error);
-/* If the value is refused, the plan cannot run until it is mended. */
-bool plan_set_input(struct plan *plan, size_t index, const char *value, struct error *error);
-bool plan_run(struct plan *plan, struct error *error);
+/* Why the audit log cannot be written, or NULL. */
+const char *actions_audit_problem(const struct live *live);
+struct plan *plan_new(struct live *live, const struct action *action, const char *operator_name,
+                      const struct vec *rows, struct error *error);
+bool plan_set_input(struct plan *plan, const char *name, const char *value, struct error *error);
+bool plan_run(struct plan *plan, plan_changed *on_change, void *context, struct error *error);
 void plan_cancel(struct plan *plan);
-/* The folded hostlist, or the first few labels: a phrase for the caller to free. */
-char *plan_targets_phrase(const struct plan *plan);
-size_t plan_count(const struct plan *plan, enum outcome outcome);
-/* Gives the plan up. One that is running goes on, and is freed when it has finished. */
 void plan_release(struct plan *plan);
 
 /* For actions. */
@@ -111,8 +58,11 @@ void plan_release(struct plan *plan);
 struct plan_target *plan_add_target(struct plan *plan, const struct row *row, const char *node,
                                     const char *label_format, ...) PRINTF_LIKE(4, 5);
 void plan_add_note(struct plan *plan, enum severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
-void plan_add_input(struct plan *plan, const char *label, const char *value);
-const char *plan_input(const struct plan *plan, size_t index);
+void plan_add_input(struct plan *plan, const char *name, const char *label, const char *value);
+/* NULL if the plan has none of that name. */
+struct plan_input *plan_find_input(const struct plan *plan, const char *name);
+/* The value; empty if there is no such input. */
+const char *plan_input(const struct plan *plan, const char *name);
 void plan_add_command(struct plan *plan, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same for a list of strings, quoted as a shell would need. */
 void plan_add_argv(struct plan *plan, const struct vec *argv);
@@ -122,8 +72,5 @@ void plan_progress(struct plan *plan, struct plan_target *target, const char *fo
 /* The plan lives at least until the loop's next turn after its last target is finished. */
 void plan_finish(struct plan *plan, struct plan_target *target, enum outcome outcome, const char *format, ...)
     PRINTF_LIKE(4, 5);
-
-/* The node that a row of any kind stands for, or NULL: a socket's, a login's, a host link's, a finding's. */
-struct row *action_node_of(const struct row *row);
-/* The person at the keyboard, seen through sudo. */
-const char *action_operator(void);
+/* The folded hostlist, or the first few labels: a phrase for the caller to free. */
+char *plan_targets_phrase(const struct plan *plan);

@@ -1,15 +1,16 @@
 #include "actions/audit.h"
 
-#include "actions/action.h"
 #include "actions/system_log.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -245,9 +246,9 @@ static void add_file_line(struct audit *audit, const struct audit_record *record
     json_t *object = json_object();
 
     json_object_set_new(object, "format", json_integer(AUDIT_FORMAT));
-    set_text(object, "time", units_time(live_wall_ms()).text);
+    set_text(object, "time", units_time(wall_clock_ms()).text);
     set_text(object, "host", audit->host);
-    set_text(object, "operator", action_operator());
+    set_text(object, "operator", record->operator_name);
     json_object_set_new(object, "uid", json_integer(getuid()));
     json_object_set_new(object, "pid", json_integer(getpid()));
     json_object_set_new(object, "attempt", json_integer(record->attempt));
@@ -269,7 +270,7 @@ static void add_syslog_line(struct audit *audit, const struct audit_record *reco
 {
     struct buf line = {0}, clean = {0};
 
-    buf_printf(&line, "%s: %s %s: %s", action_operator(), record->action, record->target,
+    buf_printf(&line, "%s: %s %s: %s", record->operator_name, record->action, record->target,
                record->outcome ? record->outcome : record->stage);
     if (record->message)
         buf_printf(&line, ": %s", record->message);
@@ -304,4 +305,17 @@ void audit_mark_stuck(struct audit *audit)
 const char *audit_problem(const struct audit *audit)
 {
     return audit->seen_problem ? audit->seen_problem : audit->write_problem;
+}
+
+char *audit_own_operator(void)
+{
+    const char *user = getenv("SUDO_USER");
+    const struct passwd *account = user && *user ? NULL : getpwuid(getuid());
+    char *name = account || (user && *user) ? mem_printf("%.63s", account ? account->pw_name : user)
+                                            : mem_printf("uid%u", (unsigned)getuid());
+
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("._-@", *at))
+            *at = '_';
+    return name;
 }

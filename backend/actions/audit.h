@@ -2,7 +2,7 @@
  * off the loop. docs/actions.md gives the format. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 
 #include <uv.h>
 
@@ -14,7 +14,7 @@ struct audit;
 struct audit_record {
     /* Shared by the records of one attempt, within one process. */
     int64_t attempt;
-    const char *action;
+    const char *operator_name, *action;
     /* attempt, command or outcome. */
     const char *stage;
     const char *target;
@@ -44,3 +44,5 @@ const char *audit_problem(const struct audit *audit);
 
 /* Whether the log, and new files beside it, could be written. It blocks, and creates nothing. */
 bool audit_check_folder(const char *folder, struct error *error);
+/* Who runs this process, seen through sudo, for the caller to free. It may wait for a directory server. */
+char *audit_own_operator(void);

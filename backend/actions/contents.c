@@ -4,7 +4,6 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -38,19 +37,27 @@ void plan_add_note(struct plan *plan, enum severity severity, const char *format
     vec_push(&plan->notes, note);
 }
 
-void plan_add_input(struct plan *plan, const char *label, const char *value)
+void plan_add_input(struct plan *plan, const char *name, const char *label, const char *value)
 {
     struct plan_input *input = mem_new(1, sizeof(*input));
 
-    input->label = label;
-    input->value = mem_strdup(value ? value : "");
+    *input = (struct plan_input){name, label, mem_strdup(value ? value : "")};
     vec_push(&plan->inputs, input);
 }
 
-const char *plan_input(const struct plan *plan, size_t index)
+struct plan_input *plan_find_input(const struct plan *plan, const char *name)
 {
-    assert(index < plan->inputs.count);
-    return ((const struct plan_input *)plan->inputs.items[index])->value;
+    vec_each (struct plan_input *, input, &plan->inputs)
+        if (text_equal(input->name, name))
+            return input;
+    return NULL;
+}
+
+const char *plan_input(const struct plan *plan, const char *name)
+{
+    const struct plan_input *input = plan_find_input(plan, name);
+
+    return input ? input->value : "";
 }
 
 void plan_add_command(struct plan *plan, const char *format, ...)

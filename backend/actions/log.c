@@ -16,6 +16,7 @@ static uint64_t add_record(struct attempt *attempt, const char *target_phrase, s
 
     record.attempt = attempt->number;
     record.action = attempt->plan.action->name;
+    record.operator_name = attempt->plan.operator_name;
     record.target = target;
     uint64_t number = audit_add(attempt->registry->audit, &record);
     free(target);
@@ -41,10 +42,10 @@ static void add_event(const struct attempt *attempt, enum severity severity, con
     bool is_sites = is_site_action(attempt);
     char *name = is_sites ? mem_printf(P_NAME, plan->action->name) : mem_strdup(plan->action->name);
     struct row *event = update_event(plan->live->model, EVENT_ACTION, severity, node,
-                                     "%s %s by " P_USER ": %s", name, target, action_operator(), message);
+                                     "%s %s by " P_USER ": %s", name, target, plan->operator_name, message);
     free(name);
     update_text(event, EVENT_RULE, is_sites ? "site-action" : plan->action->name);
-    update_text(event, EVENT_USER, action_operator());
+    update_text(event, EVENT_USER, plan->operator_name);
 }
 
 static const char *only_node(const struct plan *plan)

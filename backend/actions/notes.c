@@ -95,7 +95,7 @@ static void note_unverified(struct plan *plan, const struct vec *rows)
         if (target->node)
             map_put(&targeted, target->node, target);
     vec_each (const struct row *, row, rows) {
-        const struct row *device = targets_host_device(row);
+        const struct row *device = subject_host_device(row);
         const char *host = row_text(device, DEVICE_NODE);
         if (host && map_get(&targeted, host) && !row_is(device, DEVICE_VERIFIED, true))
             vec_push(&hosts, (void *)host);

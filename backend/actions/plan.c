@@ -37,6 +37,7 @@ static void drop(struct attempt *attempt)
     vec_free_all(&plan->inputs);
     vec_free_all(&plan->commands);
     free(plan->meaning);
+    free(plan->operator_name);
     free(attempt->refusal);
     registry_drop(attempt->registry);
     free(attempt);
@@ -59,6 +60,7 @@ static void clear_description(struct plan *plan)
 static bool describe(struct plan *plan, struct error *error)
 {
     clear_description(plan);
+    plan->overruled_by = NULL;
     bool accepted = !plan->action->describe || plan->action->describe(plan, error);
     if (!accepted)
         clear_description(plan);
@@ -96,15 +98,16 @@ static bool may_plan(const struct live *live, const struct action *action, const
     return true;
 }
 
-struct plan *plan_new(struct live *live, const struct action *action, const struct vec *rows,
-                      struct error *error)
+struct plan *plan_new(struct live *live, const struct action *action, const char *operator_name,
+                      const struct vec *rows, struct error *error)
 {
     if (!may_plan(live, action, rows, error))
         return NULL;
 
     struct attempt *attempt = mem_new(1, sizeof(*attempt));
-    attempt->plan.action = action;
-    attempt->plan.live = live;
+    attempt->plan = (struct plan){
+        action->name,     action->title, mem_strdup(operator_name), .can_cancel = action->cancel != NULL,
+        .action = action, .live = live};
     attempt->holders = 1;
     attempt->registry = live_source(live, &actions_source);
     attempt->registry->holders++;
@@ -114,11 +117,12 @@ struct plan *plan_new(struct live *live, const struct action *action, const stru
     return NULL;
 }
 
-bool plan_set_input(struct plan *plan, size_t index, const char *value, struct error *error)
+bool plan_set_input(struct plan *plan, const char *name, const char *value, struct error *error)
 {
-    assert(index < plan->inputs.count);
-    struct plan_input *input = plan->inputs.items[index];
+    struct plan_input *input = plan_find_input(plan, name);
 
+    if (!input)
+        return error_set(error, "%s takes no %s", plan->name, name);
     if (attempt_of(plan)->stage != ATTEMPT_OPEN)
         return error_set(error, "it has already begun");
     mem_replace(&input->value, value);
@@ -137,7 +141,7 @@ void attempt_proceed(struct attempt *attempt, const char *problem)
         return;
     attempt->stage = ATTEMPT_RUNNING;
     uv_timer_stop(&attempt->timer);
-    if (!problem || attempt->warned) {
+    if (!problem || attempt->warned || attempt->plan.action->unattended) {
         attempt->plan.action->run(&attempt->plan);
         return;
     }
@@ -157,7 +161,7 @@ static void on_audit_stuck(uv_timer_t *timer)
     attempt_proceed(attempt, audit_problem(attempt->registry->audit));
 }
 
-bool plan_run(struct plan *plan, struct error *error)
+bool plan_run(struct plan *plan, plan_changed *on_change, void *context, struct error *error)
 {
     struct attempt *attempt = attempt_of(plan);
     struct registry *registry = attempt->registry;
@@ -169,6 +173,8 @@ bool plan_run(struct plan *plan, struct error *error)
     if (attempt->refusal)
         return error_set(error, "%s", attempt->refusal);
 
+    plan->on_change = on_change;
+    plan->context = context;
     attempt->stage = ATTEMPT_LOGGING;
     attempt->number = ++registry->attempts;
     attempt->holders++;

@@ -4,8 +4,8 @@
 #include "base/child.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "scheduler/batch.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/batch.h"
+#include "sources/scheduler/reason.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -41,7 +41,7 @@ struct launcher {
 };
 
 /* One command, for one target or, with {nodes}, for all. */
-struct launch {
+struct site_command {
     struct launcher *launcher;
     struct plan_target *target;
 };
@@ -86,8 +86,7 @@ static void build_argv(const struct plan *plan, size_t index, struct vec *argv)
 {
     const struct site_action *site = site_of(plan);
     const struct plan_target *target = plan->targets.items[index];
-    char *reason = reason_add("", REASON_OPERATOR, site->uses[HOLDS_REASON] ? plan_input(plan, 0) : "",
-                              action_operator(), SIZE_MAX);
+    char *reason = reason_add("", REASON_OPERATOR, plan_input(plan, "reason"), plan->operator_name, SIZE_MAX);
     struct buf nodes = {0};
 
     if (site->uses[HOLDS_NODES]) {
@@ -96,7 +95,8 @@ static void build_argv(const struct plan *plan, size_t index, struct vec *argv)
             buf_puts(&nodes, each->node);
         }
     }
-    const char *const values[PLACEHOLDER_COUNT] = {target->node, buf_text(&nodes), reason, action_operator()};
+    const char *const values[PLACEHOLDER_COUNT] = {target->node, buf_text(&nodes), reason,
+                                                   plan->operator_name};
     vec_each (const char *, word, &site->words)
         vec_push(argv, fill_word(word, values));
     buf_free(&nodes);
@@ -116,8 +116,8 @@ static void add_reason_input(struct plan *plan)
     for (char *at = evidence; *at; at++)
         if ((*at & 0x80) || (!isalnum(*at) && !strchr(" .,:/%+_", *at)))
             *at = *at == '-' && at > evidence && isalnum(at[-1]) ? '-' : '_';
-    char *reason = reason_add("", REASON_OPERATOR, evidence, action_operator(), SIZE_MAX);
-    plan_add_input(plan, "Reason", reason);
+    char *reason = reason_add("", REASON_OPERATOR, evidence, plan->operator_name, SIZE_MAX);
+    plan_add_input(plan, "reason", "Reason", reason);
     free(reason);
     free(evidence);
     map_free(&findings, NULL);
@@ -165,7 +165,7 @@ static void launch_more(struct launcher *launcher);
 
 static void on_ended(void *context, const struct child_exit *exit)
 {
-    struct launch *launch = context;
+    struct site_command *launch = context;
     struct launcher *launcher = launch->launcher;
     struct buf said = {0};
 
@@ -192,8 +192,8 @@ static void launch_one(struct launcher *launcher, size_t index)
         finish(plan, plan->targets.items[index], OUTCOME_FAILED, "not run: cancelled");
         return;
     }
-    struct launch *launch = mem_new(1, sizeof(*launch));
-    *launch = (struct launch){launcher, plan->targets.items[index]};
+    struct site_command *launch = mem_new(1, sizeof(*launch));
+    *launch = (struct site_command){launcher, plan->targets.items[index]};
     build_argv(plan, index, &argv);
     child_start(plan->live->loop, &(struct child_options){.argv = &argv,
                                                           .timeout_seconds = site_of(plan)->timeout_seconds,

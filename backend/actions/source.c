@@ -2,6 +2,7 @@
 
 #include "actions/site.h"
 #include "base/text.h"
+#include "sources/scheduler/scheduler.h"
 
 #include <stdlib.h>
 
@@ -38,13 +39,13 @@ const struct action *actions_find(const struct live *live, const char *name)
 }
 
 static void offer(const struct live *live, const struct action *action, const struct row *row,
-                  struct vec *actions)
+                  struct map *actions)
 {
     if (actions_find(live, action->name) == action && action->applies(action, live, row))
-        vec_push(actions, (void *)action);
+        map_put(actions, action->name, (void *)action);
 }
 
-void actions_for_row(const struct live *live, const struct row *row, struct vec *actions)
+void actions_for_row(const struct live *live, const struct row *row, struct map *actions)
 {
     const struct registry *registry = live_source(live, &actions_source);
 
@@ -61,6 +62,11 @@ size_t actions_running(const struct live *live)
     const struct registry *registry = live_source(live, &actions_source);
 
     return registry ? registry->running.count : 0;
+}
+
+const char *actions_audit_problem(const struct live *live)
+{
+    return audit_problem(((const struct registry *)live_source(live, &actions_source))->audit);
 }
 
 void registry_drop(struct registry *registry)
@@ -122,8 +128,6 @@ static bool start(struct live *live, void **self, struct error *error)
             return error_prefix(error, "%s: [action %s]", section->origin, section->name);
         }
     }
-    /* The first call may ask a directory server, so it is made before the loop runs. */
-    action_operator();
     registry->audit = audit_new(live->loop, live->config, on_written, registry);
     *self = registry;
     return true;

@@ -4,8 +4,6 @@
 #include "actions/action.h"
 #include "base/map.h"
 
-/* The HCA through which a port, device or link finding stands for a host, or NULL. */
-struct row *targets_host_device(const struct row *row);
 /* Whether targets_nodes would give anything for the row. */
 bool targets_has_nodes(const struct row *row);
 /* Appends the node rows that the rows stand for, each once; a finding may stand for many. Fails if there are

@@ -206,7 +206,7 @@ bool hostlist_expand_argument(const char *list, struct vec *names, struct error 
 }
 
 /* Names that differ only in their last number. */
-struct family {
+struct host_family {
     const char *name;
     size_t prefix_length, suffix_at;
     struct buf ranges;
@@ -214,7 +214,7 @@ struct family {
     size_t count;
 };
 
-static void close_range(struct family *family)
+static void close_range(struct host_family *family)
 {
     const struct range *range = &family->open;
 
@@ -224,7 +224,7 @@ static void close_range(struct family *family)
         buf_printf(&family->ranges, "-%0*" PRIu64, range->width, range->last);
 }
 
-static void add_member(struct family *family, const char *number_text, size_t length)
+static void add_member(struct host_family *family, const char *number_text, size_t length)
 {
     uint64_t number = strtoull(number_text, NULL, 10);
     bool same_padding =
@@ -240,14 +240,14 @@ static void add_member(struct family *family, const char *number_text, size_t le
     family->count++;
 }
 
-static struct family *find_family(struct map *families, const char *name, size_t start, size_t end)
+static struct host_family *find_family(struct map *families, const char *name, size_t start, size_t end)
 {
     char *pattern = end ? mem_printf("%.*s[]%s", (int)start, name, name + end) : mem_strdup(name);
-    struct family *family = map_get(families, pattern);
+    struct host_family *family = map_get(families, pattern);
 
     if (!family) {
         family = mem_new(1, sizeof(*family));
-        *family = (struct family){.name = name, .prefix_length = start, .suffix_at = end};
+        *family = (struct host_family){.name = name, .prefix_length = start, .suffix_at = end};
         map_put(families, pattern, family);
     }
     free(pattern);
@@ -255,7 +255,7 @@ static struct family *find_family(struct map *families, const char *name, size_t
 }
 
 /* Returns the name's family, which is most often that of the name before it. */
-static struct family *add_to_family(struct map *families, struct family *family, const char *name)
+static struct host_family *add_to_family(struct map *families, struct host_family *family, const char *name)
 {
     /* The number that tells hosts apart is in the short name, except in an address. */
     size_t end = isdigit((unsigned char)*name) ? strlen(name) : strcspn(name, ".");
@@ -287,7 +287,7 @@ char *hostlist_fold(const struct vec *names)
 {
     struct vec sorted = {0};
     struct map families = {0};
-    struct family *last = NULL;
+    struct host_family *last = NULL;
     struct buf out = {0};
 
     if (!ascends(names)) {
@@ -299,7 +299,7 @@ char *hostlist_fold(const struct vec *names)
     vec_each (const char *, name, names)
         last = add_to_family(&families, last, name);
     map_each (entry, &families) {
-        struct family *family = entry->value;
+        struct host_family *family = entry->value;
 
         buf_separate(&out, ",");
         if (family->count > 1) {

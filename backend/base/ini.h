@@ -1,5 +1,5 @@
 /* INI text as people save it: any line ending, indentation, comments after a value, and lines of any length.
- */
+ * inih cannot read these: its lines end at 200 bytes, and a hostlist can be far longer. */
 #pragma once
 
 #include "base/error.h"

@@ -262,3 +262,11 @@ bool units_parse_time(const char *text, int64_t base_ms, int64_t *unix_ms, struc
     return error_set(error, "'%s' is not a time; write such as 2026-12-25T03:12:00Z, 03:12, 03:12:30 or -10m",
                      text);
 }
+
+int64_t wall_clock_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

@@ -35,3 +35,6 @@ bool units_parse_duration(const char *text, double *seconds, struct error *error
 bool units_parse_size(const char *text, int64_t *bytes, struct error *error);
 /* RFC 3339; local HH:MM[:SS], meaning its last occurrence up to `base_ms`; or -10m or +10m from `base_ms`. */
 bool units_parse_time(const char *text, int64_t base_ms, int64_t *unix_ms, struct error *error);
+
+/* Milliseconds since 1970. */
+int64_t wall_clock_ms(void);

@@ -1,24 +1,30 @@
-/* check --drain: reads the node's state, changes it if the policy says so, reads it back, and logs that. It
- * runs the loop for each step in turn. */
+/* check --drain: reads the node's state and, if the policy says so, changes it as the console's drain and
+ * resume do: through a plan that is logged, run and read back. */
 #include "check/policy.h"
 
 #include "actions/audit.h"
-#include "base/child.h"
+#include "actions/scheduler/change.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "scheduler/query.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/query.h"
+#include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 struct act {
+    /* First, so that a plan's action leads here. */
+    struct action action;
     const struct check *check;
     uv_loop_t loop;
     const struct scheduler_ops *ops;
     struct batch_report report;
-    /* From the last step, or NULL. */
+    /* What the policy has decided. */
+    const struct batch_node *node;
+    enum batch_verb verb;
+    const char *reason;
+    /* Why the state could not be read, or NULL. */
     char *failure;
     /* This file exists while the check may hold a drain, so that healthy nodes never ask the controller. */
     char *marker;
@@ -43,7 +49,6 @@ static void on_listed(void *context, struct batch_report *report, const char *fa
 {
     struct act *act = context;
 
-    batch_report_free(&act->report);
     mem_replace(&act->failure, failure);
     if (report) {
         act->report = *report;
@@ -51,7 +56,6 @@ static void on_listed(void *context, struct batch_report *report, const char *fa
     }
 }
 
-/* Good until the next call. */
 static const struct batch_node *read_node(struct act *act, struct error *error)
 {
     query_list(&act->loop, act->check->config, act->ops, SUBJECT_NODES, on_listed, act);
@@ -66,73 +70,90 @@ static const struct batch_node *read_node(struct act *act, struct error *error)
     return node;
 }
 
-static void on_ended(void *context, const struct child_exit *exit)
+static bool add_target(struct plan *plan, const struct vec *rows UNUSED, struct error *error UNUSED)
 {
-    mem_replace(&((struct act *)context)->failure, exit->failure);
+    const struct act *act = (const struct act *)plan->action;
+    const char *name = act->check->node;
+
+    plan_add_target(plan, NULL, name, P_HOST, name)->frozen_text = mem_strdup(act->node->name);
+    return true;
 }
 
-static bool run_and_read_back(struct act *act, const struct vec *argv, bool drains, struct error *error)
+static bool prepare(const struct observed *before, struct planned_change *planned, struct error *error UNUSED)
 {
-    child_start(&act->loop, &(struct child_options){.argv = argv,
-                                                    .timeout_seconds = act->check->config->scheduler_timeout,
-                                                    .on_exit = on_ended,
-                                                    .context = act});
+    const struct act *act = (const struct act *)before->plan->action;
+
+    planned->reason = mem_strdup(act->reason);
+    planned->steps[planned->step_count++].verb = act->verb;
+    return true;
+}
+
+static bool took(const struct observed *after, const struct planned_change *planned, struct buf *result)
+{
+    const struct batch_node *node = after->item;
+
+    buf_puts(result, node->drained ? "it is drained" : "it is not drained");
+    return node->drained == (planned->steps[0].verb == VERB_DRAIN);
+}
+
+static bool describe(struct plan *plan, struct error *error)
+{
+    const struct act *act = (const struct act *)plan->action;
+
+    return change_describe_from(plan, act->ops, &act->report, error);
+}
+
+static void run(struct plan *plan)
+{
+    struct act *act = (struct act *)plan->action;
+
+    change_run_from(plan, act->ops, &act->report);
+}
+
+static bool run_plan(struct act *act, struct live *live, struct error *error)
+{
+    char *operator_name = audit_own_operator();
+    struct plan *plan = plan_new(live, &act->action, operator_name, &(struct vec){0}, error);
+    bool began = plan && plan_run(plan, NULL, NULL, error);
+
     uv_run(&act->loop, UV_RUN_DEFAULT);
-    if (act->failure)
-        return error_set(error, "%s", act->failure);
-    const struct batch_node *node = read_node(act, error);
-    if (!node)
-        return error_prefix(error, "outcome unknown");
-    return node->drained == drains || error_set(error, "the command had no effect");
-}
+    bool done = began && plan_count(plan, OUTCOME_DONE);
+    if (began && !done) {
+        char *result = phrase_plain(((const struct plan_target *)plan->targets.items[0])->result);
 
-static void log_record(struct act *act, struct audit *audit, struct audit_record record)
-{
-    record.attempt = 1;
-    record.target = act->check->node;
-    audit_add(audit, &record);
-    uv_run(&act->loop, UV_RUN_DEFAULT);
-}
-
-static bool run_audited(struct act *act, const struct vec *argv, bool drains, struct buf *out,
-                        struct error *error)
-{
-    const char *action = drains ? "check-drain" : "check-resume";
-    struct audit *audit = audit_new(&act->loop, act->check->config, NULL, NULL);
-    struct buf line = {0};
-    struct vec commands = {0};
-
-    text_add_command(&line, argv);
-    vec_push(&commands, buf_take(&line));
-    log_record(act, audit,
-               (struct audit_record){.action = action, .stage = "attempt", .commands = &commands});
-    bool done = run_and_read_back(act, argv, drains, error);
-    log_record(act, audit,
-               (struct audit_record){.action = action,
-                                     .stage = "outcome",
-                                     .outcome = done ? "done" : "failed",
-                                     .message = done ? NULL : error->text});
-    if (done)
-        buf_printf(out, "%s %s\n", drains ? "drained" : "resumed", act->check->node);
-    if (audit_problem(audit))
-        buf_printf(out, "note: the audit log cannot be written: %s\n", audit_problem(audit));
-    audit_free(audit);
-    vec_free_all(&commands);
+        error_set(error, "%s", result);
+        free(result);
+    }
+    plan_release(plan);
+    free(operator_name);
     return done;
 }
 
-static bool change_node(struct act *act, const struct batch_node *node, enum batch_verb verb,
-                        const char *reason, struct buf *out, struct error *error)
+static bool change_node(struct act *act, enum batch_verb verb, const char *reason, struct buf *out,
+                        struct error *error)
 {
-    struct vec names = {0}, argv = {0};
+    static const struct change_kind kind = {SUBJECT_NODES, prepare, took};
+    struct config config = *act->check->config;
+    struct live live = {.loop = &act->loop, .config = &config, .model = act->check->model};
 
-    vec_push(&names, node->name);
-    bool done =
-        batch_command(act->ops, &(struct batch_change){.verb = verb, .names = &names, .reason = reason},
-                      &argv, error) &&
-        run_audited(act, &argv, verb == VERB_DRAIN, out, error);
-    vec_free(&names);
-    vec_free_all(&argv);
+    /* A mistake in one of the site's own actions must not keep a sick node in service. */
+    config.sections = (struct vec){0};
+    act->verb = verb;
+    act->reason = reason;
+    act->action = (struct action){verb == VERB_DRAIN ? "check-drain" : "check-resume",
+                                  .plan = add_target,
+                                  .describe = describe,
+                                  .run = run,
+                                  .unattended = true,
+                                  .data = &kind};
+    if (!live_start_source(&live, &actions_source, error))
+        return false;
+    bool done = run_plan(act, &live, error);
+    if (done)
+        buf_printf(out, "%s %s\n", verb == VERB_DRAIN ? "drained" : "resumed", act->check->node);
+    if (actions_audit_problem(&live))
+        buf_printf(out, "note: the audit log cannot be written: %s\n", actions_audit_problem(&live));
+    live_stop_sources(&live);
     return done;
 }
 
@@ -145,8 +166,7 @@ static bool drain(struct act *act, const struct batch_node *node, struct buf *ou
         buf_printf(out, "%s is drained already\n", act->check->node);
         return true;
     }
-    bool done =
-        change_node(act, node, VERB_DRAIN, text_equal(reason, node->reason) ? NULL : reason, out, error);
+    bool done = change_node(act, VERB_DRAIN, text_equal(reason, node->reason) ? NULL : reason, out, error);
     /* Without it the node only waits for an operator. */
     file_replace(act->marker, "", 0, 0644, &ignored);
     free(reason);
@@ -161,7 +181,7 @@ static bool resume(struct act *act, const struct batch_node *node, struct buf *o
         buf_printf(out, "%s stays drained\n", act->check->node);
         return true;
     }
-    if (is_ours && !change_node(act, node, VERB_UNDRAIN, act->ops->reason_lingers ? "" : NULL, out, error))
+    if (is_ours && !change_node(act, VERB_UNDRAIN, act->ops->reason_lingers ? "" : NULL, out, error))
         return false;
     unlink(act->marker);
     return true;
@@ -171,8 +191,8 @@ static bool act_on_node(struct act *act, bool drains, struct buf *out, struct er
 {
     if (act->check->config->read_only)
         return error_set(error, "fabtop is read-only");
-    const struct batch_node *node = find_scheduler(act, error) ? read_node(act, error) : NULL;
-    return node && (drains ? drain : resume)(act, node, out, error);
+    act->node = find_scheduler(act, error) ? read_node(act, error) : NULL;
+    return act->node && (drains ? drain : resume)(act, act->node, out, error);
 }
 
 void check_act(const struct check *check, struct buf *out)

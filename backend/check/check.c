@@ -1,14 +1,14 @@
 #include "check/check.h"
 
-#include "agent/local.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "check/known_links.h"
-#include "fabric/sysfs.h"
-#include "history/history.h"
-#include "live/live.h"
 #include "model/findings.h"
+#include "model/sysfs_ports.h"
 #include "rules/rules.h"
+#include "sources/history/history.h"
+#include "sources/nodes/local.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -96,7 +96,7 @@ static void gather_blind_links(struct check *check, const struct history *histor
         const struct row *port = model_port(check->model, sysfs_device_guid(hca), number);
         any_up = true;
         if (row_known(port, PORT_SYMBOL_ERRORS)) {
-            any_baseline |= !history_ledger(history, port);
+            any_baseline |= !history_port(history, port);
             continue;
         }
         char *why = mem_printf("the %s of %s/%u cannot be read",
@@ -207,10 +207,10 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
     /* Loading comes first, so that no run that read the counters later can have been saved before it. */
     if (!history_load(history, &load_error))
         vec_push(&check->remarks, mem_printf("errors are counted afresh: %s", load_error.text));
-    update_clock(check->model, live_wall_ms(), 0);
+    update_clock(check->model, wall_clock_ms(), 0);
     bool collected = agent_collect_local(check->config, check->model, check->node, error) ||
                      error_prefix(error, "nothing could be checked");
-    update_clock(check->model, live_wall_ms(), 1);
+    update_clock(check->model, wall_clock_ms(), 1);
     collected = collected && compare_links(check, history, error);
     if (collected) {
         gather_blind_links(check, history);

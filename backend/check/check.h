@@ -2,8 +2,8 @@
  * the error history. Everything here blocks; the command puts a hard limit on its time. */
 #pragma once
 
-#include "base/config.h"
 #include "base/map.h"
+#include "config/config.h"
 #include "model/model.h"
 
 /* It owns all but the config. */

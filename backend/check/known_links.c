@@ -2,7 +2,7 @@
 
 #include "base/state_file.h"
 #include "base/text.h"
-#include "fabric/sysfs.h"
+#include "model/sysfs_ports.h"
 #include "model/update.h"
 
 #include <inttypes.h>
@@ -142,11 +142,11 @@ static void match(struct vec *links, const struct row *node, const struct histor
     }
     vec_each (const struct row *, port, &ports) {
         struct known_link *link = mem_new(1, sizeof *link);
-        const struct ledger *ledger = guid_table_get(&history->index, sysfs_device_guid(row_parent(port)),
-                                                     (unsigned)row_uint(port, HCA_PORT_NUMBER));
+        const struct port_history *past = guid_table_get(&history->index, sysfs_device_guid(row_parent(port)),
+                                                         (unsigned)row_uint(port, HCA_PORT_NUMBER));
 
         link->port = port;
-        link->good_ms = ledger && !ledger->down ? ledger->read_ms : 0;
+        link->good_ms = past && !past->down ? past->read_ms : 0;
         vec_push(links, link);
     }
     vec_free(&ports);

@@ -2,9 +2,9 @@
  * that a link is missing: a port that is down looks the same whether it died or was never cabled. */
 #pragma once
 
-#include "base/config.h"
-#include "history/history.h"
+#include "config/config.h"
 #include "model/model.h"
+#include "sources/history/history.h"
 
 enum known_links_result {
     KNOWN_LINKS_SAVED,

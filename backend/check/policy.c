@@ -3,7 +3,7 @@
 #include "actions/targets.h"
 #include "base/text.h"
 #include "rules/rules.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
 

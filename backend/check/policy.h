@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check/check.h"
-#include "scheduler/batch.h"
+#include "sources/scheduler/batch.h"
 
 /* Whether a listed rule has a critical finding. */
 bool policy_wants_drain(const struct check *check);

@@ -51,7 +51,7 @@ struct point {
     double value;
 };
 
-/* Each set holds its kind's key, so no two rows share one. */
+/* Each set holds its kind's key, so no two rows share one. Any other kind is labelled by its key fields. */
 static const struct label_spec kind_labels[KIND_COUNT][LABEL_LIMIT] = {
     [KIND_SOURCE] = {{"source", SOURCE_NAME}},
     [KIND_FINDING] = {{"rule", FINDING_RULE}, {"id", FINDING_ID}},
@@ -223,11 +223,32 @@ static void write_login_counts(const struct series *series)
     }
 }
 
-static const struct family families[] = {
-#define METRIC(name_, field_, ...) {.name = "fabtop_" name_, .field = field_, .help = __VA_ARGS__},
+static const struct family written_families[] = {
+#define METRIC(name_, field_, ...) {.name = name_, .field = field_, .help = __VA_ARGS__},
 #include "export/prometheus.def"
 #undef METRIC
 };
+
+/* Those, and one for each field that names a metric. */
+static struct family families[COUNT_OF(written_families) + FIELD_COUNT];
+static size_t family_count;
+static bool has_families[KIND_COUNT];
+
+__attribute__((constructor)) static void list_families(void)
+{
+    for (size_t at = 0; at < COUNT_OF(written_families); at++)
+        families[family_count++] = written_families[at];
+    for (enum field field = FIELD_NONE + 1; field < FIELD_COUNT; field++) {
+        const struct field_spec *spec = &field_table[field];
+
+        if (spec->metric)
+            families[family_count++] =
+                (struct family){spec->metric, spec->metric_help ? spec->metric_help : spec->help, field,
+                                .scale = spec->metric_scale};
+    }
+    for (size_t at = 0; at < family_count; at++)
+        has_families[field_table[families[at].field].kind] = true;
+}
 
 struct prometheus_sample {
     struct buf labels;
@@ -243,18 +264,18 @@ struct prometheus_sample *prometheus_sample_new(void)
 void prometheus_sample_free(struct prometheus_sample *sample)
 {
     buf_free(&sample->labels);
-    for (size_t at = 0; at < COUNT_OF(families); at++)
+    for (size_t at = 0; at < family_count; at++)
         buf_free(&sample->points[at]);
     free(sample);
 }
 
-static void take_row(struct prometheus_sample *sample, const struct row *row)
+static void take_row(struct prometheus_sample *sample, const struct row *row, const struct label_spec *labels)
 {
     enum kind kind = row_kind(row);
     struct series series = {.row = row, .labels = &sample->labels};
 
-    series.row_labels = add_labels(&sample->labels, row, kind_labels[kind]);
-    for (size_t at = 0; at < COUNT_OF(families); at++) {
+    series.row_labels = add_labels(&sample->labels, row, labels);
+    for (size_t at = 0; at < family_count; at++) {
         if (field_table[families[at].field].kind != kind)
             continue;
         series.family = &families[at];
@@ -267,16 +288,22 @@ void prometheus_take(struct prometheus_sample *sample, const struct model *model
 {
     buf_truncate(&sample->labels, 0);
     buf_add_u8(&sample->labels, 0);
-    for (size_t at = 0; at < COUNT_OF(families); at++)
+    for (size_t at = 0; at < family_count; at++)
         buf_truncate(&sample->points[at], 0);
-    for (enum kind kind = KIND_CLUSTER; kind < KIND_COUNT; kind++)
-        if (kind == KIND_CLUSTER || kind_labels[kind][0].name)
+    for (enum kind kind = KIND_CLUSTER; kind < KIND_COUNT; kind++) {
+        struct label_spec keys[LABEL_LIMIT] = {0}, *key = keys;
+
+        for (const enum field *field = schema_fields(kind); field_table[*field].key; field++)
+            *key++ = (struct label_spec){field_table[*field].name, *field};
+        if (has_families[kind])
             model_each (row, model, kind)
-                take_row(sample, row);
+                take_row(sample, row, kind_labels[kind][0].name ? kind_labels[kind] : keys);
+    }
 }
 
 static void format_point(const char *name, const char *labels, const struct point *point, struct buf *out)
 {
+    buf_puts(out, "fabtop_");
     buf_puts(out, name);
     size_t start = out->length;
     buf_puts(out, labels + point->row_labels);
@@ -301,14 +328,14 @@ static bool is_counter(const char *name)
 
 void prometheus_format(const struct prometheus_sample *sample, struct buf *out)
 {
-    for (size_t at = 0; at < COUNT_OF(families); at++) {
+    for (size_t at = 0; at < family_count; at++) {
         const struct family *family = &families[at];
         const struct point *points = (const void *)sample->points[at].data;
         size_t count = sample->points[at].length / sizeof(*points);
 
         if (count)
-            buf_printf(out, "# HELP %s %s.\n# TYPE %s %s\n", family->name, family->help, family->name,
-                       is_counter(family->name) ? "counter" : "gauge");
+            buf_printf(out, "# HELP fabtop_%s %s.\n# TYPE fabtop_%s %s\n", family->name, family->help,
+                       family->name, is_counter(family->name) ? "counter" : "gauge");
         for (size_t i = 0; i < count; i++)
             format_point(family->name, sample->labels.data, &points[i], out);
     }

@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 struct textfile {
-    struct live *live;
+    uv_loop_t *loop;
+    struct model *model;
     char *path;
     /* A sample came while the disk was busy. */
     bool behind;
@@ -45,30 +46,25 @@ static void on_written(uv_work_t *work, int status UNUSED)
 static void report(const struct textfile *self)
 {
     if (!self->failed) {
-        update_source(self->live->model, "textfile", STATUS_OK, NULL, NULL);
+        update_source(self->model, "textfile", STATUS_OK, NULL, NULL);
         return;
     }
     char *problem = mem_printf(P_PRIVATE, self->error.text);
     update_source(
-        self->live->model, "textfile", STATUS_FAILED, problem,
+        self->model, "textfile", STATUS_FAILED, problem,
         "Check that the folder exists, is writable and has room. It is tried again at each sample.");
     free(problem);
 }
 
-static void on_sample(void *context)
+void textfile_take(struct textfile *self)
 {
-    struct textfile *self = context;
-
-    /* Until then a sample lacks findings, and a restart would end their alerts. */
-    if (!live_settled(self->live))
-        return;
     self->behind = self->writing;
     if (self->writing)
         return;
-    prometheus_take(self->sample, self->live->model);
+    prometheus_take(self->sample, self->model);
     report(self);
     self->writing = true;
-    uv_queue_work(self->live->loop, &self->work, write_text, on_written);
+    uv_queue_work(self->loop, &self->work, write_text, on_written);
 }
 
 /* The path with its folder resolved, for the caller to free. The file need not exist. */
@@ -108,17 +104,18 @@ static bool check_folder(const char *path, struct error *error)
     return writable;
 }
 
-struct textfile *textfile_new(struct live *live, const char *path, const char *recording, struct error *error)
+struct textfile *textfile_new(uv_loop_t *loop, struct model *model, const char *path, const char *recording,
+                              struct error *error)
 {
     if (!check_target(path, recording, error) || !check_folder(path, error))
         return NULL;
 
     struct textfile *self = mem_new(1, sizeof *self);
-    self->live = live;
+    self->loop = loop;
+    self->model = model;
     self->path = mem_strdup(path);
     self->sample = prometheus_sample_new();
     self->work.data = self;
-    live_listen(live, on_sample, self);
     return self;
 }
 
@@ -127,9 +124,9 @@ bool textfile_free(struct textfile *self, struct error *error)
     if (!self)
         return true;
     while (self->writing)
-        uv_run(self->live->loop, UV_RUN_ONCE);
+        uv_run(self->loop, UV_RUN_ONCE);
     if (self->behind) {
-        prometheus_take(self->sample, self->live->model);
+        prometheus_take(self->sample, self->model);
         write_text(&self->work);
     }
 

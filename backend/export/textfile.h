@@ -3,13 +3,17 @@
  * itself as the source "textfile". */
 #pragma once
 
-#include "live/live.h"
+#include "base/error.h"
+#include "model/update.h"
+
+#include <uv.h>
 
 struct textfile;
 
 /* `recording` is where the run will record. A path that would replace it is refused. */
-struct textfile *textfile_new(struct live *live, const char *path, const char *recording,
+struct textfile *textfile_new(uv_loop_t *loop, struct model *model, const char *path, const char *recording,
                               struct error *error);
-/* Call it after live_stop and before live_free. Waits for the last write; false if that failed. NULL is fine.
- */
+/* Writes the sample that the model has just committed. */
+void textfile_take(struct textfile *self);
+/* Waits for the last write; false if that failed. NULL is fine. */
 bool textfile_free(struct textfile *self, struct error *error);

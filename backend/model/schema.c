@@ -3,6 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
+/* That is for the agent's protocol, in programs/agent/wire.c. */
+#define WIRE(...) .top_level = false
+
 const struct kind_spec kind_table[KIND_COUNT] = {
 #define KIND(id_, ...) [KIND_##id_] = {.id = #id_, .name = __VA_ARGS__},
 #define FIELD(...)

@@ -1,5 +1,6 @@
 /* What the model can hold: kinds of rows and their fields, from the one table in metrics/. JSON, recordings,
- * anonymizing and filters all follow this table, so a new metric is one row there plus its reader.
+ * anonymizing, filters, details, Prometheus and the agent's protocol all follow this table, so a new metric
+ * is one row there plus its reader.
  *
  * Names are promises: JSON and recordings carry them. Choices are recorded by number, so add new ones last.
  */
@@ -41,6 +42,8 @@ enum field {
 /* A type says how a value is shown, and what anonymizing does to it. Recorded by number. */
 enum field_type {
     TYPE_NUMBER,
+    /* A number that an agent may report below zero. */
+    TYPE_SIGNED = TYPE_NUMBER,
     TYPE_FLAG,
     /* An index into the field's choices. */
     TYPE_CHOICE,
@@ -93,6 +96,13 @@ struct field_spec {
     const char *name;
     enum field_type type;
     const char *help;
+    /* Its name in a detail, if not the one that its JSON name gives. */
+    const char *label;
+    /* Its Prometheus name after "fabtop_", if it has one. Optional: the factor to the base unit, and its
+     * help. */
+    const char *metric;
+    double metric_scale;
+    const char *metric_help;
     /* Part of the row's key: at most two texts and two numbers, declared before the kind's other fields. */
     bool key;
     /* Still true when its source falls silent: update_stale leaves it. */

@@ -1,4 +1,4 @@
-/* How a model is stored. Only the model itself and record/sheet_model.c include this.
+/* How a model is stored. Only the model itself and record/sample_tables_model.c include this.
  *
  * A row is a small handle. Its values lie at its `index` in one array for each field, because nearly all work
  * is a pass over a few fields of many rows, and would otherwise wait for memory at each row. */

@@ -21,8 +21,8 @@ enum {
 struct anonymizer {
     /* For each kind of name, from the name to its number, in a size_t. */
     struct map numbers[MARK_COUNT];
-    /* The last sheet as given and as returned: a cell that has not changed is not worked out again. */
-    struct sheet given, result;
+    /* The last sample as given and as returned: a cell that has not changed is not worked out again. */
+    struct sample_tables given, result;
 };
 
 struct anonymizer *anonymizer_new(void)
@@ -36,8 +36,8 @@ void anonymizer_free(struct anonymizer *anonymizer)
         return;
     for (size_t i = 0; i < MARK_COUNT; i++)
         map_free(&anonymizer->numbers[i], free);
-    sheet_free(&anonymizer->given);
-    sheet_free(&anonymizer->result);
+    sample_tables_free(&anonymizer->given);
+    sample_tables_free(&anonymizer->result);
     free(anonymizer);
 }
 
@@ -180,7 +180,7 @@ static void add_phrase(struct anonymizer *anonymizer, const char *phrase, struct
 }
 
 /* A type that this release does not know could hold anything, and is treated as private. */
-static struct shared_text *replace_text(struct anonymizer *anonymizer, const struct sheet_column *column,
+static struct shared_text *replace_text(struct anonymizer *anonymizer, const struct sample_column *column,
                                         struct shared_text *text)
 {
     static const enum phrase_mark marks[] = {
@@ -203,54 +203,54 @@ static struct shared_text *replace_text(struct anonymizer *anonymizer, const str
     return text;
 }
 
-static void replace_value(struct anonymizer *anonymizer, const struct sheet_column *source, size_t row,
-                          struct sheet_column *result)
+static void replace_value(struct anonymizer *anonymizer, const struct sample_column *source, size_t row,
+                          struct sample_column *result)
 {
     union datum value = source->values[row];
     uint8_t state = source->states[row];
 
-    if (sheet_column_is_text(source) && value.text) {
+    if (sample_column_is_text(source) && value.text) {
         value.text = replace_text(anonymizer, source, value.text);
-        sheet_column_set(result, row, value.text ? state : VALUE_UNKNOWN, value);
+        sample_column_set(result, row, value.text ? state : VALUE_UNKNOWN, value);
         shared_text_release(value.text);
     } else if (source->type == TYPE_GUID) {
-        sheet_column_set(result, row, state, (union datum){replace_guid(anonymizer, value.number)});
-    } else if (sheet_column_is_text(source) || source->type <= TYPE_DELTA) {
-        sheet_column_set(result, row, state, value);
+        sample_column_set(result, row, state, (union datum){replace_guid(anonymizer, value.number)});
+    } else if (sample_column_is_text(source) || source->type <= TYPE_DELTA) {
+        sample_column_set(result, row, state, value);
     }
 }
 
-static void replace_table(struct anonymizer *anonymizer, size_t index, const struct sheet_table *table)
+static void replace_table(struct anonymizer *anonymizer, size_t index, const struct sample_table *table)
 {
-    struct sheet_table *given = anonymizer->given.tables.items[index],
-                       *result = anonymizer->result.tables.items[index];
+    struct sample_table *given = anonymizer->given.tables.items[index],
+                        *result = anonymizer->result.tables.items[index];
 
-    sheet_set_rows(given, table->rows);
-    sheet_set_rows(result, table->rows);
+    sample_table_set_rows(given, table->rows);
+    sample_table_set_rows(result, table->rows);
     for (size_t row = 0; row < table->rows; row++)
         result->ids[row] = table->ids[row];
     for (size_t i = 0; i < table->columns.count; i++) {
-        const struct sheet_column *source = table->columns.items[i];
-        struct sheet_column *last = given->columns.items[i];
+        const struct sample_column *source = table->columns.items[i];
+        struct sample_column *last = given->columns.items[i];
 
         for (size_t row = 0; row < table->rows; row++) {
             if (last->states[row] == source->states[row] &&
                 last->values[row].number == source->values[row].number)
                 continue;
-            sheet_column_set(last, row, source->states[row], source->values[row]);
+            sample_column_set(last, row, source->states[row], source->values[row]);
             replace_value(anonymizer, source, row, result->columns.items[i]);
         }
     }
 }
 
-const struct sheet *anonymizer_apply(struct anonymizer *anonymizer, const struct sheet *sheet,
-                                     bool new_columns)
+const struct sample_tables *anonymizer_apply(struct anonymizer *anonymizer,
+                                             const struct sample_tables *sample, bool new_columns)
 {
     if (new_columns) {
-        sheet_copy_schema(&anonymizer->given, sheet);
-        sheet_copy_schema(&anonymizer->result, sheet);
+        sample_tables_copy_schema(&anonymizer->given, sample);
+        sample_tables_copy_schema(&anonymizer->result, sample);
     }
-    for (size_t i = 0; i < sheet->tables.count; i++)
-        replace_table(anonymizer, i, sheet->tables.items[i]);
+    for (size_t i = 0; i < sample->tables.count; i++)
+        replace_table(anonymizer, i, sample->tables.items[i]);
     return &anonymizer->result;
 }

@@ -1,17 +1,18 @@
-/* A frame's payload: the changes that turn one sheet into the next. A key frame starts from nothing, and
+/* A frame's payload: the changes that turn one sample into the next. A key frame starts from nothing, and
  * names the tables and columns. */
 #pragma once
 
 #include "base/buf.h"
-#include "record/sheet.h"
+#include "record/sample_tables.h"
 
 /* Appends the changes, and makes `previous` equal to `next`. Unless `key` is set, the two have the same
  * columns. */
-void codec_encode(struct sheet *previous, const struct sheet *next, bool key, struct buf *out);
-/* Applies the changes. After a failure the sheet can only be freed, or given a key frame. */
-bool codec_decode(struct sheet *sheet, bool key, const void *payload, size_t length);
+void codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
+                  struct buf *out);
+/* Applies the changes. After a failure the sample can only be freed, or given a key frame. */
+bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length);
 /* Whether a reader would accept a sample of this size. */
-bool codec_fits(const struct sheet *sheet);
+bool codec_fits(const struct sample_tables *sample);
 
 /* The two sides share what follows. */
 
@@ -31,4 +32,4 @@ enum number_mode {
 /* Moves a table's counter and delta columns to what a sample is expected to hold, so that only the surprises
  * are stored: a counter gains what it last gained, and a delta is what its counter has just gained. Call it
  * for each column in turn, before its changes. `scratch` holds one number a row from one call to the next. */
-void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scratch);
+void codec_predict(struct sample_table *table, size_t column_index, uint64_t *scratch);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 struct cutting {
-    struct reel *reel;
+    struct frame_index *frames;
     struct unpacker *unpacker;
     struct anonymizer *anonymizer;
     struct packer *packer;
@@ -23,46 +23,46 @@ struct cutting {
 
 static bool is_after(const struct place *left, const struct place *right)
 {
-    return left->volume != right->volume ? left->volume > right->volume
-                                         : left->frame.offset > right->frame.offset;
+    return left->segment != right->segment ? left->segment > right->segment
+                                           : left->frame.offset > right->frame.offset;
 }
 
 static bool find_range(struct cutting *cutting, const struct config *config, struct error *error)
 {
-    struct reel *reel = cutting->reel;
+    struct frame_index *frames = cutting->frames;
     int64_t since_ms = 0, until_ms = 0;
 
-    if (!reel_first(reel, &cutting->first) || !reel_last(reel, &cutting->last))
+    if (!frame_index_first(frames, &cutting->first) || !frame_index_last(frames, &cutting->last))
         return error_set(error, "the recording holds no finished sample");
-    if ((config->since && !reel_parse_time(reel, config->since, &since_ms, error)) ||
-        (config->until && !reel_parse_time(reel, config->until, &until_ms, error)))
+    if ((config->since && !frame_index_parse_time(frames, config->since, &since_ms, error)) ||
+        (config->until && !frame_index_parse_time(frames, config->until, &until_ms, error)))
         return false;
     /* Today's 03:17 may be yet to come, where 03:07 has been. The range does not then end yesterday. */
     if (config->since && config->until && until_ms < since_ms && !strpbrk(config->until, "+-"))
-        units_parse_time(config->until, since_ms + REEL_DAY_MS - 1, &until_ms, error);
+        units_parse_time(config->until, since_ms + FRAME_INDEX_DAY_MS - 1, &until_ms, error);
     error_set(error, "no sample is in that range; the recording runs from %s to %s",
               units_time(cutting->first.frame.time_ms).text, units_time(cutting->last.frame.time_ms).text);
-    if (config->since && reel_at_time(reel, since_ms, &cutting->first) &&
-        cutting->first.frame.time_ms < since_ms && !reel_step(reel, &cutting->first, 1))
+    if (config->since && frame_index_at_time(frames, since_ms, &cutting->first) &&
+        cutting->first.frame.time_ms < since_ms && !frame_index_step(frames, &cutting->first, 1))
         return false;
-    return (!config->until || reel_at_time(reel, until_ms, &cutting->last)) &&
+    return (!config->until || frame_index_at_time(frames, until_ms, &cutting->last)) &&
            !is_after(&cutting->first, &cutting->last);
 }
 
-static bool copy_sample(struct cutting *cutting, const struct sheet *sheet, const struct place *place,
-                        bool after_gap, struct error *error)
+static bool copy_sample(struct cutting *cutting, const struct sample_tables *sample,
+                        const struct place *place, bool after_gap, struct error *error)
 {
     struct cut_summary *summary = cutting->summary;
     bool key = !summary->samples || frame_is_key(&place->frame);
     struct frame frame = {.marks = (uint8_t)(place->frame.marks | after_gap << TALLY_GAP),
                           .time_ms = place->frame.time_ms,
-                          .position_ms = reel_position(cutting->reel, place)};
+                          .position_ms = frame_index_position(cutting->frames, place)};
     struct buf bytes = {0};
 
     if (cutting->anonymizer)
-        sheet = anonymizer_apply(cutting->anonymizer, sheet, key);
+        sample = anonymizer_apply(cutting->anonymizer, sample, key);
     bool good =
-        packer_add(cutting->packer, sheet, key, &frame, &bytes, error) &&
+        packer_add(cutting->packer, sample, key, &frame, &bytes, error) &&
         (file_write_all(cutting->fd, bytes.data, bytes.length) || error_set(error, "%s", strerror(errno)));
 
     buf_free(&bytes);
@@ -78,19 +78,19 @@ static bool copy_range(struct cutting *cutting, struct error *error)
     struct place place = cutting->first, before = place;
 
     do {
-        const struct sheet *sheet = unpacker_load(cutting->unpacker, &place, 1);
+        const struct sample_tables *sample = unpacker_load(cutting->unpacker, &place, 1);
 
-        if (!sheet || is_after(&place, &cutting->last)) {
+        if (!sample || is_after(&place, &cutting->last)) {
             cutting->summary->gaps++;
             break;
         }
-        bool after_gap = cutting->summary->samples ? reel_gap_between(cutting->reel, &before, &place)
+        bool after_gap = cutting->summary->samples ? frame_index_gap_between(cutting->frames, &before, &place)
                                                    : !place_equal(&place, &cutting->first);
 
-        if (!copy_sample(cutting, sheet, &place, after_gap, error))
+        if (!copy_sample(cutting, sample, &place, after_gap, error))
             return false;
         before = place;
-    } while (is_after(&cutting->last, &place) && reel_step(cutting->reel, &place, 1));
+    } while (is_after(&cutting->last, &place) && frame_index_step(cutting->frames, &place, 1));
     if (!cutting->summary->samples)
         return error_set(error, "every sample in that range is damaged");
     return fsync(cutting->fd) == 0 || error_set(error, "%s", strerror(errno));
@@ -104,7 +104,7 @@ static bool write_cut(struct cutting *cutting, const char *path, const struct co
     cutting->fd = folder_find_group(config, &group, error) ? folder_create_file(path, group, error) : -1;
     if (cutting->fd < 0)
         return false;
-    cutting->unpacker = unpacker_new(cutting->reel);
+    cutting->unpacker = unpacker_new(cutting->frames);
     cutting->anonymizer = config->anonymize ? anonymizer_new() : NULL;
     cutting->packer = packer_new();
     bool good = copy_range(cutting, error) || error_prefix(error, "%s", path);
@@ -121,12 +121,12 @@ static bool write_cut(struct cutting *cutting, const char *path, const struct co
 bool cut_recording(const char *path, const char *out_path, const struct config *config,
                    struct cut_summary *summary, struct error *error)
 {
-    struct cutting cutting = {.reel = reel_open(path, error), .summary = summary};
+    struct cutting cutting = {.frames = frame_index_open(path, error), .summary = summary};
 
     *summary = (struct cut_summary){0};
     bool good =
-        cutting.reel && find_range(&cutting, config, error) && write_cut(&cutting, out_path, config, error);
+        cutting.frames && find_range(&cutting, config, error) && write_cut(&cutting, out_path, config, error);
 
-    reel_free(cutting.reel);
+    frame_index_free(cutting.frames);
     return good;
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 
 struct cut_summary {
     size_t samples, gaps;

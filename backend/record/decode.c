@@ -20,7 +20,7 @@ static size_t read_count(struct cursor *in, size_t limit)
     return in->failed ? 0 : (size_t)count;
 }
 
-static void read_columns(struct sheet_table *table, struct cursor *in)
+static void read_columns(struct sample_table *table, struct cursor *in)
 {
     char name[NAME_BYTES_LIMIT + 1];
     bool after_counter = false;
@@ -29,23 +29,23 @@ static void read_columns(struct sheet_table *table, struct cursor *in)
         cursor_string(in, name, sizeof(name));
         uint8_t type = cursor_u8(in);
 
-        sheet_add_column(table, name, type, cursor_u8(in) & 1);
+        sample_table_add_column(table, name, type, cursor_u8(in) & 1);
         in->failed |= after_counter != (type == TYPE_DELTA);
         after_counter = type == TYPE_COUNTER;
     }
     in->failed |= after_counter;
 }
 
-static void read_schema(struct sheet *sheet, struct cursor *in)
+static void read_schema(struct sample_tables *sample, struct cursor *in)
 {
     char name[NAME_BYTES_LIMIT + 1];
 
-    sheet_free(sheet);
+    sample_tables_free(sample);
     for (size_t count = read_count(in, TABLES_LIMIT); count && !in->failed; count--)
-        read_columns(sheet_add_table(sheet, cursor_string(in, name, sizeof(name))), in);
+        read_columns(sample_tables_add(sample, cursor_string(in, name, sizeof(name))), in);
 }
 
-static void number_new_rows(struct sheet_table *table)
+static void number_new_rows(struct sample_table *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
         if (!table->ids[row])
@@ -53,7 +53,7 @@ static void number_new_rows(struct sheet_table *table)
     }
 }
 
-static void read_edits(struct sheet_table *table, struct decoding *decoding)
+static void read_edits(struct sample_table *table, struct decoding *decoding)
 {
     struct cursor *in = &decoding->in;
     size_t count = read_count(in, in->left / 3 < ROWS_LIMIT ? in->left / 3 : ROWS_LIMIT), used = 0, rows = 0,
@@ -74,14 +74,14 @@ static void read_edits(struct sheet_table *table, struct decoding *decoding)
     in->failed |= used != table->rows || added > in->left + 1 || decoding->rows > ROWS_LIMIT ||
                   decoding->cells > CELLS_IN_SAMPLE_LIMIT;
     if (!in->failed) {
-        sheet_edit_rows(table, edits, count);
+        sample_table_edit_rows(table, edits, count);
         number_new_rows(table);
     }
     free(edits);
 }
 
 /* Returns a text that the caller releases, or NULL with the cursor failed. */
-static struct shared_text *read_text(const struct sheet_column *column, size_t row, struct shared_text *last,
+static struct shared_text *read_text(const struct sample_column *column, size_t row, struct shared_text *last,
                                      struct cursor *in)
 {
     size_t tag = read_count(in, TEXT_LITERAL + UPDATE_TEXT_LIMIT);
@@ -100,7 +100,7 @@ static struct shared_text *read_text(const struct sheet_column *column, size_t r
     return text;
 }
 
-static void read_texts(struct sheet_column *column, const size_t *rows, const uint8_t *states, size_t count,
+static void read_texts(struct sample_column *column, const size_t *rows, const uint8_t *states, size_t count,
                        struct cursor *in)
 {
     struct shared_text *last = NULL;
@@ -108,14 +108,14 @@ static void read_texts(struct sheet_column *column, const size_t *rows, const ui
     for (size_t i = 0; i < count && !in->failed; i++) {
         struct shared_text *text = state_has_value(states[i]) ? read_text(column, rows[i], last, in) : NULL;
 
-        sheet_column_set(column, rows[i], states[i], (union datum){.text = text});
+        sample_column_set(column, rows[i], states[i], (union datum){.text = text});
         last = text ? text : last;
         shared_text_release(text);
     }
 }
 
-static void read_numbers(struct sheet_column *column, const size_t *rows, const uint8_t *states, size_t count,
-                         struct cursor *in)
+static void read_numbers(struct sample_column *column, const size_t *rows, const uint8_t *states,
+                         size_t count, struct cursor *in)
 {
     bool chained = read_count(in, NUMBERS_CHAINED) == NUMBERS_CHAINED;
     uint64_t residual = 0;
@@ -127,7 +127,7 @@ static void read_numbers(struct sheet_column *column, const size_t *rows, const 
     }
 }
 
-static void read_changes(struct sheet_column *column, size_t row_count, size_t *rows, struct cursor *in)
+static void read_changes(struct sample_column *column, size_t row_count, size_t *rows, struct cursor *in)
 {
     size_t count = read_count(in, row_count);
 
@@ -138,10 +138,10 @@ static void read_changes(struct sheet_column *column, size_t row_count, size_t *
     const uint8_t *states = cursor_bytes(in, count);
 
     if (count && states)
-        (sheet_column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
+        (sample_column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
 }
 
-static void read_table(struct sheet_table *table, struct decoding *decoding)
+static void read_table(struct sample_table *table, struct decoding *decoding)
 {
     read_edits(table, decoding);
     size_t *rows = mem_resize(NULL, table->rows, sizeof(*rows));
@@ -155,13 +155,13 @@ static void read_table(struct sheet_table *table, struct decoding *decoding)
     free(scratch);
 }
 
-bool codec_decode(struct sheet *sheet, bool key, const void *payload, size_t length)
+bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length)
 {
     struct decoding decoding = {.in = cursor_over(payload, length)};
 
     if (key)
-        read_schema(sheet, &decoding.in);
-    for (size_t i = 0; i < sheet->tables.count && !decoding.in.failed; i++)
-        read_table(sheet->tables.items[i], &decoding);
+        read_schema(sample, &decoding.in);
+    for (size_t i = 0; i < sample->tables.count && !decoding.in.failed; i++)
+        read_table(sample->tables.items[i], &decoding);
     return !decoding.in.failed && decoding.in.left == 0;
 }

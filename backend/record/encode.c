@@ -5,19 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scratch)
+void codec_predict(struct sample_table *table, size_t column_index, uint64_t *scratch)
 {
-    struct sheet_column *column = table->columns.items[column_index];
+    struct sample_column *column = table->columns.items[column_index];
 
     if (column->type == TYPE_COUNTER) {
-        const struct sheet_column *delta = table->columns.items[column_index + 1];
+        const struct sample_column *delta = table->columns.items[column_index + 1];
 
         for (size_t row = 0; row < table->rows; row++) {
             scratch[row] = column->values[row].number;
             column->values[row].number += delta->values[row].number;
         }
     } else if (column->type == TYPE_DELTA) {
-        const struct sheet_column *counter = table->columns.items[column_index - 1];
+        const struct sample_column *counter = table->columns.items[column_index - 1];
 
         for (size_t row = 0; row < table->rows; row++)
             column->values[row].number =
@@ -25,24 +25,24 @@ void codec_predict(struct sheet_table *table, size_t column_index, uint64_t *scr
     }
 }
 
-bool codec_fits(const struct sheet *sheet)
+bool codec_fits(const struct sample_tables *sample)
 {
     size_t rows = 0, cells = 0;
 
-    vec_each (const struct sheet_table *, table, &sheet->tables) {
+    vec_each (const struct sample_table *, table, &sample->tables) {
         rows += table->rows;
         cells += table->rows * table->columns.count;
     }
     return rows <= ROWS_LIMIT && cells <= CELLS_IN_SAMPLE_LIMIT;
 }
 
-static void write_schema(const struct sheet *sheet, struct buf *out)
+static void write_schema(const struct sample_tables *sample, struct buf *out)
 {
-    buf_add_varint(out, sheet->tables.count);
-    vec_each (const struct sheet_table *, table, &sheet->tables) {
+    buf_add_varint(out, sample->tables.count);
+    vec_each (const struct sample_table *, table, &sample->tables) {
         buf_add_string(out, table->name);
         buf_add_varint(out, table->columns.count);
-        vec_each (const struct sheet_column *, column, &table->columns) {
+        vec_each (const struct sample_column *, column, &table->columns) {
             buf_add_string(out, column->name);
             buf_add_u8(out, column->type);
             buf_add_u8(out, column->key);
@@ -51,7 +51,7 @@ static void write_schema(const struct sheet *sheet, struct buf *out)
 }
 
 /* Rows that stay keep their order, and new ones have higher ids than any old one. */
-static size_t find_edits(const struct sheet_table *old, const struct sheet_table *next,
+static size_t find_edits(const struct sample_table *old, const struct sample_table *next,
                          struct row_edit *edits)
 {
     size_t count = 0, from = 0, to = 0;
@@ -75,7 +75,7 @@ static size_t find_edits(const struct sheet_table *old, const struct sheet_table
     return count;
 }
 
-static void write_edits(struct sheet_table *previous, const struct sheet_table *next, struct buf *out)
+static void write_edits(struct sample_table *previous, const struct sample_table *next, struct buf *out)
 {
     struct row_edit *edits = mem_resize(NULL, previous->rows + next->rows, sizeof(*edits));
     size_t count = find_edits(previous, next, edits);
@@ -86,16 +86,16 @@ static void write_edits(struct sheet_table *previous, const struct sheet_table *
         buf_add_varint(out, edits[i].drop);
         buf_add_varint(out, edits[i].add);
     }
-    sheet_edit_rows(previous, edits, count);
+    sample_table_edit_rows(previous, edits, count);
     if (next->rows)
         memcpy(previous->ids, next->ids, next->rows * sizeof(*next->ids));
     free(edits);
 }
 
 /* The rows of a column that differ. */
-struct changes {
-    struct sheet_column *previous;
-    const struct sheet_column *next;
+struct cell_changes {
+    struct sample_column *previous;
+    const struct sample_column *next;
     size_t *rows, count;
 };
 
@@ -104,22 +104,22 @@ static bool same_text(const struct shared_text *left, const struct shared_text *
     return left == right || (left && right && strcmp(left->marked, right->marked) == 0);
 }
 
-static void find_changes(struct changes *changes, size_t rows)
+static void find_changes(struct cell_changes *changes, size_t rows)
 {
-    const struct sheet_column *old = changes->previous, *next = changes->next;
+    const struct sample_column *old = changes->previous, *next = changes->next;
 
     if (!rows || (memcmp(old->states, next->states, rows) == 0 &&
                   memcmp(old->values, next->values, rows * sizeof(*old->values)) == 0))
         return;
     for (size_t row = 0; row < rows; row++) {
         if (old->states[row] != next->states[row] ||
-            (sheet_column_is_text(next) ? !same_text(old->values[row].text, next->values[row].text)
-                                        : old->values[row].number != next->values[row].number))
+            (sample_column_is_text(next) ? !same_text(old->values[row].text, next->values[row].text)
+                                         : old->values[row].number != next->values[row].number))
             changes->rows[changes->count++] = row;
     }
 }
 
-static void write_texts(const struct changes *changes, struct buf *out)
+static void write_texts(const struct cell_changes *changes, struct buf *out)
 {
     const struct shared_text *last = NULL;
 
@@ -140,7 +140,7 @@ static void write_texts(const struct changes *changes, struct buf *out)
     }
 }
 
-static uint64_t residual(const struct changes *changes, size_t i)
+static uint64_t residual(const struct cell_changes *changes, size_t i)
 {
     return changes->next->values[changes->rows[i]].number -
            changes->previous->values[changes->rows[i]].number;
@@ -151,7 +151,7 @@ static unsigned bits_in(uint64_t number)
     return 64 - (unsigned)__builtin_clzll(((int64_t)number < 0 ? ~number : number) | 1);
 }
 
-static void write_numbers(const struct changes *changes, struct buf *out)
+static void write_numbers(const struct cell_changes *changes, struct buf *out)
 {
     size_t plain_bits = 0, chained_bits = 0;
 
@@ -166,7 +166,7 @@ static void write_numbers(const struct changes *changes, struct buf *out)
         buf_add_zigzag(out, (int64_t)(residual(changes, i) - (chained && i ? residual(changes, i - 1) : 0)));
 }
 
-static void write_changes(const struct changes *changes, struct buf *out)
+static void write_changes(const struct cell_changes *changes, struct buf *out)
 {
     const size_t *rows = changes->rows;
 
@@ -180,20 +180,21 @@ static void write_changes(const struct changes *changes, struct buf *out)
     for (size_t i = 0; i < changes->count; i++)
         states[i] = (char)changes->next->states[rows[i]];
     buf_extend(out, changes->count);
-    (sheet_column_is_text(changes->next) ? write_texts : write_numbers)(changes, out);
+    (sample_column_is_text(changes->next) ? write_texts : write_numbers)(changes, out);
     for (size_t i = 0; i < changes->count; i++)
-        sheet_column_set(changes->previous, rows[i], changes->next->states[rows[i]],
-                         changes->next->values[rows[i]]);
+        sample_column_set(changes->previous, rows[i], changes->next->states[rows[i]],
+                          changes->next->values[rows[i]]);
 }
 
-static bool is_same_version(const struct sheet_table *previous, const struct sheet_table *next, size_t index)
+static bool is_same_version(const struct sample_table *previous, const struct sample_table *next,
+                            size_t index)
 {
-    const struct sheet_column *old = previous->columns.items[index], *now = next->columns.items[index];
+    const struct sample_column *old = previous->columns.items[index], *now = next->columns.items[index];
 
     return old->version && old->version == now->version;
 }
 
-static bool is_all_zero(const struct sheet_column *column, size_t rows)
+static bool is_all_zero(const struct sample_column *column, size_t rows)
 {
     return !rows || (!column->values[0].number &&
                      memcmp(column->values, column->values + 1, (rows - 1) * sizeof(*column->values)) == 0);
@@ -201,16 +202,16 @@ static bool is_all_zero(const struct sheet_column *column, size_t rows)
 
 /* Whether there is sure to be nothing to write, as for most columns in most samples. A counter is predicted
  * from its delta, so the two stand together. */
-static bool is_at_rest(const struct sheet_table *previous, const struct sheet_table *next, size_t index)
+static bool is_at_rest(const struct sample_table *previous, const struct sample_table *next, size_t index)
 {
-    const struct sheet_column *column = next->columns.items[index];
+    const struct sample_column *column = next->columns.items[index];
 
     return is_same_version(previous, next, index) &&
            (column->type != TYPE_COUNTER || (is_same_version(previous, next, index + 1) &&
                                              is_all_zero(previous->columns.items[index + 1], next->rows)));
 }
 
-static void write_table(struct sheet_table *previous, const struct sheet_table *next, struct buf *out)
+static void write_table(struct sample_table *previous, const struct sample_table *next, struct buf *out)
 {
     size_t *rows = mem_resize(NULL, next->rows, sizeof(*rows));
     uint64_t *scratch = mem_resize(NULL, next->rows, sizeof(*scratch));
@@ -218,7 +219,7 @@ static void write_table(struct sheet_table *previous, const struct sheet_table *
 
     write_edits(previous, next, out);
     for (size_t i = 0; i < next->columns.count; i++) {
-        struct changes changes = {previous->columns.items[i], next->columns.items[i], rows, 0};
+        struct cell_changes changes = {previous->columns.items[i], next->columns.items[i], rows, 0};
 
         if (changes.next->type != TYPE_DELTA)
             at_rest = is_at_rest(previous, next, i);
@@ -233,10 +234,10 @@ static void write_table(struct sheet_table *previous, const struct sheet_table *
     free(scratch);
 }
 
-void codec_encode(struct sheet *previous, const struct sheet *next, bool key, struct buf *out)
+void codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key, struct buf *out)
 {
     if (key) {
-        sheet_copy_schema(previous, next);
+        sample_tables_copy_schema(previous, next);
         write_schema(next, out);
     }
     for (size_t i = 0; i < next->tables.count; i++)

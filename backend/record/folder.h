@@ -1,7 +1,7 @@
 /* Recordings on disk: creating them, and naming, listing and pruning those of a folder. Every call blocks. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 
 #include <sys/types.h>
 

@@ -11,7 +11,7 @@ enum {
 
 struct packer {
     ZSTD_CCtx *zstd;
-    struct sheet shown, previous;
+    struct sample_tables shown, previous;
     struct frame last;
     /* Whether `previous` is what a reader holds after the last frame. */
     bool in_step;
@@ -35,8 +35,8 @@ void packer_free(struct packer *packer)
     if (!packer)
         return;
     ZSTD_freeCCtx(packer->zstd);
-    sheet_free(&packer->shown);
-    sheet_free(&packer->previous);
+    sample_tables_free(&packer->shown);
+    sample_tables_free(&packer->previous);
     free(packer);
 }
 
@@ -68,7 +68,7 @@ static bool compress_frame(struct packer *packer, const struct buf *raw, struct 
     return !ZSTD_isError(size);
 }
 
-bool packer_add(struct packer *packer, const struct sheet *sheet, bool key, struct frame *frame,
+bool packer_add(struct packer *packer, const struct sample_tables *sample, bool key, struct frame *frame,
                 struct buf *out, struct error *error)
 {
     struct buf raw = {0};
@@ -78,11 +78,11 @@ bool packer_add(struct packer *packer, const struct sheet *sheet, bool key, stru
     key = key || !packer->in_step ||
           packer->last.sequence + 1 - packer->last.key_sequence >= SAMPLES_PER_KEY_FRAME;
     packer->in_step = false;
-    if (!codec_fits(sheet))
+    if (!codec_fits(sample))
         return error_set(error, "a sample is past the limit of %d rows or %d values", ROWS_LIMIT,
                          CELLS_IN_SAMPLE_LIMIT);
     number_frame(&packer->last, key, frame);
-    codec_encode(&packer->previous, sheet, key, &raw);
+    codec_encode(&packer->previous, sample, key, &raw);
     packer->in_step = compress_frame(packer, &raw, frame, out);
     buf_free(&raw);
     if (!packer->in_step)
@@ -117,6 +117,6 @@ bool packer_add_model(struct packer *packer, const struct model *model, bool key
     *frame = (struct frame){.marks = mark_new_events(packer, model),
                             .time_ms = model_time_ms(model),
                             .position_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS)};
-    sheet_from_model(&packer->shown, model);
+    sample_tables_from_model(&packer->shown, model);
     return packer_add(packer, &packer->shown, key, frame, out, error);
 }

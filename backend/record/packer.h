@@ -1,9 +1,9 @@
-/* Turns a run of sheets into frames: numbers them, places the key frames, and compresses. */
+/* Turns a run of samples into frames: numbers them, places the key frames, and compresses. */
 #pragma once
 
 #include "base/error.h"
 #include "record/format.h"
-#include "record/sheet.h"
+#include "record/sample_tables.h"
 
 struct packer;
 
@@ -12,7 +12,7 @@ void packer_free(struct packer *packer);
 /* The caller sets the frame's marks, time and position; the rest is filled in. Appends the whole frame to
  * `out`. `key` forces a key frame, and is needed whenever the columns change. Fails on a sample past the
  * limits. */
-bool packer_add(struct packer *packer, const struct sheet *sheet, bool key, struct frame *frame,
+bool packer_add(struct packer *packer, const struct sample_tables *sample, bool key, struct frame *frame,
                 struct buf *out, struct error *error);
 /* The same for a model that has just committed a sample. */
 bool packer_add_model(struct packer *packer, const struct model *model, bool key, struct frame *frame,

@@ -1,7 +1,6 @@
 #include "record/player.h"
 
 #include "base/units.h"
-#include "record/recorder.h"
 #include "record/unpacker.h"
 
 #include <stdlib.h>
@@ -17,7 +16,7 @@ enum {
 };
 
 struct player {
-    struct reel *reel;
+    struct frame_index *frames;
     struct unpacker *unpacker;
     struct model *model;
     struct place current;
@@ -27,7 +26,7 @@ struct player {
     /* The last frame that was checked for damage, if any was. */
     struct place surveyed;
     bool surveying;
-    /* The last timeline, which holds until the reel or the damage grows. */
+    /* The last timeline, which holds until the index or the damage grows. */
     struct player_mark *parts;
     size_t part_count;
 };
@@ -49,22 +48,22 @@ static bool follows_missing_frames(struct player *player, const struct place *pl
 {
     struct place before = *place;
 
-    return frame_is_key(&place->frame) && reel_step(player->reel, &before, -1) &&
-           reel_gap_between(player->reel, &before, place);
+    return frame_is_key(&place->frame) && frame_index_step(player->frames, &before, -1) &&
+           frame_index_gap_between(player->frames, &before, place);
 }
 
 /* Goes to the place or, past damage, to the nearest whole sample in a direction. */
 static bool go_to(struct player *player, const struct place *wanted, int direction)
 {
     struct place place = *wanted;
-    const struct sheet *sheet = unpacker_load(player->unpacker, &place, direction);
-    bool passed_damage = !sheet || !place_equal(&place, wanted);
+    const struct sample_tables *sample = unpacker_load(player->unpacker, &place, direction);
+    bool passed_damage = !sample || !place_equal(&place, wanted);
 
     if (passed_damage)
-        remember_damage(player, reel_position(player->reel, wanted));
-    if (!sheet)
+        remember_damage(player, frame_index_position(player->frames, wanted));
+    if (!sample)
         return false;
-    sheet_to_model(sheet, player->model);
+    sample_tables_to_model(sample, player->model);
     player->current = place;
     player->after_gap = (passed_damage && direction > 0) || follows_missing_frames(player, &place);
     player->before_gap = passed_damage && direction < 0;
@@ -73,7 +72,7 @@ static bool go_to(struct player *player, const struct place *wanted, int directi
 
 static bool go_to_start(struct player *player, const char *name, const char *time, struct error *error)
 {
-    if (!reel_last(player->reel, &player->current))
+    if (!frame_index_last(player->frames, &player->current))
         return error_set(error, "%s holds no finished sample yet", name);
     if (time)
         return player_seek_text(player, time, error);
@@ -82,12 +81,13 @@ static bool go_to_start(struct player *player, const char *name, const char *tim
     return go_to(player, &last, -1) || error_set(error, "%s is damaged, and holds no whole sample", name);
 }
 
-static struct player *player_new(struct reel *reel, const char *name, const char *time, struct error *error)
+static struct player *player_new(struct frame_index *frames, const char *name, const char *time,
+                                 struct error *error)
 {
     struct player *player = mem_new(1, sizeof(*player));
 
-    player->reel = reel;
-    player->unpacker = unpacker_new(reel);
+    player->frames = frames;
+    player->unpacker = unpacker_new(frames);
     player->model = model_new();
     if (go_to_start(player, name, time, error))
         return player;
@@ -97,9 +97,9 @@ static struct player *player_new(struct reel *reel, const char *name, const char
 
 struct player *player_open_at(const char *path, const char *time, struct error *error)
 {
-    struct reel *reel = reel_open(path, error);
+    struct frame_index *frames = frame_index_open(path, error);
 
-    return reel ? player_new(reel, path, time, error) : NULL;
+    return frames ? player_new(frames, path, time, error) : NULL;
 }
 
 struct player *player_open(const char *path, struct error *error)
@@ -107,9 +107,18 @@ struct player *player_open(const char *path, struct error *error)
     return player_open_at(path, NULL, error);
 }
 
-struct player *player_rewind(struct recorder *recorder, struct error *error)
+struct player *player_of_ring(const struct ring *ring, struct error *error)
 {
-    return player_new(reel_of_ring(recorder_ring(recorder)), "the console", NULL, error);
+    return player_new(frame_index_of_ring(ring), "the console", NULL, error);
+}
+
+bool player_awaits_sample(const char *path)
+{
+    struct frame_index *frames = frame_index_open(path, &(struct error){0});
+    bool awaits = frames && !frame_index_last(frames, &(struct place){0});
+
+    frame_index_free(frames);
+    return awaits;
 }
 
 void player_free(struct player *player)
@@ -118,7 +127,7 @@ void player_free(struct player *player)
         return;
     model_free(player->model);
     unpacker_free(player->unpacker);
-    reel_free(player->reel);
+    frame_index_free(player->frames);
     free(player->parts);
     free(player);
 }
@@ -132,11 +141,11 @@ struct player_span player_span(const struct player *player)
 {
     struct place first = player->current, last = player->current;
 
-    reel_first(player->reel, &first);
-    reel_last(player->reel, &last);
-    return (struct player_span){.first_ms = reel_position(player->reel, &first),
-                                .last_ms = reel_position(player->reel, &last),
-                                .current_ms = reel_position(player->reel, &player->current),
+    frame_index_first(player->frames, &first);
+    frame_index_last(player->frames, &last);
+    return (struct player_span){.first_ms = frame_index_position(player->frames, &first),
+                                .last_ms = frame_index_position(player->frames, &last),
+                                .current_ms = frame_index_position(player->frames, &player->current),
                                 .first_time_ms = first.frame.time_ms,
                                 .last_time_ms = last.frame.time_ms};
 }
@@ -155,7 +164,7 @@ bool player_refresh(struct player *player)
 {
     struct player_span before = player_span(player);
 
-    reel_refresh(player->reel);
+    frame_index_refresh(player->frames);
     struct player_span after = player_span(player);
 
     if (after.first_ms != before.first_ms || after.last_ms != before.last_ms)
@@ -164,46 +173,47 @@ bool player_refresh(struct player *player)
 }
 
 /* A ring moves on by itself, so what is known of it may be gone. */
-static struct reel *current_reel(struct player *player)
+static struct frame_index *current_frames(struct player *player)
 {
-    if (reel_volume(player->reel, player->current.volume)->ring)
+    if (frame_index_segment(player->frames, player->current.segment)->ring)
         player_refresh(player);
-    return player->reel;
+    return player->frames;
 }
 
 bool player_step(struct player *player, int direction)
 {
     struct place place = player->current;
 
-    return reel_step(current_reel(player), &place, direction) && go_to(player, &place, direction);
+    return frame_index_step(current_frames(player), &place, direction) && go_to(player, &place, direction);
 }
 
 bool player_step_event(struct player *player, int direction)
 {
     struct place place = player->current;
 
-    return reel_step_event(current_reel(player), &place, direction) && go_to(player, &place, direction);
+    return frame_index_step_event(current_frames(player), &place, direction) &&
+           go_to(player, &place, direction);
 }
 
 bool player_seek(struct player *player, int64_t position_ms)
 {
     struct place place;
 
-    return reel_at_position(current_reel(player), position_ms, &place) && go_to(player, &place, -1);
+    return frame_index_at_position(current_frames(player), position_ms, &place) && go_to(player, &place, -1);
 }
 
 bool player_seek_time(struct player *player, int64_t unix_ms)
 {
     struct place place;
 
-    return reel_at_time(current_reel(player), unix_ms, &place) && go_to(player, &place, -1);
+    return frame_index_at_time(current_frames(player), unix_ms, &place) && go_to(player, &place, -1);
 }
 
 bool player_seek_text(struct player *player, const char *time, struct error *error)
 {
     int64_t unix_ms;
 
-    if (!reel_parse_time(current_reel(player), time, &unix_ms, error))
+    if (!frame_index_parse_time(current_frames(player), time, &unix_ms, error))
         return false;
     if (player_seek_time(player, unix_ms))
         return true;
@@ -235,8 +245,8 @@ static void draw_timeline(struct player *player, struct player_mark *parts, size
     double width_ms = (double)(span.last_ms - span.first_ms + 1) / (double)count;
     int64_t before[TALLY_COUNT] = {0};
 
-    reel_first(player->reel, &last);
-    reel_tally(player->reel, &last, before);
+    frame_index_first(player->frames, &last);
+    frame_index_tally(player->frames, &last, before);
     for (unsigned i = 0; i < TALLY_COUNT; i++)
         before[i] -= last.frame.marks >> i & 1;
     for (size_t index = 0; index < count; index++) {
@@ -244,8 +254,8 @@ static void draw_timeline(struct player *player, struct player_mark *parts, size
             index + 1 == count ? span.last_ms : span.first_ms + (int64_t)(width_ms * (double)(index + 1));
         int64_t totals[TALLY_COUNT] = {0}, counts[TALLY_COUNT];
 
-        reel_at_position(player->reel, end_ms, &last);
-        reel_tally(player->reel, &last, totals);
+        frame_index_at_position(player->frames, end_ms, &last);
+        frame_index_tally(player->frames, &last, totals);
         for (size_t i = 0; i < TALLY_COUNT; i++) {
             counts[i] = totals[i] - before[i];
             before[i] = totals[i];
@@ -258,18 +268,18 @@ static void draw_timeline(struct player *player, struct player_mark *parts, size
 
 static void survey(struct player *player)
 {
-    struct reel *reel = player->reel;
+    struct frame_index *frames = player->frames;
 
     for (size_t bytes = 0; bytes < SURVEY_BYTES;) {
         struct place place = player->surveyed;
 
-        if (!(player->surveying ? reel_step(reel, &place, 1) : reel_first(reel, &place)))
+        if (!(player->surveying ? frame_index_step(frames, &place, 1) : frame_index_first(frames, &place)))
             return;
-        bool follows_loss = player->surveying ? reel_gap_between(reel, &player->surveyed, &place)
+        bool follows_loss = player->surveying ? frame_index_gap_between(frames, &player->surveyed, &place)
                                               : !frame_is_key(&place.frame);
 
         if (follows_loss || !unpacker_is_intact(player->unpacker, &place))
-            remember_damage(player, reel_position(reel, &place));
+            remember_damage(player, frame_index_position(frames, &place));
         player->surveyed = place;
         player->surveying = true;
         bytes += SURVEY_BYTES_FOR_FRAME + (size_t)place.frame.raw_size + place.frame.stored_size;
@@ -278,7 +288,7 @@ static void survey(struct player *player)
 
 void player_timeline(struct player *player, struct player_mark *parts, size_t count)
 {
-    if (!reel_volume(current_reel(player), player->current.volume)->ring)
+    if (!frame_index_segment(current_frames(player), player->current.segment)->ring)
         survey(player);
     if (!count)
         return;

@@ -9,7 +9,7 @@
 #include "model/model.h"
 
 struct player;
-struct recorder;
+struct ring;
 
 /* A sample with events, or one that follows damage or a pause in the recording. */
 struct player_mark {
@@ -25,11 +25,13 @@ struct player_span {
     int64_t first_time_ms, last_time_ms;
 };
 
-/* Both start at the last sample. The recorder must outlive its player. */
+/* Both start at the last sample. A ring must outlive its player. */
 struct player *player_open(const char *path, struct error *error);
-struct player *player_rewind(struct recorder *recorder, struct error *error);
+struct player *player_of_ring(const struct ring *ring, struct error *error);
 /* Starts at a TIME, as player_seek_text takes it; NULL means the last sample. */
 struct player *player_open_at(const char *path, const char *time, struct error *error);
+/* Whether the path is a recording that has no finished sample yet. */
+bool player_awaits_sample(const char *path);
 void player_free(struct player *player);
 
 /* Any move may replace the model and its rows. */

@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include "base/units.h"
 #include "model/phrase.h"
 #include "record/packer.h"
 #include "record/ring.h"
@@ -13,11 +14,11 @@ enum {
 };
 
 struct recorder {
-    struct live *live;
+    struct model *model;
     struct packer *packer;
     struct ring *ring;
     struct writer *writer;
-    bool stopped, skips_settling;
+    bool stopped;
     struct error failure;
 };
 
@@ -27,7 +28,7 @@ static void stop_recording(struct recorder *recorder, const struct error *error)
 
     recorder->stopped = true;
     recorder->failure = *error;
-    update_source(recorder->live->model, "recorder", STATUS_FAILED, problem,
+    update_source(recorder->model, "recorder", STATUS_FAILED, problem,
                   "What was recorded is intact. It goes on by itself once the cause is mended");
     free(problem);
 }
@@ -41,23 +42,22 @@ static void write_frame(struct recorder *recorder, const struct frame *frame, co
     if (recorder->stopped)
         stop_recording(recorder, &error);
     else if (queued)
-        update_source(recorder->live->model, "recorder", STATUS_OK, NULL, NULL);
+        update_source(recorder->model, "recorder", STATUS_OK, NULL, NULL);
     else
-        update_source(recorder->live->model, "recorder", STATUS_DEGRADED,
+        update_source(recorder->model, "recorder", STATUS_DEGRADED,
                       "the disk is not keeping up, so samples are left out of the recording",
                       "Check the file system that holds it");
 }
 
-static void on_sample(void *context)
+void recorder_take(struct recorder *recorder)
 {
-    struct recorder *recorder = context;
-    const struct model *model = recorder->live->model;
+    const struct model *model = recorder->model;
     bool writing = recorder->writer != NULL;
     struct buf bytes = {0};
     struct frame frame;
     struct error error;
 
-    if ((!writing && !recorder->ring) || (recorder->skips_settling && !live_full_samples(recorder->live)))
+    if (!writing && !recorder->ring)
         return;
     bool key = writing && writer_wants_key(recorder->writer, model_time_ms(model));
 
@@ -72,29 +72,23 @@ static void on_sample(void *context)
     buf_free(&bytes);
 }
 
-struct recorder *recorder_new(struct live *live, const char *path, bool rewind, struct error *error)
+struct recorder *recorder_new(struct model *model, const struct config *config, const char *path, bool rewind,
+                              struct error *error)
 {
-    const struct config *config = live->config;
-    struct writer *writer = path ? writer_new(path, config, live_wall_ms(), error) : NULL;
+    struct writer *writer = path ? writer_new(path, config, wall_clock_ms(), error) : NULL;
 
     if (path && !writer)
         return NULL;
     struct recorder *recorder = mem_new(1, sizeof(*recorder));
 
-    recorder->live = live;
+    recorder->model = model;
     recorder->packer = packer_new();
     recorder->writer = writer;
     if (rewind)
         recorder->ring = ring_new((int64_t)(1000 * config->rewind_span), (size_t)config->rewind_max_size);
     if (writer)
-        update_source(live->model, "recorder", STATUS_OK, NULL, NULL);
-    live_listen(live, on_sample, recorder);
+        update_source(model, "recorder", STATUS_OK, NULL, NULL);
     return recorder;
-}
-
-void recorder_skip_settling(struct recorder *recorder)
-{
-    recorder->skips_settling = true;
 }
 
 bool recorder_free(struct recorder *recorder, struct error *error)

@@ -6,19 +6,19 @@
 #include <zstd.h>
 
 struct unpacker {
-    struct reel *reel;
+    struct frame_index *frames;
     ZSTD_DCtx *zstd;
-    struct sheet sheet;
-    /* The frame that the sheet holds, if it is whole. */
+    struct sample_tables sample;
+    /* The frame that the sample holds, if it is whole. */
     struct place held;
     bool whole;
 };
 
-struct unpacker *unpacker_new(struct reel *reel)
+struct unpacker *unpacker_new(struct frame_index *frames)
 {
     struct unpacker *unpacker = mem_new(1, sizeof(*unpacker));
 
-    unpacker->reel = reel;
+    unpacker->frames = frames;
     unpacker->zstd = ZSTD_createDCtx();
     if (!unpacker->zstd)
         abort();
@@ -30,7 +30,7 @@ void unpacker_free(struct unpacker *unpacker)
     if (!unpacker)
         return;
     ZSTD_freeDCtx(unpacker->zstd);
-    sheet_free(&unpacker->sheet);
+    sample_tables_free(&unpacker->sample);
     free(unpacker);
 }
 
@@ -39,8 +39,8 @@ static char *read_payload(struct unpacker *unpacker, const struct place *place)
 {
     const struct frame *frame = &place->frame;
     char *stored = mem_resize(NULL, frame->stored_size, 1), *raw = NULL;
-    struct volume *volume = reel_volume(unpacker->reel, place->volume);
-    bool good = volume_read(volume, frame->offset + FRAME_HEADER_SIZE, stored, frame->stored_size) ==
+    struct segment *segment = frame_index_segment(unpacker->frames, place->segment);
+    bool good = segment_read(segment, frame->offset + FRAME_HEADER_SIZE, stored, frame->stored_size) ==
                     frame->stored_size &&
                 ZSTD_getFrameContentSize(stored, frame->stored_size) == frame->raw_size;
 
@@ -71,7 +71,7 @@ static bool apply(struct unpacker *unpacker, const struct place *place)
 
     unpacker->held = *place;
     unpacker->whole =
-        raw && codec_decode(&unpacker->sheet, frame_is_key(&place->frame), raw, place->frame.raw_size);
+        raw && codec_decode(&unpacker->sample, frame_is_key(&place->frame), raw, place->frame.raw_size);
     free(raw);
     return unpacker->whole;
 }
@@ -80,25 +80,25 @@ static bool can_go_on_to(const struct unpacker *unpacker, const struct place *pl
 {
     const struct place *held = &unpacker->held;
 
-    return unpacker->whole && held->volume == place->volume && held->frame.offset <= place->frame.offset &&
+    return unpacker->whole && held->segment == place->segment && held->frame.offset <= place->frame.offset &&
            held->frame.key_sequence == place->frame.key_sequence;
 }
 
 /* On failure, moves the place back to the first frame on the way that could not be used. */
 static bool load(struct unpacker *unpacker, struct place *place)
 {
-    struct volume *volume = reel_volume(unpacker->reel, place->volume);
+    struct segment *segment = frame_index_segment(unpacker->frames, place->segment);
     struct place at = unpacker->held;
     bool good = can_go_on_to(unpacker, place);
 
     if (!good) {
         at = *place;
-        good = volume_key_of(volume, &at.frame) && apply(unpacker, &at);
+        good = segment_key_of(segment, &at.frame) && apply(unpacker, &at);
     }
     while (good && at.frame.offset < place->frame.offset) {
         uint32_t expected = at.frame.sequence + 1;
 
-        if (!volume_next(volume, &at.frame) || at.frame.offset > place->frame.offset)
+        if (!segment_next(segment, &at.frame) || at.frame.offset > place->frame.offset)
             return false;
         good = at.frame.sequence == expected && at.frame.key_sequence == place->frame.key_sequence &&
                apply(unpacker, &at);
@@ -107,20 +107,20 @@ static bool load(struct unpacker *unpacker, struct place *place)
     return good;
 }
 
-const struct sheet *unpacker_load(struct unpacker *unpacker, struct place *place, int direction)
+const struct sample_tables *unpacker_load(struct unpacker *unpacker, struct place *place, int direction)
 {
     for (struct place at = *place;;) {
         struct place reached = at;
 
         if (load(unpacker, &reached)) {
             *place = at;
-            return &unpacker->sheet;
+            return &unpacker->sample;
         }
         if (direction < 0)
             at = reached;
         /* Forwards, nothing can be used before the next key frame. */
         do {
-            if (!reel_step(unpacker->reel, &at, direction))
+            if (!frame_index_step(unpacker->frames, &at, direction))
                 return NULL;
         } while (direction > 0 && !frame_is_key(&at.frame));
     }

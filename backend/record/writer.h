@@ -2,7 +2,7 @@
  * calls come from one other thread. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "record/format.h"
 
 struct writer;

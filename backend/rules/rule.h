@@ -2,8 +2,8 @@
  * and reads no clock. It reports every finding that holds now; the engine opens, updates and closes them. */
 #pragma once
 
-#include "base/config.h"
 #include "base/vec.h"
+#include "config/config.h"
 #include "model/model.h"
 #include "model/phrase.h"
 

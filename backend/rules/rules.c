@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/update.h"
 #include "rules/fabric/switches.h"
+#include "rules/node/activity.h"
 #include "rules/rollup.h"
 
 #include <stdlib.h>
@@ -283,6 +284,8 @@ void rules_run(struct rules *rules, struct model *model, const struct history *h
     struct lost_switches lost = {0};
     const struct judge judge = {model, rules->config, history, model_time_ms(model), &lost, rules};
 
+    model_each (session, model, KIND_SESSION)
+        activity_judge(session, rules->config, judge.now_ms);
     switches_find_lost(&lost, &judge);
     rules->model = model;
     rules->elapsed_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);

@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "history/history.h"
 #include "model/update.h"
 #include "rules/rules.h"
+#include "sources/history/history.h"
 #include "support/film.h"
 
 #include <stdio.h>

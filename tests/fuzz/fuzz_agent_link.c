@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *bytes = (const char *)data;
     if (agent_link_receive(rig->link, bytes, size / 2, &rig->error)) {
         agent_link_request(rig->link, &(struct agent_request_options){.name = "work", .on_done = ignore});
-        agent_link_receive(rig->link, bytes + size / 2, size - size / 2, &rig->error);
+        fuzz_decoded(agent_link_receive(rig->link, bytes + size / 2, size - size / 2, &rig->error));
     }
     struct rules *rules = rules_new(rig->config, NEEDS_SWEEP | NEEDS_SCHEDULER, &rig->error);
     rules_run(rules, rig->live.model, NULL);

@@ -2,8 +2,8 @@
  * take any settings. Requests and site checks are read and not run, since they would act on this machine. */
 #include "support/fuzz.h"
 
-#include "agent/collect/collector.h"
 #include "base/text.h"
+#include "programs/agent/collect/collector.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -34,7 +34,7 @@ static bool obey(void *context, char *line)
         return true;
     check_rewritten(&message);
     free(protocol_expand_sysroot(message_get(&message, "sysroot"), "node01"));
-    if (collector_obey(context, &message))
+    if (fuzz_decoded(collector_obey(context, &message)))
         collector_sample(context);
     return true;
 }
@@ -48,6 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buf pending = {0};
 
     obey(collector, first);
+    fuzz_take_decoded();
     if (message_feed(&pending, bytes, size / 2, obey, collector) == FEED_OK)
         message_feed(&pending, bytes + size / 2, size - size / 2, obey, collector);
     buf_free(&pending);

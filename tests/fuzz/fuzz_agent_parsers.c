@@ -1,9 +1,9 @@
 /* The readers of what users control on a node: process names, cgroups, CPU lists and labelled lines. */
 #include "support/fuzz.h"
 
-#include "agent/collect/cpuset.h"
-#include "agent/collect/login_identity.h"
-#include "agent/collect/system.h"
+#include "programs/agent/collect/cpuset.h"
+#include "programs/agent/collect/login_identity.h"
+#include "programs/agent/collect/system.h"
 
 #include <stdlib.h>
 
@@ -13,9 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct process process = {0};
     struct cpuset set;
     struct buf options = {0};
-    process_parse(text, &process);
+    fuzz_decoded(process_parse(text, &process));
     cpuset_parse(&set, text);
-    label_number(text, "Uid");
+    fuzz_decoded(label_number(text, "Uid") >= 0);
     free(label_copy(text, "Cpus_allowed_list"));
     free(login_job_in_cgroup(text));
     system_add_kernel_options(&options, text, "node01");

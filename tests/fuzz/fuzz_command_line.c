@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vec_push_copy(&words, "--config=/dev/null");
     for (const char *word; (word = text_next_line(&rest));)
         vec_push_copy(&words, word);
-    if (!cli_parse(&cli, (int)words.count, (char **)words.items, &error))
+    if (!fuzz_decoded(cli_parse(&cli, (int)words.count, (char **)words.items, &error)))
         assert(error.text[0]);
     assert(cli.command);
     cli_free(&cli);

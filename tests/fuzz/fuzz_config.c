@@ -1,10 +1,10 @@
 /* What users type: config files, hostlists, commands, durations and times. */
 #include "support/fuzz.h"
 
-#include "base/config.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/config.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ static void check_hostlist(const char *text)
     struct vec names = {0}, back = {0};
     struct error error;
 
-    if (hostlist_expand(text, &names, &error) && names.count < 2000) {
+    if (fuzz_decoded(hostlist_expand(text, &names, &error)) && names.count < 2000) {
         char *folded = hostlist_fold(&names);
 
         vec_sort_unique(&names);
@@ -33,9 +33,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
     int64_t unix_ms;
 
-    config_read_text(config, "fuzz", text, &error);
+    fuzz_decoded(config_read_text(config, "fuzz", text, &error));
     check_hostlist(text);
-    if (units_parse_time(text, 1798200000000, &unix_ms, &error))
+    if (fuzz_decoded(units_parse_time(text, 1798200000000, &unix_ms, &error)))
         units_time(unix_ms);
     text_add_clean(&clean, (const char *)data, size);
     if (!text_is_clean(clean.data))

@@ -3,11 +3,11 @@
 #include "support/fuzz.h"
 
 #include "actions/site.h"
-#include "agent/check_list.h"
-#include "agent/protocol.h"
-#include "agent/settings.h"
 #include "base/text.h"
+#include "programs/agent/protocol.h"
 #include "rules/rules.h"
+#include "sources/nodes/check_list.h"
+#include "sources/nodes/settings.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static void check_orders(const struct config *config, struct check_list *checks)
 
     check_list_add_lines(checks, "node01", &lines);
     check_list_free(checks);
-    agent_settings_add(&lines, config, "node01", &(struct agent_wishes){0});
+    agent_settings_add(&lines, config, "node01", &(struct agent_options){0});
     enum feed_result result = message_feed(&pending, lines.data, lines.length, parses, NULL);
 
     assert(result == FEED_OK);
@@ -39,6 +39,8 @@ static void read_sections(const struct config *config)
     struct error error;
     struct rules *rules = rules_new(config, 0, &error);
 
+    bool ruled = rules != NULL;
+
     if (rules)
         rules_free(rules);
     vec_each (const struct config_section *, section, &config->sections) {
@@ -49,6 +51,7 @@ static void read_sections(const struct config *config)
     }
     struct check_list *checks = check_list_new(config, &error);
 
+    fuzz_decoded(checks && ruled);
     if (checks)
         check_orders(config, checks);
 }

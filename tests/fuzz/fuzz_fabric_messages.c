@@ -2,16 +2,16 @@
 #include "support/fuzz.h"
 
 #include "base/frame.h"
-#include "fabric/helper/helper.h"
-#include "fabric/hosts.h"
-#include "fabric/replica.h"
-#include "fabric/totals.h"
-#include "history/history.h"
 #include "model/update.h"
+#include "programs/fabric/helper/helper.h"
 #include "rules/rules.h"
+#include "sources/fabric/hosts.h"
+#include "sources/fabric/ingest.h"
+#include "sources/fabric/totals.h"
+#include "sources/history/history.h"
 
 struct console {
-    struct replica replica;
+    struct fabric_ingest ingest;
     struct history *history;
     struct rules *rules;
 };
@@ -19,14 +19,14 @@ struct console {
 static bool on_message(void *context, uint8_t type, struct cursor *payload, struct error *error)
 {
     struct console *console = context;
-    struct model *model = console->replica.model;
+    struct model *model = console->ingest.model;
     int64_t now_ms = model_time_ms(model) + 2000;
 
     if (type == FABRIC_TOPOLOGY)
-        return replica_take_topology(&console->replica, payload, now_ms, error);
+        return fabric_ingest_take_topology(&console->ingest, payload, now_ms, error);
     if (type != FABRIC_SWEEP)
         return true;
-    if (!replica_take_sweep(&console->replica, payload, now_ms, error))
+    if (!fabric_ingest_take_sweep(&console->ingest, payload, now_ms, error))
         return false;
     update_clock(model, now_ms, now_ms);
     hosts_join(model);
@@ -34,7 +34,7 @@ static bool on_message(void *context, uint8_t type, struct cursor *payload, stru
     history_observe(console->history, model);
     rules_run(console->rules, model, console->history);
     update_commit(model);
-    return true;
+    return fuzz_decoded(true);
 }
 
 static void feed(const uint8_t *data, size_t size, frame_handler *handle, void *context)
@@ -61,10 +61,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     feed(data, size, on_message, &console);
     rules_free(console.rules);
     history_free(console.history);
-    model_free(console.replica.model);
-    replica_free(&console.replica);
+    model_free(console.ingest.model);
+    fabric_ingest_free(&console.ingest);
 
     feed(data, size, helper_receive, &helper);
+    fuzz_decoded(helper.topology.devices.count > 0);
     topology_route(&helper.topology);
     helper_free(&helper);
     return 0;

@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error = {""};
 
     table_update(table, small_model(), false);
-    if (!table_set_filter(table, text, &error))
+    if (!fuzz_decoded(table_set_filter(table, text, &error)))
         assert(error.text[0] && !table->filter);
     assert(table_count(table) <= table->item_count);
     free(text);

@@ -1,7 +1,7 @@
 /* Whatever decodes must survive a merge with itself, and decode again once encoded. */
 #include "support/fuzz.h"
 
-#include "history/history.h"
+#include "sources/history/history.h"
 
 #include <assert.h>
 
@@ -29,13 +29,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (!history)
         return 0;
+    fuzz_decoded(history->ports.count > 0);
 
     struct history *later = history_copy(history);
 
-    vec_each (struct ledger *, ledger, &later->ledgers) {
-        ledger->writer = 0;
-        ledger->read_ms /= 2;
-        ledger_count_downs(ledger, ledger->read_ms, 3600);
+    vec_each (struct port_history *, past, &later->ports) {
+        past->writer = 0;
+        past->read_ms /= 2;
+        port_history_count_downs(past, past->read_ms, 3600);
     }
     history_merge(history, later);
     history_free(later);

@@ -20,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     setlocale(LC_CTYPE, size % 2 ? "C.UTF-8" : "C");
     size_t used = input_decode(&(struct input){0}, (const char *)data, size, true, presses, &count);
     assert(used == size && count <= size);
+    fuzz_decoded(count > 0);
     for (size_t i = 0; i < count; i++)
         field_press(&field, &presses[i]);
     field_draw(&field, canvas, 0, 5, canvas->width);

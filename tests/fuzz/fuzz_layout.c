@@ -36,11 +36,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     write_layout(data, size);
     uv_loop_init(&loop);
-    struct console *console = console_new(&loop, config, NULL, NULL, NULL);
+    struct console *console = console_new(&loop, config, NULL, NULL);
 
     layout_load(console);
     for (size_t view = 0; view < VIEW_COUNT; view++) {
         for (size_t pane = 0; pane < VIEW_PANES && console->tables[view][pane]; pane++) {
+            fuzz_decoded(console->tables[view][pane]->inverted);
             table_update(console->tables[view][pane], model, false);
             table_draw(console->tables[view][pane], canvas, (struct area){0, 0, 80, 4}, true);
         }

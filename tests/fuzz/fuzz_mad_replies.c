@@ -36,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         script_sweep(script);
         script_command(script, operation, 3 + operation / 3);
     }
+    fuzz_decoded(damage.input.left < 3);
     script_free(script);
     return 0;
 }

@@ -1,8 +1,8 @@
 #include "support/fuzz.h"
 
-#include "fabric/hosts.h"
-#include "fabric/names.h"
-#include "fabric/settings.h"
+#include "sources/fabric/hosts.h"
+#include "sources/fabric/names.h"
+#include "sources/fabric/settings.h"
 
 #include <stdlib.h>
 
@@ -13,8 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
 
     free(hosts_from_description(text));
-    settings_rate_gbps(text);
-    name_map_parse(&map, "names", text, &error);
+    link_rate_gbps(text);
+    fuzz_decoded(name_map_parse(&map, "names", text, &error));
     name_map_free(&map);
     free(text);
     return 0;

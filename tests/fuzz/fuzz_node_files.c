@@ -4,9 +4,9 @@
  */
 #include "support/fuzz.h"
 
-#include "agent/collect/collector.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "programs/agent/collect/collector.h"
 #include "rules/rules.h"
 #include "support/agent_rig.h"
 #include "support/unit.h"
@@ -50,7 +50,7 @@ static void add_file(const char *root, char *heading, const char *content, size_
     if (!target || symlink(target, path) != 0) {
         int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-        if (fd >= 0) {
+        if (fuzz_decoded(fd >= 0)) {
             file_write_all(fd, content, length);
             close(fd);
         }
@@ -61,7 +61,7 @@ static void add_file(const char *root, char *heading, const char *content, size_
 
 static void sample(struct collector *collector, struct agent_rig *rig)
 {
-    struct buf *out = &collector_scene(collector)->out;
+    struct buf *out = &collector_context(collector)->out;
 
     collector_refresh(collector);
     collector_sample(collector);

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         argument = mem_printf("^%s", unit_path("nodes"));
     if (!file_replace(argument + 1, data, size, 0600, &error))
         abort();
-    if (!hostlist_expand_argument(argument, &names, &error))
+    if (!fuzz_decoded(hostlist_expand_argument(argument, &names, &error)))
         assert(error.text[0]);
     assert(names.count <= HOSTLIST_LIMIT);
     for (size_t i = 0; i < names.count && i < MOST_NAMES_CHECKED; i++) {

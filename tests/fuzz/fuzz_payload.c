@@ -1,4 +1,4 @@
-/* Frame payloads, each after a 16-bit length, the first a key frame; then everything that reads a sheet. */
+/* Frame payloads, each after a 16-bit length, the first a key frame; then everything that reads a sample. */
 #include "support/fuzz.h"
 
 #include "export/json.h"
@@ -7,23 +7,23 @@
 #include "record/codec.h"
 #include "report.h"
 
-static void use_sheet(const struct sheet *sheet)
+static void use_sample(const struct sample_tables *sample)
 {
     struct anonymizer *anonymizer = anonymizer_new();
     struct model *model = model_new();
-    struct prometheus_sample *sample = prometheus_sample_new();
-    struct sheet written = {0};
+    struct prometheus_sample *metrics = prometheus_sample_new();
+    struct sample_tables written = {0};
     struct buf out = {0};
 
-    codec_encode(&written, anonymizer_apply(anonymizer, sheet, true), true, &out);
-    sheet_to_model(sheet, model);
+    codec_encode(&written, anonymizer_apply(anonymizer, sample, true), true, &out);
+    sample_tables_to_model(sample, model);
     json_write_model(model, &out);
     report_write(model, &out);
-    prometheus_take(sample, model);
-    prometheus_format(sample, &out);
-    prometheus_sample_free(sample);
+    prometheus_take(metrics, model);
+    prometheus_format(metrics, &out);
+    prometheus_sample_free(metrics);
     buf_free(&out);
-    sheet_free(&written);
+    sample_tables_free(&written);
     model_free(model);
     anonymizer_free(anonymizer);
 }
@@ -31,17 +31,18 @@ static void use_sheet(const struct sheet *sheet)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct cursor in = cursor_over(data, size);
-    struct sheet sheet = {0};
+    struct sample_tables sample = {0};
 
     for (bool key = true; in.left; key = false) {
         size_t length = cursor_u8(&in);
 
         length |= (size_t)cursor_u8(&in) << 8;
         length = length < in.left ? length : in.left;
-        if (!codec_decode(&sheet, key, cursor_bytes(&in, length), length))
+        if (!codec_decode(&sample, key, cursor_bytes(&in, length), length))
             break;
-        use_sheet(&sheet);
+        use_sample(&sample);
+        fuzz_decoded(!in.left);
     }
-    sheet_free(&sheet);
+    sample_tables_free(&sample);
     return 0;
 }

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     struct player *player = player_open(path, &error);
 
-    if (player)
+    if (fuzz_decoded(player != NULL))
         play(player);
     player_free(player);
     free(path);

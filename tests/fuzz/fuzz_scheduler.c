@@ -2,8 +2,8 @@
  * OpenPBS, counted from 'a'. */
 #include "support/fuzz.h"
 
-#include "scheduler/batch.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/batch.h"
+#include "sources/scheduler/reason.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error error;
 
     try_reason(text);
-    if (ops->listings[subject].parse && batch_parse(ops, subject, text, "~", &report, &error))
+    if (ops->listings[subject].parse && fuzz_decoded(batch_parse(ops, subject, text, "~", &report, &error)))
         map_each (entry, &report.nodes)
             assert(batch_node_name_is_safe(entry->key));
     batch_report_free(&report);

@@ -2,11 +2,11 @@
  */
 #include "support/fuzz.h"
 
-#include "ssh/groups.h"
-#include "ssh/identity.h"
-#include "ssh/keys.h"
-#include "ssh/known_hosts.h"
-#include "ssh/route.h"
+#include "sources/nodes/ssh/groups.h"
+#include "sources/nodes/ssh/identity.h"
+#include "sources/nodes/ssh/keys.h"
+#include "sources/nodes/ssh/known_hosts.h"
+#include "sources/nodes/ssh/route.h"
 
 #include <stdlib.h>
 
@@ -17,6 +17,7 @@ static void read_known_hosts(char *text)
     known_hosts_find(hosts, "node01", &keys);
     vec_each (const struct buf *, key, &keys.trusted)
         keys_rsa_bits(key);
+    fuzz_decoded(keys.trusted.count > 0);
     host_keys_free(&keys);
     known_hosts_free(hosts);
 }
@@ -25,6 +26,7 @@ static void read_ssh_config(char *text)
 {
     struct groups groups = {0};
     groups_scan(&groups, text);
+    fuzz_decoded(groups.patterns.count > 0);
     free(groups_key(&groups, "node01"));
     free(groups_hostname(&groups, "node01", "node01-ib", "node02"));
     groups_free(&groups);
@@ -34,7 +36,7 @@ static void read_settings(char *text)
 {
     struct settings settings = {0};
     struct error error;
-    if (settings_parse(text, &settings, &error))
+    if (fuzz_decoded(settings_parse(text, &settings, &error)))
         route_free(route_new(&(struct target){"node01", &settings, settings.hostname, "/home"}));
     settings_free(&settings);
 }
@@ -54,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (from_file)
         vec_push(&identities, from_file);
     identity_parse_agent_list(cursor_over(data, size), &identities);
+    fuzz_decoded(identities.count > 0);
     vec_each (struct identity *, identity, &identities)
         identity_free(identity);
     vec_free(&identities);

@@ -6,8 +6,8 @@
 #include "actions/probe/tally.h"
 #include "base/text.h"
 #include "model/phrase.h"
-#include "ssh/launch.h"
-#include "ssh/refusal.h"
+#include "sources/nodes/ssh/launch.h"
+#include "sources/nodes/ssh/refusal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,13 +27,16 @@ static void read_launch(struct cursor input)
     struct buf reply = {0};
     struct error error;
     launch_feed(&launch, &input, &reply, &error);
+    fuzz_decoded(reply.length > 0);
     buf_free(&reply);
 }
 
 static void read_errors(const char *text)
 {
     struct buf detail = {0};
-    refusal_from_openssh(text, false, &(struct stream_end){0}, &detail);
+    struct stream_end end = {0};
+    refusal_from_openssh(text, false, &end, &detail);
+    fuzz_decoded(end.reach == REACH_AUTH || end.reach == REACH_HOST_KEY);
     refusal_from_exit(&detail, 1, text);
     check_phrase(buf_text(&detail));
     buf_free(&detail);
@@ -53,6 +56,7 @@ static void read_results(char *text)
     struct tally_result result = tally_compare(tally, names, SIZE_MAX);
     vec_each (const char *, difference, &result.differences)
         check_phrase(difference);
+    fuzz_decoded(result.differences.count > 0 || output.has_result);
     tally_result_free(&result);
     tally_free(tally);
 }

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct theme theme = {0};
     struct error error = {""};
 
-    if (!theme_read_text(&theme, "fuzz", text, &error))
+    if (!fuzz_decoded(theme_read_text(&theme, "fuzz", text, &error)))
         assert(error.text[0]);
     for (int role = 0; role < ROLE_COUNT; role++) {
         for (int colors = 8; colors <= 256; colors *= 32) {

@@ -3,7 +3,7 @@
 #include "support/fuzz.h"
 
 #include "base/file.h"
-#include "fabric/cache.h"
+#include "sources/fabric/cache.h"
 #include "support/unit.h"
 
 #include <assert.h>
@@ -16,7 +16,7 @@ static bool load_and_save(const char *path)
     struct buf encoded = {0};
 
     cache_load(&topology, &master, path, 1000);
-    bool loaded = topology.devices.count > 0;
+    bool loaded = fuzz_decoded(topology.devices.count > 0);
 
     if (loaded) {
         topology_route(&topology);

@@ -16,6 +16,7 @@ static void check_command(const char *text)
     struct error error;
 
     if (text_split_words(text, &words, &error)) {
+        fuzz_decoded(words.count > 1);
         text_add_command(&quoted, &words);
         bool split = text_split_words(buf_text(&quoted), &again, &error);
 
@@ -34,13 +35,13 @@ static void check_amounts(const char *text)
     double real;
     int64_t bytes;
 
-    if (units_parse_duration(text, &real, &error)) {
+    if (fuzz_decoded(units_parse_duration(text, &real, &error))) {
         assert(isfinite(real) && real >= 0);
         units_age(real);
     }
-    if (units_parse_size(text, &bytes, &error))
+    if (fuzz_decoded(units_parse_size(text, &bytes, &error)))
         assert(bytes >= 0);
-    if (text_to_real(text, &real)) {
+    if (fuzz_decoded(text_to_real(text, &real))) {
         assert(isfinite(real));
         units_short(real);
         units_bytes(real);

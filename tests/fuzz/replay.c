@@ -2,11 +2,25 @@
 #include "support/fuzz.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static bool went_as_named(const char *name, bool decoded)
+{
+    static const char *const found_by_fuzzing[] = {"crash-", "leak-", "oom-", "timeout-"};
+
+    for (size_t i = 0; i < COUNT_OF(found_by_fuzzing); i++)
+        if (text_starts_with(name, found_by_fuzzing[i]))
+            return true;
+    if (decoded != text_starts_with(name, "refused-"))
+        return true;
+    fprintf(stderr, "%s: %s\n", name, decoded ? "it decodes, and should not" : "it does not decode");
+    return false;
+}
 
 static bool replay(const char *path)
 {
@@ -23,7 +37,7 @@ static bool replay(const char *path)
     LLVMFuzzerTestOneInput(exact, content.length);
     free(exact);
     buf_free(&content);
-    return true;
+    return went_as_named(strrchr(path, '/') + 1, fuzz_take_decoded());
 }
 
 int main(int argc, char **argv)
@@ -34,8 +48,8 @@ int main(int argc, char **argv)
 
     if (!good)
         fprintf(stderr, "no inputs in %s\n", pattern);
-    for (size_t i = 0; good && i < files.gl_pathc; i++)
-        good = replay(files.gl_pathv[i]);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        good &= replay(files.gl_pathv[i]);
     globfree(&files);
     free(pattern);
     return good ? 0 : 1;

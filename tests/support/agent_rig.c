@@ -1,4 +1,5 @@
 #include "support/agent_rig.h"
+#include "base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,7 @@ struct agent_rig *agent_rig_new(void)
     uv_loop_init(&rig->loop);
     rig->config = config_new();
     rig->live = (struct live){.loop = &rig->loop, .config = rig->config, .model = model_new()};
-    update_clock(rig->live.model, live_wall_ms(), 0);
+    update_clock(rig->live.model, wall_clock_ms(), 0);
     update_row(rig->live.model, KIND_NODE, KEY(.text = {"node01"}));
     agent_rig_reconnect(rig);
     return rig;

@@ -1,7 +1,7 @@
 /* A link to an agent whose lines the test writes, for the node "node01". */
 #pragma once
 
-#include "agent/link.h"
+#include "sources/nodes/link.h"
 
 struct agent_rig {
     uv_loop_t loop;

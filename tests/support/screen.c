@@ -1,6 +1,6 @@
 #include "support/screen.h"
 
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 void canvas_add_plain(const struct canvas *canvas, struct buf *out)
 {
@@ -12,9 +12,9 @@ void canvas_add_plain(const struct canvas *canvas, struct buf *out)
             end--;
         for (int x = 0; x < end; x++) {
             if (row[x].code)
-                ink_add_code(out, row[x].code);
+                styled_add_code(out, row[x].code);
             if (row[x].accent)
-                ink_add_code(out, row[x].accent);
+                styled_add_code(out, row[x].accent);
         }
         buf_puts(out, "\n");
     }

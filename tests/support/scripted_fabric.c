@@ -298,7 +298,7 @@ struct script *script_new(void)
                                                        .thorough = true};
     script->helper.system_is_read_only = system_is_read_only;
     topology->root = &topology_add(topology, SCRIPT_HCA_GUID + 1, DEVICE_IS_HCA, 1)->ports[1];
-    script->replica = (struct replica){.model = script->model = model_new(), .expects_whole = true};
+    script->ingest = (struct fabric_ingest){.model = script->model = model_new(), .expects_whole = true};
     helper_start(&script->helper, &script->transport);
     return script;
 }
@@ -306,7 +306,7 @@ struct script *script_new(void)
 void script_free(struct script *script)
 {
     helper_free(&script->helper);
-    replica_free(&script->replica);
+    fabric_ingest_free(&script->ingest);
     model_free(script->model);
     vec_free_all(&script->flights);
     buf_free(&script->pending);
@@ -319,9 +319,9 @@ static bool on_message(void *context, uint8_t type, struct cursor *payload, stru
     int64_t now_ms = (int64_t)(script->now_us / 1000);
 
     if (type == FABRIC_TOPOLOGY)
-        return replica_take_topology(&script->replica, payload, now_ms, error);
+        return fabric_ingest_take_topology(&script->ingest, payload, now_ms, error);
     if (type == FABRIC_SWEEP)
-        return replica_take_sweep(&script->replica, payload, now_ms, error);
+        return fabric_ingest_take_sweep(&script->ingest, payload, now_ms, error);
     if (type == FABRIC_RESULT) {
         cursor_u32(payload);
         script->command_done = cursor_u8(payload);
@@ -352,15 +352,15 @@ static bool step(struct script *script, uint64_t until_us)
 
 double script_sweep(struct script *script)
 {
-    uint64_t start_us = script->now_us + (script->replica.sweeps ? 2 * SECOND_US : 0),
-             sweeps = script->replica.sweeps;
+    uint64_t start_us = script->now_us + (script->ingest.sweeps ? 2 * SECOND_US : 0),
+             sweeps = script->ingest.sweeps;
 
     update_commit(script->model);
     while (step(script, start_us))
         continue;
     start_us = script->now_us;
     script->helper.sweep.wanted = true;
-    while (script->replica.sweeps == sweeps && step(script, start_us + SWEEP_LIMIT_US))
+    while (script->ingest.sweeps == sweeps && step(script, start_us + SWEEP_LIMIT_US))
         continue;
     return (double)(script->now_us - start_us) / SECOND_US;
 }

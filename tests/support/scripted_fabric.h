@@ -2,8 +2,8 @@
  * clock is virtual. The real helper runs on it, and its messages go into a real model. */
 #pragma once
 
-#include "fabric/helper/helper.h"
-#include "fabric/replica.h"
+#include "programs/fabric/helper/helper.h"
+#include "sources/fabric/ingest.h"
 
 enum {
     SCRIPT_PORTS = 12,
@@ -59,7 +59,7 @@ struct script {
     void *context;
 
     struct helper helper;
-    struct replica replica;
+    struct fabric_ingest ingest;
     struct model *model;
     /* The last command's outcome. */
     bool command_done;

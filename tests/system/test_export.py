@@ -77,7 +77,8 @@ def test_what_is_unknown_has_no_series(exported):
 
 
 def test_every_metric_is_documented():
-    names = re.findall(r'METRIC\("(\w+)"', (SOURCE / "backend/export/prometheus.def").read_text())
+    tables = "".join(path.read_text() for path in (SOURCE / "backend").rglob("*.def"))
+    names = re.findall(r'(?:METRIC\(|\.metric = )"(\w+)"', tables)
     documented = re.findall(r"`fabtop_(\w+)`", (SOURCE / "docs/prometheus.md").read_text())
     assert set(names) == set(documented)
     assert set(re.findall(r"fabtop_(\w+)", ALERTS.read_text())) <= set(names)

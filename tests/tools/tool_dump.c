@@ -5,17 +5,17 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void print_table(const struct sheet_table *table)
+static void print_table(const struct sample_table *table)
 {
     for (size_t row = 0; row < table->rows; row++) {
         printf("%s", table->name);
-        vec_each (const struct sheet_column *, column, &table->columns) {
+        vec_each (const struct sample_column *, column, &table->columns) {
             union datum value = column->values[row];
 
             if (!column->states[row])
                 continue;
             printf("\t%s:%u=", column->name, column->states[row]);
-            if (sheet_column_is_text(column))
+            if (sample_column_is_text(column))
                 printf("%s", value.text ? value.text->plain : "");
             else if (column->type == TYPE_GUID)
                 printf("%s", units_guid(value.number).text);
@@ -29,23 +29,23 @@ static void print_table(const struct sheet_table *table)
 int main(int argc, char **argv)
 {
     struct error error = {"usage: tool_dump PATH"};
-    struct reel *reel = argc == 2 ? reel_open(argv[1], &error) : NULL;
+    struct frame_index *frames = argc == 2 ? frame_index_open(argv[1], &error) : NULL;
     struct place place;
 
-    if (!reel) {
+    if (!frames) {
         fprintf(stderr, "%s\n", error.text);
         return 1;
     }
-    struct unpacker *unpacker = unpacker_new(reel);
+    struct unpacker *unpacker = unpacker_new(frames);
 
-    for (bool more = reel_first(reel, &place); more;) {
-        const struct sheet *sheet = unpacker_load(unpacker, &place, 1);
+    for (bool more = frame_index_first(frames, &place); more;) {
+        const struct sample_tables *sample = unpacker_load(unpacker, &place, 1);
 
-        for (size_t i = 0; sheet && i < sheet->tables.count; i++)
-            print_table(sheet->tables.items[i]);
-        more = sheet && reel_step(reel, &place, 1);
+        for (size_t i = 0; sample && i < sample->tables.count; i++)
+            print_table(sample->tables.items[i]);
+        more = sample && frame_index_step(frames, &place, 1);
     }
     unpacker_free(unpacker);
-    reel_free(reel);
+    frame_index_free(frames);
     return 0;
 }

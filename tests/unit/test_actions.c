@@ -2,7 +2,9 @@
 #include "support/unit.h"
 
 #include "actions/action.h"
+#include "actions/audit.h"
 #include "base/file.h"
+#include "engine/sampler.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +14,14 @@
 
 static uv_loop_t loop;
 static struct config *config;
+static struct sampler sampler;
 static struct live *live;
+static char *operator_name;
+
+static void ignore_sample(struct sampler *from UNUSED)
+{
+}
+
 static struct error error;
 static const char *folder;
 static struct buf text, syslogged;
@@ -66,21 +75,24 @@ static bool start(const char *settings)
     config = config_new();
     assert_true(config_read_text(config, "test.conf", all, &error));
     free(all);
-    live = live_new(&loop, config, LIVE_WATCH, &error);
-    return live != NULL;
+    sampler = (struct sampler){.live = {.loop = &loop, .config = config}, .on_sample = ignore_sample};
+    live = &sampler.live;
+    operator_name = operator_name ? operator_name : audit_own_operator();
+    return sampler_start(&sampler, &error);
 }
 
 static void quit(void)
 {
     if (live)
-        live_stop(live);
+        sampler_stop(&sampler);
     uv_run(&loop, UV_RUN_DEFAULT);
 }
 
 static int end(UNUSED void **state)
 {
     quit();
-    live_free(live);
+    if (live)
+        sampler_free(&sampler);
     config_free(config);
     buf_free(&text);
     buf_free(&syslogged);
@@ -89,7 +101,7 @@ static int end(UNUSED void **state)
 
 static struct plan *plan_for_row(const char *action, struct row *row)
 {
-    return plan_new(live, actions_find(live, action),
+    return plan_new(live, actions_find(live, action), operator_name,
                     &(struct vec){.items = (void *[]){row, NULL}, .count = 1}, &error);
 }
 
@@ -100,14 +112,14 @@ static struct plan *plan_for(const char *action, size_t node_count)
     model_each (node, live->model, KIND_NODE)
         if (rows.count < node_count && *row_text(node, NODE_NAME) == 'n')
             vec_push(&rows, node);
-    struct plan *plan = plan_new(live, actions_find(live, action), &rows, &error);
+    struct plan *plan = plan_new(live, actions_find(live, action), operator_name, &rows, &error);
     vec_free(&rows);
     return plan;
 }
 
 static void run(struct plan *plan)
 {
-    assert_true(plan_run(plan, &error));
+    assert_true(plan_run(plan, NULL, NULL, &error));
     while (plan_count(plan, OUTCOME_PENDING))
         uv_run(&loop, UV_RUN_ONCE);
 }
@@ -132,7 +144,7 @@ static void a_partial_failure_is_told_everywhere(UNUSED void **state)
     assert_true(start(""));
     struct plan *plan = plan_for("drain", 3);
     assert_int_equal(plan->typed_count, 3);
-    assert_true(plan_set_input(plan, 0, "$(x)\n\"y", &error));
+    assert_true(plan_set_input(plan, "reason", "$(x)\n\"y", &error));
     run(plan);
     assert_int_equal(plan_count(plan, OUTCOME_DONE), 2);
     plan_release(plan);
@@ -200,7 +212,7 @@ static void a_log_that_is_never_idle_starves_no_plan(UNUSED void **state)
     assert_true(start(""));
     struct plan *talker = plan_for("touch", 1), *plan = plan_for("touch", 2);
     run(talker);
-    assert_true(plan_run(plan, &error));
+    assert_true(plan_run(plan, NULL, NULL, &error));
     while (plan_count(plan, OUTCOME_PENDING)) {
         plan_log_argv(talker, &talker->commands);
         uv_run(&loop, UV_RUN_ONCE);
@@ -214,7 +226,7 @@ static void what_was_confirmed_survives_quitting(UNUSED void **state)
 {
     assert_true(start(""));
     struct plan *plan = plan_for("touch", 2);
-    assert_true(plan_run(plan, &error));
+    assert_true(plan_run(plan, NULL, NULL, &error));
     plan_release(plan);
     quit();
     assert_int_equal(access(in_folder("n02"), F_OK), 0);

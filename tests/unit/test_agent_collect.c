@@ -1,11 +1,11 @@
 #include "support/unit.h"
 
-#include "agent/collect/cpuset.h"
-#include "agent/collect/login_identity.h"
-#include "agent/collect/run.h"
-#include "agent/collect/system.h"
-#include "agent/protocol.h"
 #include "base/file.h"
+#include "programs/agent/collect/cpuset.h"
+#include "programs/agent/collect/login_identity.h"
+#include "programs/agent/collect/run.h"
+#include "programs/agent/collect/system.h"
+#include "programs/agent/protocol.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,12 +42,12 @@ static void assert_pass(struct report *report, int sockets, int mhz, const char 
 {
     struct buf out = {0};
     for (int id = 0; id < sockets; id++) {
-        report_row(report, "socket");
-        report_key_int(report, "id", id);
-        report_int(report, "cpus", 6);
-        report_int(report, "mhz", id ? mhz : 2501);
+        report_row(report, KIND_SOCKET);
+        report_key_int(report, SOCKET_ID, id);
+        report_int(report, SOCKET_CPUS, 6);
+        report_int(report, SOCKET_MHZ_MEAN, id ? mhz : 2501);
     }
-    report_end(report, "socket", &out);
+    report_end(report, KIND_SOCKET, &out);
     assert_string_equal(buf_text(&out), expected);
     buf_free(&out);
 }
@@ -56,10 +56,10 @@ static void only_changes_are_reported(UNUSED void **state)
 {
     struct report report = {0};
     assert_pass(&report, 1, 0,
-                "socket id=0 cpus=6 mhz=2501\nbegin type=socket\nsocket id=0\nend type=socket\n");
-    assert_pass(&report, 2, 1200, "socket id=1 cpus=6 mhz=1200\n");
+                "socket id=0 cpus=6 mhz_mean=2501\nbegin type=socket\nsocket id=0\nend type=socket\n");
+    assert_pass(&report, 2, 1200, "socket id=1 cpus=6 mhz_mean=1200\n");
     assert_pass(&report, 2, 1200, "");
-    assert_pass(&report, 2, -1, "socket id=1 mhz=\n");
+    assert_pass(&report, 2, -1, "socket id=1 mhz_mean=\n");
     assert_pass(&report, 1, 0, "begin type=socket\nsocket id=0\nend type=socket\n");
     report_free(&report);
 }

@@ -1,5 +1,7 @@
 #include "support/unit.h"
 
+#include "base/units.h"
+#include "rules/node/activity.h"
 #include "support/agent_rig.h"
 
 #include <stdlib.h>
@@ -117,10 +119,11 @@ static void assert_verdict(struct agent_rig *rig, const char *words, int idle, i
                            const char *activity, bool taggable)
 {
     static int pid;
-    long long now = live_wall_ms() / 1000;
+    long long now = wall_clock_ms() / 1000;
     assert_true(agent_rig_say(
         rig, "session pid=%d user=carol tty=pts/1 cpu_percent=0 input_time=%lld work_time=%lld %s\nsample\n",
         ++pid, now - idle, now - quiet, words));
+    activity_judge(child(rig, KIND_SESSION, (uint64_t)pid), rig->config, wall_clock_ms());
     assert_string_equal(row_string(child(rig, KIND_SESSION, (uint64_t)pid), SESSION_ACTIVITY), activity);
     assert_true(row_is(child(rig, KIND_SESSION, (uint64_t)pid), SESSION_TAGGABLE, taggable));
 }
@@ -149,10 +152,11 @@ static void logins_get_their_verdicts(void **state)
 static void a_slow_clock_does_not_age_a_login(void **state)
 {
     struct agent_rig *rig = *state;
-    long long then = live_wall_ms() / 1000 - 30 * DAY;
+    long long then = wall_clock_ms() / 1000 - 30 * DAY;
     agent_rig_reconnect(rig);
     assert_true(agent_rig_say(
         rig, "hello version=1 time=%lld\nsession pid=1 tty=pts/1 input_time=%lld\nsample\n", then, then));
+    activity_judge(child(rig, KIND_SESSION, 1), rig->config, wall_clock_ms());
     assert_true(row_is(child(rig, KIND_SESSION, 1), SESSION_ACTIVITY, ACTIVITY_ACTIVE));
     assert_null(strstr(rig->sent.data, "resend"));
     assert_true(agent_rig_say(rig, "sample time=%lld\n", then + DAY));

@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
-#include "agent/check_list.h"
-#include "agent/local.h"
+#include "sources/nodes/check_list.h"
+#include "sources/nodes/local.h"
 
 #include <signal.h>
 #include <stdlib.h>

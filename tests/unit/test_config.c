@@ -1,8 +1,8 @@
 #include "support/unit.h"
 
-#include "base/config.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "config/config.h"
 
 #include <stdlib.h>
 #include <string.h>

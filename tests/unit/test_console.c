@@ -22,7 +22,7 @@ static void open_replay(const char *path)
     assert_non_null(player);
     setlocale(LC_CTYPE, "C.UTF-8");
     config = config_new();
-    console = console_new(uv_default_loop(), config, NULL, NULL, player);
+    console = console_new(uv_default_loop(), config, NULL, player);
 }
 
 static int tear_down(void **state UNUSED)
@@ -251,7 +251,7 @@ static void a_filter_too_long_for_its_field_is_not_accepted(void **state UNUSED)
 static void a_long_tally_does_not_run_into_the_note_of_more_lines(void **state UNUSED)
 {
     struct plan_target target = {.label = "leaf/1", .outcome = OUTCOME_PENDING};
-    struct plan plan = {.action = &(const struct action){.title = "Clear"}};
+    struct plan plan = {.title = "Clear"};
 
     open_replay(short_film_record(add_leaf));
     for (int i = 0; i < 12000; i++)

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/frame.h"
-#include "fabric/helper/local.h"
-#include "fabric/hosts.h"
-#include "fabric/short_names.h"
 #include "model/update.h"
+#include "programs/fabric/helper/local.h"
+#include "sources/fabric/hosts.h"
+#include "sources/fabric/short_names.h"
 #include "support/scripted_fabric.h"
 
 #include <infiniband/mad.h>
@@ -145,7 +145,7 @@ static void test_swapped_lids_credit_nothing(void **state)
 {
     struct script *script = *state;
 
-    /* The patrol is slow here, so the sweep must notice for itself. */
+    /* The link check is slow here, so the sweep must notice for itself. */
     script->helper.settings.delay_ms = 600000;
     script->agents[2].ports[1].narrow_symbols = 500;
     script->agents[6].ports[1].data = 1ULL << 40;
@@ -462,7 +462,7 @@ static void test_a_master_may_be_silent_for_forty_seconds(void **state)
     assert_int_equal(masters_after(script, 1), 1);
     script->manager_silent = true;
     assert_int_equal(masters_after(script, 38), 1);
-    assert_true(script->replica.master_silent);
+    assert_true(script->ingest.master_silent);
     assert_int_equal(masters_after(script, 16), 0);
     script->manager_silent = false;
     assert_int_equal(masters_after(script, 10), 1);
@@ -481,8 +481,8 @@ static void test_a_limited_member_blames_no_device(void **state)
         script_sweep(script);
         assert_nobody_is_blamed(script);
     }
-    assert_true(script->replica.limited_member);
-    assert_int_equal(script->replica.excused_ports, SCRIPT_PORTS - 1);
+    assert_true(script->ingest.limited_member);
+    assert_int_equal(script->ingest.excused_ports, SCRIPT_PORTS - 1);
 }
 
 static void test_each_port_has_its_own_m_key(void **state)

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "fabric/hosts.h"
-#include "fabric/sysfs.h"
-#include "history/history.h"
+#include "model/sysfs_ports.h"
 #include "model/update.h"
 #include "rules/rules.h"
+#include "sources/fabric/hosts.h"
+#include "sources/history/history.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -186,8 +186,8 @@ static void test_a_week_of_symbol_errors(void **state UNUSED)
     assert_verdict(&run, "symbol-errors", 4, SEVERITY_WARNING);
     assert_verdict(&run, "symbol-errors", 5, SEVERITY_CRITICAL);
     assert_int_equal(week_count(&run, 5), 30000);
-    assert_true(
-        history_ledger(run.history, model_port(run.model, SWITCH, 5))->gains[CTR_SYMBOL_ERRORS].count < 500);
+    assert_true(history_port(run.history, model_port(run.model, SWITCH, 5))->gains[CTR_SYMBOL_ERRORS].count <
+                500);
     assert_string_equal(row_text(finding(&run, "symbol-errors", 5), FINDING_WHERE),
                         "n5 mlx5_0 \u2194 leaf/5");
 
@@ -430,7 +430,7 @@ static void test_a_port_number_past_one_byte_leaves_the_history_whole(void **sta
         }
         sample(&run, 2);
     }
-    assert_int_equal(run.history->ledgers.count, 2 * HOSTS + 1);
+    assert_int_equal(run.history->ports.count, 2 * HOSTS + 1);
     run_end(&run);
 
     struct history *history = history_new(config);
@@ -598,10 +598,10 @@ static void test_a_series_from_a_later_release_is_passed_over(void **state UNUSE
 
     assert_true(history_decode(history, &in, HISTORY_VERSION));
 
-    const struct ledger *ledger = history_ledger(history, model_port(run.model, SWITCH, 2));
+    const struct port_history *past = history_port(history, model_port(run.model, SWITCH, 2));
 
-    assert_int_equal(ledger_count(ledger, CTR_SYMBOL_ERRORS, now_ms, HOUR, NULL), 77);
-    assert_int_equal(ledger_count(ledger, CTR_RCV_ERRORS, now_ms, HOUR, NULL), 0);
+    assert_int_equal(port_history_count(past, CTR_SYMBOL_ERRORS, now_ms, HOUR, NULL), 77);
+    assert_int_equal(port_history_count(past, CTR_RCV_ERRORS, now_ms, HOUR, NULL), 0);
     history_free(history);
     buf_free(&bytes);
     run_end(&run);

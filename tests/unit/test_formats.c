@@ -6,18 +6,19 @@
 
 #include <stdlib.h>
 
-static void check_columns(const struct sheet_table *table)
+static void check_columns(const struct sample_table *table)
 {
     enum kind kind = schema_find_kind(table->name);
     size_t keys = 0;
 
     if (!kind)
         fail_msg("the table %s is no longer known", table->name);
-    vec_each (const struct sheet_column *, column, &table->columns) {
+    vec_each (const struct sample_column *, column, &table->columns) {
         enum field field = schema_find_field(kind, column->name);
 
         if (!field || !schema_is_stored(field) || field_table[field].key != column->key ||
-            (sheet_column_is_text(column) ? !schema_is_text(field) : field_table[field].type != column->type))
+            (sample_column_is_text(column) ? !schema_is_text(field)
+                                           : field_table[field].type != column->type))
             fail_msg("the column %s of %s is no longer read", column->name, table->name);
         keys += column->key;
     }
@@ -29,25 +30,25 @@ static void check_recording(int version)
 {
     char *path = mem_printf("%s/tests/recordings/format-%d.ftr", FABTOP_SOURCE, version);
     struct error error;
-    struct reel *reel = reel_open(path, &error);
+    struct frame_index *frames = frame_index_open(path, &error);
     struct place place;
     uint32_t samples = 0, key_frames = 0;
 
-    assert_non_null(reel);
-    struct unpacker *unpacker = unpacker_new(reel);
+    assert_non_null(frames);
+    struct unpacker *unpacker = unpacker_new(frames);
 
-    for (bool more = reel_first(reel, &place); more; more = reel_step(reel, &place, 1)) {
-        const struct sheet *sheet = unpacker_load(unpacker, &place, 1);
+    for (bool more = frame_index_first(frames, &place); more; more = frame_index_step(frames, &place, 1)) {
+        const struct sample_tables *sample = unpacker_load(unpacker, &place, 1);
 
-        assert_non_null(sheet);
+        assert_non_null(sample);
         assert_int_equal(place.frame.sequence, ++samples);
         key_frames += frame_is_key(&place.frame);
-        vec_each (const struct sheet_table *, table, &sheet->tables)
+        vec_each (const struct sample_table *, table, &sample->tables)
             check_columns(table);
     }
     assert_true(key_frames > 1);
     unpacker_free(unpacker);
-    reel_free(reel);
+    frame_index_free(frames);
     free(path);
 }
 

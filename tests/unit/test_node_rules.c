@@ -1,8 +1,8 @@
 #include "support/unit.h"
 
-#include "agent/decoder.h"
 #include "base/text.h"
 #include "rules/rules.h"
+#include "sources/nodes/decoder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -128,13 +128,13 @@ static void say(struct decoder *decoder, const char *lines)
     free(copy);
 }
 
-static struct model *cluster_of(const struct example *example, const struct config *config)
+static struct model *cluster_of(const struct example *example)
 {
     static const char *const names[] = {"node1", "node2", "node3", "node4", "node5"};
     struct model *model = model_new();
     int count = example->count ? example->count : 4;
     for (int i = 0; i < count; i++) {
-        struct decoder decoder = {.model = model, .config = config, .node = names[i]};
+        struct decoder decoder = {.model = model, .node = names[i]};
         update_row(model, KIND_NODE, KEY(.text = {names[i]}));
         say(&decoder, HEALTHY);
         if (count - i <= (example->odd ? example->odd : 1))
@@ -156,7 +156,7 @@ static void check_example(const struct example *example)
     struct config *config = config_new();
     assert_true(config_read_text(config, "test.conf", example->config ? example->config : "", &error));
     struct rules *rules = rules_new(config, NEEDS_SWEEP | NEEDS_SCHEDULER, &error);
-    struct model *model = cluster_of(example, config);
+    struct model *model = cluster_of(example);
     run_at(rules, model, 0);
     run_at(rules, model, example->seconds);
     struct buf found = {0};

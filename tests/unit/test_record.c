@@ -136,19 +136,19 @@ static void counters_that_rest_come_back_as_they_were(void **state UNUSED)
 /* The packer must refuse it before it reads a row, for the table has none. */
 static void refuse_sample(struct film *film, size_t rows, int columns)
 {
-    struct sheet sheet = {0};
-    struct sheet_table *table = sheet_add_table(&sheet, "large");
+    struct sample_tables sample = {0};
+    struct sample_table *table = sample_tables_add(&sample, "large");
     struct error error;
     size_t length = film->bytes.length;
 
     while (columns--)
-        sheet_add_column(table, "number", TYPE_COUNTER, false);
+        sample_table_add_column(table, "number", TYPE_COUNTER, false);
     table->rows = rows;
-    assert_false(packer_add(film->packer, &sheet, false, &(struct frame){0}, &film->bytes, &error));
+    assert_false(packer_add(film->packer, &sample, false, &(struct frame){0}, &film->bytes, &error));
     assert_string_equal(error.text, "a sample is past the limit of 2000000 rows or 64000000 values");
     assert_int_equal(film->bytes.length, length);
     table->rows = 0;
-    sheet_free(&sheet);
+    sample_tables_free(&sample);
 }
 
 static void a_sample_past_the_limits_leaves_a_gap_and_costs_no_other(void **state UNUSED)
@@ -435,16 +435,16 @@ static void the_ring_keeps_its_span_within_its_size(void **state UNUSED)
             ring_add(ring, frame,
                      &(struct buf){take.film.bytes.data + frame->offset,
                                    frame_end_offset(frame) - frame->offset, 0});
-        struct reel *reel = reel_of_ring(ring);
-        struct unpacker *unpacker = unpacker_new(reel);
+        struct frame_index *frames = frame_index_of_ring(ring);
+        struct unpacker *unpacker = unpacker_new(frames);
 
-        assert_true(reel_first(reel, &place));
+        assert_true(frame_index_first(frames, &place));
         assert_int_equal(place.frame.sequence, cases[i].first_sequence);
-        assert_true(reel_last(reel, &place));
+        assert_true(frame_index_last(frames, &place));
         assert_non_null(unpacker_load(unpacker, &place, -1));
         assert_int_equal(place.frame.sequence, SAMPLES);
         unpacker_free(unpacker);
-        reel_free(reel);
+        frame_index_free(frames);
         ring_free(ring);
     }
     take_free(&take);

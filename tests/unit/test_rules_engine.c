@@ -18,8 +18,10 @@ static void set_activity(struct bench *bench, const char *node, enum activity ac
     update_int(row_parent(session), NODE_REACH, REACH_OK);
     update_text(session, SESSION_USER, "carol");
     update_text(session, SESSION_TTY, "pts/1");
-    update_int(session, SESSION_INPUT_TIME, 1797000000000);
-    update_int(session, SESSION_ACTIVITY, activity);
+    update_int(session, SESSION_INPUT_TIME,
+               activity == ACTIVITY_STALE ? 1797000000000 : 1798000000000 + bench->elapsed_ms);
+    update_int(session, SESSION_WORK_TIME, 1797000000000);
+    update_real(session, SESSION_CPU, 0);
 }
 
 static struct row *judge_after(struct bench *bench, int64_t seconds)

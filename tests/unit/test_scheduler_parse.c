@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "base/buf.h"
-#include "scheduler/batch.h"
+#include "sources/scheduler/batch.h"
 
 #include <stdlib.h>
 

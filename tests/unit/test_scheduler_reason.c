@@ -1,7 +1,7 @@
 #include "support/unit.h"
 
 #include "base/text.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,16 +1,16 @@
 #include "support/unit.h"
 
-#include "agent/link.h"
 #include "model/phrase.h"
-#include "ssh/groups.h"
-#include "ssh/keys.h"
-#include "ssh/known_hosts.h"
-#include "ssh/launch.h"
-#include "ssh/login.h"
-#include "ssh/pattern.h"
-#include "ssh/peer.h"
-#include "ssh/refusal.h"
-#include "ssh/wire.h"
+#include "sources/nodes/link.h"
+#include "sources/nodes/ssh/groups.h"
+#include "sources/nodes/ssh/keys.h"
+#include "sources/nodes/ssh/known_hosts.h"
+#include "sources/nodes/ssh/launch.h"
+#include "sources/nodes/ssh/login.h"
+#include "sources/nodes/ssh/pattern.h"
+#include "sources/nodes/ssh/peer.h"
+#include "sources/nodes/ssh/refusal.h"
+#include "sources/nodes/ssh/wire.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -33,7 +33,7 @@ static void wide_characters_take_two_cells_and_are_never_halved(void **state UNU
     struct canvas *canvas = canvas_new(8, 3);
 
     setlocale(LC_CTYPE, "C.UTF-8");
-    assert_int_equal(ink_width("計算e\u0301"), 5);
+    assert_int_equal(styled_width("計算e\u0301"), 5);
     canvas_text(canvas, 0, 0, 6, "計算機械");
     canvas_text(canvas, 7, 0, 1, "|");
     canvas_text(canvas, 0, 1, 8, "計算機械");
@@ -54,7 +54,7 @@ static void the_c_locale_gets_plain_ascii(void **state UNUSED)
 
 static void pages_wrap_at_spaces_under_their_label(void **state UNUSED)
 {
-    assert_page("C.UTF-8", "Next " INK_HANG "drain it, then reseat thisverylongcable", 16, 4,
+    assert_page("C.UTF-8", "Next " STYLED_HANG "drain it, then reseat thisverylongcable", 16, 4,
                 "Next drain it,\n     then reseat\n     thisverylon\n     gcable\n");
     assert_page("C.UTF-8", "one two three four", 10, 1, "one two …\n");
 }

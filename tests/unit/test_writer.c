@@ -2,7 +2,7 @@
  * library's. */
 #include "support/unit.h"
 
-#include "record/reel.h"
+#include "record/frame_index.h"
 #include "record/writer.h"
 
 #include <errno.h>
@@ -88,15 +88,15 @@ static void a_stall_drops_frames_and_recording_resumes_at_a_key_frame(void **sta
     }
     assert_true(add_frame(writer, &frame, true, 10));
     assert_true(writer_free(writer, AMPLE_MS, &error));
-    struct reel *reel = reel_open(unit_path("stall.ftr"), &error);
+    struct frame_index *frames = frame_index_open(unit_path("stall.ftr"), &error);
 
-    assert_true(reel_last(reel, &last));
+    assert_true(frame_index_last(frames, &last));
     assert_int_equal(last.frame.key_sequence, frame.sequence);
     before = last;
-    assert_true(reel_step(reel, &before, -1));
+    assert_true(frame_index_step(frames, &before, -1));
     assert_int_equal(before.frame.sequence, 65);
-    assert_true(reel_gap_between(reel, &before, &last));
-    reel_free(reel);
+    assert_true(frame_index_gap_between(frames, &before, &last));
+    frame_index_free(frames);
 }
 
 static void closing_gives_up_on_a_disk_that_hangs(void **state UNUSED)
@@ -146,13 +146,13 @@ static void check_resuming_after(int (*make_room)(const char *path), const char 
     assert_int_equal(make_room(unit_path(name)), 0);
     assert_true(add_frame(writer, &frame, true, 10));
     assert_true(writer_free(writer, AMPLE_MS, &error));
-    struct reel *reel = reel_open(unit_path(name), &error);
+    struct frame_index *frames = frame_index_open(unit_path(name), &error);
 
-    assert_non_null(reel);
-    assert_true(reel_first(reel, &first));
+    assert_non_null(frames);
+    assert_true(frame_index_first(frames, &first));
     assert_int_equal(first.frame.sequence, frame.sequence);
     assert_int_equal(first.frame.offset, FILE_HEADER_SIZE);
-    reel_free(reel);
+    frame_index_free(frames);
 }
 
 static void a_file_that_was_removed_to_make_room_is_made_again(void **state UNUSED)

@@ -1,41 +1,39 @@
 #include "console/console.h"
 #include "command.h"
-#include "record/recorder.h"
 
-static int watch(uv_loop_t *loop, const struct config *config, struct live *live)
+struct watching {
+    const struct config *config;
+    struct terminal *terminal;
+};
+
+static int find_terminal(void *context)
 {
-    struct error error;
+    struct watching *watching = context;
     int status = EXIT_DONE;
-    struct terminal *terminal = console_find_terminal(config, &status);
-    struct recorder *recorder = terminal ? recorder_new(live, config->record, true, &error) : NULL;
 
-    if (recorder) {
-        struct console *console = console_new(loop, config, live, recorder, NULL);
+    watching->terminal = console_find_terminal(watching->config, &status);
+    return status;
+}
 
-        console_run(console, terminal);
-        console_free(console);
-    } else {
-        live_stop(live);
-        uv_run(loop, UV_RUN_DEFAULT);
-    }
-    if (!terminal)
-        return status;
-    terminal_free(terminal);
-    if (!recorder || !recorder_free(recorder, &error))
-        return command_fail(EXIT_FAILED, "%s", error.text);
+static int watch(struct session *session, void *context)
+{
+    const struct watching *watching = context;
+    struct console *console = console_new(uv_default_loop(), watching->config, session, NULL);
+
+    console_run(console, watching->terminal);
+    console_free(console);
     return EXIT_DONE;
 }
 
 static int run_console(const struct config *config, char **operands UNUSED)
 {
-    uv_loop_t *loop = uv_default_loop();
-    struct error error;
-    struct live *live = live_new(loop, config, LIVE_WATCH, &error);
+    struct watching watching = {.config = config};
+    struct session_outputs outputs = {.recording = config->record, .rewind = true};
+    int status =
+        command_with_session(config, &(struct session_use){false, outputs, find_terminal, watch, &watching});
 
-    if (!live)
-        return command_fail(EXIT_USAGE, "%s", error.text);
-    int status = watch(loop, config, live);
-    live_free(live);
+    if (watching.terminal)
+        terminal_free(watching.terminal);
     return status;
 }
 

@@ -2,13 +2,10 @@
  */
 #include "command.h"
 
-#include "actions/audit.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "rules/rule.h"
 
 #include <langinfo.h>
-#include <libgen.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +24,7 @@ enum verdict {
     VERDICT_FAIL,
 };
 
-struct report {
+struct diagnosis {
     const struct config *config;
     const struct model *model;
     struct buf text;
@@ -59,7 +56,7 @@ static const struct {
 };
 
 /* Frees the text. */
-static void add_line(struct report *report, const char *verdict, const char *subject, char *text)
+static void add_line(struct diagnosis *report, const char *verdict, const char *subject, char *text)
 {
     struct buf clean = {0};
     char *indent = mem_printf("%*s", TEXT_COLUMN, "");
@@ -74,7 +71,7 @@ static void add_line(struct report *report, const char *verdict, const char *sub
 }
 
 PRINTF_LIKE(4, 5)
-static void say(struct report *report, enum verdict verdict, const char *subject, const char *format, ...)
+static void say(struct diagnosis *report, enum verdict verdict, const char *subject, const char *format, ...)
 {
     static const char *const names[] = {"ok", "skip", "WARN", "FAIL"};
     va_list arguments;
@@ -85,7 +82,7 @@ static void say(struct report *report, enum verdict verdict, const char *subject
     report->failures += verdict == VERDICT_FAIL;
 }
 
-static void say_fix(struct report *report, const char *fix)
+static void say_fix(struct diagnosis *report, const char *fix)
 {
     if (*fix)
         add_line(report, "", "", mem_printf("Fix: %s", fix));
@@ -96,13 +93,13 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static const struct row *find_source(const struct report *report, const char *name)
+static const struct row *find_source(const struct diagnosis *report, const char *name)
 {
     return model_find(report->model, KIND_SOURCE, KEY(.text = {name}));
 }
 
 /* Says what is wrong with a source in its own words. True if there is nothing to say. */
-static bool check_source(struct report *report, const char *name, const char *subject)
+static bool check_source(struct diagnosis *report, const char *name, const char *subject)
 {
     const struct row *source = find_source(report, name);
     const char *problem = row_text(source, SOURCE_PROBLEM);
@@ -118,7 +115,7 @@ static bool check_source(struct report *report, const char *name, const char *su
     return false;
 }
 
-static void check_subnet_manager(struct report *report)
+static void check_subnet_manager(struct diagnosis *report)
 {
     static const char subject[] = "Subnet manager";
     const struct row *cluster = model_cluster(report->model);
@@ -147,7 +144,7 @@ static void check_subnet_manager(struct report *report)
     say_fix(report, "Start opensm on one host, or enable the subnet manager of a managed switch.");
 }
 
-static void check_fabric(struct report *report)
+static void check_fabric(struct diagnosis *report)
 {
     static const char subject[] = "umad access";
 
@@ -158,7 +155,7 @@ static void check_fabric(struct report *report)
 }
 
 /* One line for all the nodes that fail alike, with the first one's cause. */
-static void check_reach(struct report *report, enum reach reach)
+static void check_reach(struct diagnosis *report, enum reach reach)
 {
     struct vec names = {0};
     const char *detail = NULL;
@@ -181,7 +178,7 @@ static void check_reach(struct report *report, enum reach reach)
     vec_free_all(&names);
 }
 
-static void check_nodes(struct report *report)
+static void check_nodes(struct diagnosis *report)
 {
     size_t reached = 0, local = 0;
     unsigned failures = report->failures;
@@ -206,7 +203,7 @@ static void check_nodes(struct report *report)
     say_fix(report, "Name the nodes with -w, or with extra_nodes in the config.");
 }
 
-static void check_scheduler(struct report *report)
+static void check_scheduler(struct diagnosis *report)
 {
     const char *name = row_string(model_cluster(report->model), CLUSTER_SCHEDULER);
     size_t jobs = model_count(report->model, KIND_JOB), nodes = 0;
@@ -224,14 +221,13 @@ static void check_scheduler(struct report *report)
         plural(nodes), jobs, plural(jobs));
 }
 
-static void check_state_folder(struct report *report)
+static void check_state_folder(struct diagnosis *report)
 {
     static const char subject[] = "State folder";
-    char *path = config_state_path(report->config, AUDIT_FILE);
-    const char *folder = dirname(path);
+    char *folder;
     struct error error;
 
-    if (!audit_check_folder(folder, &error)) {
+    if (!session_check_state_folder(report->config, &folder, &error)) {
         say(report, VERDICT_FAIL, subject, "cannot write %s", error.text);
         say_fix(report,
                 "Mend that, or set state_dir in the config to a folder that you may write. It keeps the "
@@ -239,7 +235,7 @@ static void check_state_folder(struct report *report)
     } else if (!find_source(report, "history") || check_source(report, "history", subject)) {
         say(report, VERDICT_OK, subject, "%s", folder);
     }
-    free(path);
+    free(folder);
 }
 
 static bool locale_is_utf8(void)
@@ -252,7 +248,7 @@ static bool locale_is_utf8(void)
     return utf8;
 }
 
-static void check_terminal_comfort(struct report *report, const char *name, int colours)
+static void check_terminal_comfort(struct diagnosis *report, const char *name, int colours)
 {
     struct winsize size = {0};
     bool utf8 = locale_is_utf8();
@@ -271,7 +267,7 @@ static void check_terminal_comfort(struct report *report, const char *name, int 
     }
 }
 
-static void check_terminal(struct report *report)
+static void check_terminal(struct diagnosis *report)
 {
     const char *name = getenv("TERM");
     int cause;
@@ -295,7 +291,7 @@ static void check_terminal(struct report *report)
 
 static int examine(const struct config *config, const struct model *model)
 {
-    struct report report = {.config = config, .model = model};
+    struct diagnosis report = {.config = config, .model = model};
 
     check_fabric(&report);
     check_nodes(&report);

@@ -1,9 +1,7 @@
 /* fabtop probe: runs one active probe on the nodes of -w, through the same path as the console's menu. */
 #include "command.h"
 
-#include "actions/action.h"
 #include "base/text.h"
-#include "record/recorder.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,11 +9,11 @@
 #include <unistd.h>
 
 struct probing {
-    struct live *live;
+    struct session *session;
     const char *action;
     /* NULL, or the files probe's paths as one line. */
     const char *paths;
-    struct plan *plan;
+    const struct plan *plan;
     size_t first_remark;
     bool progress_shown, reported;
     int status;
@@ -56,7 +54,7 @@ static void add_results(const struct probing *probing, struct buf *text)
     }
 }
 
-static void on_change(void *context, struct plan *plan)
+static void on_change(void *context, const struct plan *plan)
 {
     struct probing *probing = context;
     if (plan_count(plan, OUTCOME_PENDING) > 0)
@@ -71,31 +69,28 @@ static void on_change(void *context, struct plan *plan)
 
 static int start_plan(struct probing *probing)
 {
-    struct live *live = probing->live;
     struct vec nodes = {0};
     struct error error;
-    model_each (node, live->model, KIND_NODE)
+    model_each (node, session_model(probing->session), KIND_NODE)
         vec_push(&nodes, node);
-    struct plan *plan = probing->plan = plan_new(live, actions_find(live, probing->action), &nodes, &error);
+    const struct plan *plan = probing->plan = session_plan(probing->session, probing->action, &nodes, &error);
     vec_free(&nodes);
-    if (!plan || (probing->paths && !plan_set_input(plan, 0, probing->paths, &error)) ||
-        !plan_run(plan, &error))
+    if (!plan || (probing->paths && !session_set_input(plan, "paths", probing->paths, &error)) ||
+        !session_run(plan, on_change, probing, &error))
         return command_fail(EXIT_FAILED, "%s%s", error.text,
-                            strstr(error.text, "force it") ? " with --force" : "");
+                            plan && text_equal(plan->overruled_by, "force") ? " with --force" : "");
     vec_each (const struct plan_note *, note, &plan->notes) {
         if (note->severity >= SEVERITY_WARNING)
             command_notice(note->text);
     }
     probing->first_remark = plan->notes.count;
-    plan->on_change = on_change;
-    plan->context = probing;
     return EXIT_DONE;
 }
 
 static void show_plan_progress(struct probing *probing)
 {
     vec_each (const struct plan_target *, target, &probing->plan->targets) {
-        if (!target->result || text_starts_with(target->result, "waiting"))
+        if (!target->result || target->waits)
             continue;
         char *line = mem_printf("%s: %s", target->label, target->result);
         show_progress(probing, line);
@@ -109,38 +104,28 @@ static void on_sample(void *context)
 {
     struct probing *probing = context;
     if (probing->reported) {
-        live_stop(probing->live);
+        session_stop(probing->session);
     } else if (probing->plan) {
         show_plan_progress(probing);
-    } else if (live_full_samples(probing->live) == 0) {
+    } else if (session_full_samples(probing->session) == 0) {
         show_progress(probing, "Reaching the nodes");
     } else {
         clear_progress(probing);
         if (start_plan(probing) != EXIT_DONE)
-            live_stop(probing->live);
+            session_stop(probing->session);
     }
 }
 
-static int run_probe(const struct config *config, struct probing *probing)
+static int run_probe(struct session *session, void *context)
 {
-    struct error error;
-    struct live *live = probing->live = live_new(uv_default_loop(), config, LIVE_WATCH, &error);
-    if (!live)
-        return command_fail(EXIT_USAGE, "%s", error.text);
-    struct recorder *recorder = config->record ? recorder_new(live, config->record, false, &error) : NULL;
-    if (config->record && !recorder) {
-        command_fail(EXIT_FAILED, "%s", error.text);
-        live_stop(live);
-    }
-    live_listen(live, on_sample, probing);
-    int signal = command_run_live(live, 0);
+    struct probing *probing = context;
+
+    probing->session = session;
+    int signal = command_run_headless(session, on_sample, probing);
     clear_progress(probing);
     if (signal && !probing->reported)
         command_fail(EXIT_FAILED, "cancelled");
-    if (recorder && !recorder_free(recorder, &error))
-        probing->status = command_fail(EXIT_FAILED, "%s", error.text);
-    plan_release(probing->plan);
-    live_free(live);
+    session_release(probing->plan);
     return probing->status;
 }
 
@@ -180,7 +165,9 @@ static int run(const struct config *config, char **operands)
         text_add_quoted(&paths, *path);
     }
     char *action = mem_printf("probe-%s", operands[0]);
-    status = run_probe(&own, &(struct probing){.action = action, .paths = paths.data, .status = EXIT_FAILED});
+    struct probing probing = {.action = action, .paths = paths.data, .status = EXIT_FAILED};
+    status = command_with_session(
+        &own, &(struct session_use){false, {.recording = own.record}, NULL, run_probe, &probing});
     free(action);
     buf_free(&paths);
     return status;

@@ -1,18 +1,15 @@
 #include "command.h"
 
-#include "export/textfile.h"
-#include "record/recorder.h"
-
 struct recording {
-    struct live *live;
-    struct recorder *recorder;
+    const struct config *config;
+    struct session *session;
     uint64_t logged_event_id;
 };
 
 /* With no screen, stderr is where a source that fails can be seen: under systemd, the journal. */
 static void log_source_changes(struct recording *recording)
 {
-    model_each (event, recording->live->model, KIND_EVENT) {
+    model_each (event, session_model(recording->session), KIND_EVENT) {
         if (row_uint(event, EVENT_ID) <= recording->logged_event_id)
             continue;
         recording->logged_event_id = row_uint(event, EVENT_ID);
@@ -24,41 +21,26 @@ static void log_source_changes(struct recording *recording)
 static void on_sample(void *context)
 {
     struct recording *recording = context;
+    const struct config *config = recording->config;
+    bool goes_on = session_recording(recording->session) || config->retry;
 
-    if (recorder_file(recording->recorder) || recording->live->config->retry)
+    if (goes_on)
         log_source_changes(recording);
-    else
-        live_stop(recording->live);
+    if (!goes_on || (config->samples && session_full_samples(recording->session) >= config->samples))
+        session_stop(recording->session);
+}
+
+static int record(struct session *session, void *context)
+{
+    command_run_headless(session, on_sample, &(struct recording){.config = context, .session = session});
+    return EXIT_DONE;
 }
 
 static int run(const struct config *config, char **operands)
 {
-    struct error error;
-    struct recording recording = {.live = live_new(uv_default_loop(), config, LIVE_WATCH, &error)};
-    struct textfile *textfile = NULL;
-    int status = EXIT_DONE;
+    struct session_outputs outputs = {operands[0], config->textfile, .full_only = config->samples > 0};
 
-    if (!recording.live)
-        return command_fail(EXIT_USAGE, "%s", error.text);
-    if (config->textfile)
-        textfile = textfile_new(recording.live, config->textfile, operands[0], &error);
-    if (textfile || !config->textfile)
-        recording.recorder = recorder_new(recording.live, operands[0], false, &error);
-    if (recording.recorder) {
-        if (config->samples)
-            recorder_skip_settling(recording.recorder);
-        live_listen(recording.live, on_sample, &recording);
-    } else {
-        status = command_fail(EXIT_FAILED, "%s", error.text);
-        live_stop(recording.live);
-    }
-    command_run_live(recording.live, config->samples);
-    if (!textfile_free(textfile, &error))
-        status = command_fail(EXIT_FAILED, "%s", error.text);
-    if (!recorder_free(recording.recorder, &error))
-        status = command_fail(EXIT_FAILED, "%s", error.text);
-    live_free(recording.live);
-    return status;
+    return command_with_session(config, &(struct session_use){false, outputs, NULL, record, (void *)config});
 }
 
 const struct command record_command = {

@@ -2,8 +2,6 @@
 #include "console/console.h"
 #include "console/timeline.h"
 
-#include <string.h>
-
 enum {
     RETRY_MS = 200
 };
@@ -25,7 +23,7 @@ static int replay(const struct config *config, const char *path, struct player *
     if (!config->at && !config->follow)
         player_seek(player, player_span(player).first_ms);
 
-    struct console *console = console_new(uv_default_loop(), config, NULL, NULL, player);
+    struct console *console = console_new(uv_default_loop(), config, NULL, player);
     console->path = path;
     timeline_tell_of_damage(console);
     console->timeline.following = config->follow;
@@ -36,28 +34,19 @@ static int replay(const struct config *config, const char *path, struct player *
     return EXIT_DONE;
 }
 
-/* A recorder that has only just started is worth waiting for. */
-static struct player *open_recording(const char *path, bool follow, struct error *error)
-{
-    struct player *player;
-
-    for (int tries = 0; !(player = player_open(path, error)); tries++) {
-        if (!follow || !strstr(error->text, "no finished sample yet"))
-            break;
-        if (tries == 0)
-            command_notice("waiting for the first sample");
-        uv_sleep(RETRY_MS);
-    }
-    return player;
-}
-
 static int run_replay(const struct config *config, char **operands)
 {
     struct error error;
 
     if (!command_check_time("--at", config->at))
         return EXIT_USAGE;
-    struct player *player = open_recording(operands[0], config->follow, &error);
+    /* A recorder that has only just started is worth waiting for. */
+    for (int tries = 0; config->follow && player_awaits_sample(operands[0]); tries++) {
+        if (tries == 0)
+            command_notice("waiting for the first sample");
+        uv_sleep(RETRY_MS);
+    }
+    struct player *player = player_open(operands[0], &error);
 
     return player ? replay(config, operands[0], player) : command_fail(EXIT_FAILED, "%s", error.text);
 }

@@ -3,7 +3,7 @@
 #include "base/hostlist.h"
 #include "console/dialog.h"
 #include "model/findings.h"
-#include "ssh/login.h"
+#include "model/subject.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ static const char *const action_names[] = {"drain", "resume", "end-login"};
 
 static bool uses_tags(struct console *console)
 {
-    return !console_visit(console) && console_table(console)->tags.count;
+    return !console_page(console) && console_table(console)->tags.count;
 }
 
 /* A row that a source has just removed is still on the screen until the next sample, so look it up again. */
@@ -36,7 +36,7 @@ static bool find_rows(struct console *console, struct vec *rows, struct error *e
     }
     if (row)
         vec_push(rows, (void *)row);
-    else if (console_visit(console))
+    else if (console_page(console))
         error_set(error, "This has gone, so nothing was done");
     else if (table->selected.kind)
         error_set(error, "The selected %s has gone, so nothing was done. Select another", table->spec->noun);
@@ -47,14 +47,14 @@ static bool find_rows(struct console *console, struct vec *rows, struct error *e
 
 static bool may_act(struct console *console, struct error *error)
 {
-    if (!console->live)
+    if (!console->session)
         return error_set(error, "Actions are off in a replay");
     if (console->timeline.player)
         return error_set(error, "Actions are off while the screen is paused. z returns to the present");
     if (console->config->read_only)
         return error_set(error, "Actions are off: fabtop is read-only");
     /* Its selection moves by itself. */
-    if (!console_visit(console) && console_table(console)->spec->log)
+    if (!console_page(console) && console_table(console)->spec->log)
         return error_set(error, "An event takes no actions. Enter opens it");
     return true;
 }
@@ -74,21 +74,20 @@ bool act_applies(struct console *console, int which)
     if (!act_possible(console, 0))
         return false;
 
-    const struct action *action = actions_find(console->live, action_names[which]);
     const struct row *row =
         uses_tags(console) ? row_ref_find(console_table(console)->tags.last->value, console_model(console))
                            : console_subject(console);
-    return action && row && action->applies(action, console->live, row);
+    return row && session_has_action(console->session, action_names[which], row);
 }
 
 static void start_action(struct console *console, const void *action)
 {
     struct vec rows = {0};
-    struct plan *plan = NULL;
+    const struct plan *plan = NULL;
     struct error error;
 
     if (may_act(console, &error) && find_rows(console, &rows, &error))
-        plan = plan_new(console->live, action, &rows, &error);
+        plan = session_plan(console->session, action, &rows, &error);
     if (plan)
         dialog_open(console, plan);
     else
@@ -102,39 +101,25 @@ void act_named(struct console *console, const struct press *press UNUSED, int wh
 
     if (!may_act(console, &error))
         console_notice(console, ROLE_WARNING, "%s", error.text);
-    else if (!actions_find(console->live, action_names[which]))
+    else if (!session_has_action(console->session, action_names[which], NULL))
         console_notice(console, ROLE_WARNING, "There is no %s action here", action_names[which]);
     else
-        start_action(console, actions_find(console->live, action_names[which]));
-}
-
-/* Every action that applies to any of the rows, once. */
-static void list_actions(struct console *console, const struct vec *rows)
-{
-    struct map listed = {0};
-
-    vec_each (const struct row *, row, rows) {
-        struct vec actions = {0};
-
-        actions_for_row(console->live, row, &actions);
-        vec_each (struct action *, action, &actions)
-            if (!map_put(&listed, action->name, action))
-                menu_add(&console->menu, action, action->title);
-        vec_free(&actions);
-    }
-    map_free(&listed, NULL);
+        start_action(console, action_names[which]);
 }
 
 void act_menu(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
-    struct vec rows = {0};
+    struct vec rows = {0}, offers = {0};
     struct error error = {"No action applies to this row"};
 
     if (may_act(console, &error) && find_rows(console, &rows, &error)) {
         char *title = uses_tags(console) ? mem_printf("Actions on %zu tagged", rows.count) : NULL;
 
         console_open_menu(console, title ? title : "Actions", start_action);
-        list_actions(console, &rows);
+        session_list_actions(console->session, &rows, &offers);
+        vec_each (const struct action_offer *, offer, &offers)
+            menu_add(&console->menu, offer->name, offer->title);
+        vec_free_all(&offers);
         free(title);
     }
     if (!console->menu.entries.count) {
@@ -151,8 +136,8 @@ static bool rests_on_description(const struct row *row)
 
     if (row_kind(row) == KIND_DEVICE)
         return !row_is(row, DEVICE_VERIFIED, 1);
-    if (row_kind(row) == KIND_FINDING && row_known(row, FINDING_GUID))
-        port = model_port(row_model(row), row_uint(row, FINDING_GUID), row_uint(row, FINDING_PORT));
+    if (row_kind(row) == KIND_FINDING)
+        port = finding_port(row);
     if (port && !row_text(port, PORT_NODE))
         port = port_last_peer(port);
     return port && !row_is(row_parent(port), DEVICE_VERIFIED, 1);
@@ -163,7 +148,7 @@ static const char *ssh_target(struct console *console, struct error *error)
     if (!may_act(console, error))
         return NULL;
 
-    const struct row *row = present_subject(console), *node = row ? action_node_of(row) : NULL;
+    const struct row *row = present_subject(console), *node = row ? subject_node(row) : NULL;
     if (!node)
         error_set(error, "Select a row that stands for one node");
     else if (rests_on_description(row))
@@ -187,7 +172,7 @@ void act_ssh(struct console *console, const struct press *press UNUSED, int argu
     struct error error;
     const char *node = ssh_target(console, &error);
 
-    if (node && ssh_login_argv(console->config, node, &argv, &error))
+    if (node && session_login_argv(console->config, node, &argv, &error))
         terminal_run(console->terminal, &argv);
     else
         console_notice(console, ROLE_WARNING, "%s", error.text);
@@ -196,7 +181,7 @@ void act_ssh(struct console *console, const struct press *press UNUSED, int argu
 
 static void add_hosts_of(const struct row *row, struct vec *names)
 {
-    const struct row *node = action_node_of(row);
+    const struct row *node = subject_node(row);
     struct error unused;
 
     if (row_kind(row) == KIND_FINDING)

@@ -22,9 +22,9 @@ void browse_next_view(struct console *console, const struct press *press UNUSED,
 /* Of the dialog or page that is on top, or NULL. */
 static struct scroll *top_scroll(struct console *console)
 {
-    struct visit *visit = console_visit(console);
+    struct open_page *page = console_page(console);
 
-    return dialog_shows(console) ? &console->dialog.scroll : visit ? &visit->scroll : NULL;
+    return dialog_shows(console) ? &console->dialog.scroll : page ? &page->scroll : NULL;
 }
 
 /* One step past the end of a pane enters the pane beside that end. */
@@ -87,7 +87,7 @@ void browse_click(struct console *console, const struct press *press, int argume
         click_tab(console, press->x);
         return;
     }
-    for (size_t pane = 0; pane < VIEW_PANES && !console_visit(console); pane++) {
+    for (size_t pane = 0; pane < VIEW_PANES && !console_page(console); pane++) {
         struct table *table = console_pane(console, pane);
 
         if (table && table_click(table, press->x, press->y)) {
@@ -124,7 +124,7 @@ static const struct row *destination(struct console *console)
 
     if (!row)
         return NULL;
-    if (console_visit(console))
+    if (console_page(console))
         return detail_next(row);
     return row_kind(row) == KIND_FINDING && detail_next(row) ? detail_next(row) : row;
 }
@@ -149,14 +149,14 @@ void browse_cluster(struct console *console, const struct press *press UNUSED, i
 
 bool browse_can_go_back(struct console *console, int argument UNUSED)
 {
-    return console_visit(console) || console_table(console)->filter;
+    return console_page(console) || console_table(console)->filter;
 }
 
 void browse_back(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     struct error unused;
 
-    if (console_visit(console))
+    if (console_page(console))
         console_close_pages(console, console->trail.count - 1);
     else
         table_set_filter(console_table(console), "", &unused);

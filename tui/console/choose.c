@@ -139,7 +139,7 @@ static void add_column_entry(struct menu *menu, const struct column *column, con
         menu->cursor = (int)menu->entries.count;
 
     buf_printf(&text, "%s%-18s ", mark, column->name);
-    ink_text(&text, ROLE_DIM, column_help(column));
+    styled_text(&text, ROLE_DIM, column_help(column));
     menu_add(menu, column, text.data);
     buf_free(&text);
 }

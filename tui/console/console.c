@@ -14,8 +14,9 @@ enum {
 
 const struct model *console_model(const struct console *console)
 {
-    assert(console->timeline.player || console->live);
-    return console->timeline.player ? player_model(console->timeline.player) : console->live->model;
+    assert(console->timeline.player || console->session);
+    return console->timeline.player ? player_model(console->timeline.player)
+                                    : session_model(console->session);
 }
 
 void console_redraw(struct console *console)
@@ -37,7 +38,7 @@ static void on_sample(void *context)
 {
     struct console *console = context;
 
-    if (console->config->samples && live_full_samples(console->live) >= console->config->samples) {
+    if (console->config->samples && session_full_samples(console->session) >= console->config->samples) {
         console_end(console);
         return;
     }
@@ -50,22 +51,21 @@ static void on_sample(void *context)
     }
 }
 
-struct console *console_new(uv_loop_t *loop, const struct config *config, struct live *live,
-                            struct recorder *recorder, struct player *player)
+struct console *console_new(uv_loop_t *loop, const struct config *config, struct session *session,
+                            struct player *player)
 {
     struct console *console = mem_new(1, sizeof(*console));
 
     console->config = config;
-    console->live = live;
-    console->recorder = recorder;
+    console->session = session;
     console->timeline.player = player;
     uv_timer_init(loop, &console->timeline.timer);
     console->timeline.timer.data = console;
     for (size_t view = 0; view < VIEW_COUNT; view++)
         for (size_t pane = 0; pane < VIEW_PANES && view_table[view]->tables[pane]; pane++)
             console->tables[view][pane] = table_new(view_table[view]->tables[pane]);
-    if (live)
-        live_listen(live, on_sample, console);
+    if (session)
+        session_on_sample(session, on_sample, console);
     return console;
 }
 
@@ -78,9 +78,7 @@ void console_end(struct console *console)
     console_close_pages(console, 0);
     uv_close((uv_handle_t *)&console->timeline.timer, NULL);
     /* The history is saved first: a stalled terminal may take a moment to give up on. */
-    size_t running = console->live ? actions_running(console->live) : 0;
-    if (console->live)
-        live_stop(console->live);
+    size_t running = console->session ? session_stop(console->session) : 0;
     if (console->terminal && terminal_stop(console->terminal) && running)
         command_fail(EXIT_DONE,
                      "waiting for the running actions to end; their outcome goes to the audit log");
@@ -158,8 +156,8 @@ struct table *console_pane(struct console *console, size_t pane)
 {
     struct table *table = console->tables[console->view][pane];
     /* No key can act in a replay, so there the selection may pass to another row. */
-    bool replaying = !console->live;
-    bool follow_top = replaying || live_full_samples(console->live) <= SETTLING_SAMPLES;
+    bool replaying = !console->session;
+    bool follow_top = replaying || session_full_samples(console->session) <= SETTLING_SAMPLES;
 
     if (!table)
         return NULL;
@@ -184,17 +182,17 @@ struct table *console_table(struct console *console)
     return table;
 }
 
-struct visit *console_visit(const struct console *console)
+struct open_page *console_page(const struct console *console)
 {
     return console->trail.count ? console->trail.items[console->trail.count - 1] : NULL;
 }
 
 const struct row *console_subject(struct console *console)
 {
-    const struct visit *visit = console_visit(console);
+    const struct open_page *page = console_page(console);
 
-    if (visit)
-        return visit->row.kind ? row_ref_find(&visit->row, console_model(console)) : NULL;
+    if (page)
+        return page->row.kind ? row_ref_find(&page->row, console_model(console)) : NULL;
     const struct item *item = table_selected(console_table(console));
     return item ? item->row : NULL;
 }
@@ -202,20 +200,20 @@ const struct row *console_subject(struct console *console)
 /* An agent reports each core, and where ranks are bound, only while someone looks. */
 static void update_focus(struct console *console)
 {
-    const struct visit *visit = console_visit(console);
-    bool on_node = visit && (visit->row.kind == KIND_NODE || visit->row.kind == KIND_SOCKET);
+    const struct open_page *page = console_page(console);
+    bool on_node = page && (page->row.kind == KIND_NODE || page->row.kind == KIND_SOCKET);
 
-    if (console->live)
-        live_focus(console->live, on_node ? visit->row.key.text[0] : NULL);
+    if (console->session)
+        session_focus(console->session, on_node ? page->row.key.text[0] : NULL);
 }
 
 void console_open_page(struct console *console, const struct row *row, char *text)
 {
-    struct visit *visit = mem_new(1, sizeof(*visit));
+    struct open_page *page = mem_new(1, sizeof(*page));
 
-    row_ref_set(&visit->row, row);
-    visit->text = text;
-    vec_push(&console->trail, visit);
+    row_ref_set(&page->row, row);
+    page->text = text;
+    vec_push(&console->trail, page);
     update_focus(console);
 }
 
@@ -224,11 +222,11 @@ void console_close_pages(struct console *console, size_t keep)
     if (console->trail.count <= keep)
         return;
     while (console->trail.count > keep) {
-        struct visit *visit = vec_remove_at(&console->trail, console->trail.count - 1);
+        struct open_page *page = vec_remove_at(&console->trail, console->trail.count - 1);
 
-        row_ref_set(&visit->row, NULL);
-        free(visit->text);
-        free(visit);
+        row_ref_set(&page->row, NULL);
+        free(page->text);
+        free(page);
     }
     update_focus(console);
 }
@@ -241,7 +239,7 @@ void console_notice(struct console *console, enum role role, const char *format,
     char *text = mem_vprintf(format, arguments);
     va_end(arguments);
     buf_truncate(&console->notice, 0);
-    ink_role(&console->notice, role);
+    styled_role(&console->notice, role);
     phrase_add_clean(&console->notice, text);
     free(text);
     console_redraw(console);

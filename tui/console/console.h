@@ -1,9 +1,8 @@
 /* The console: which view, detail, menu or dialog is open, over a live run or a recording. Keys change this
- * state, and screen.c draws it. It owns everything here except the config, the live run, the recorder and the
- * terminal. */
+ * state, and screen.c draws it. It owns everything here except the config, the session and the terminal. */
 #pragma once
 
-#include "actions/action.h"
+#include "engine/session.h"
 #include "record/player.h"
 #include "term/terminal.h"
 #include "views/view.h"
@@ -14,7 +13,7 @@
 struct console;
 
 /* A page on top of the view: a row's detail, or a fixed text such as the help. */
-struct visit {
+struct open_page {
     struct row_ref row;
     char *text;
     struct scroll scroll;
@@ -48,7 +47,7 @@ enum dialog_stage {
 
 struct dialog {
     /* NULL while there is none. */
-    struct plan *plan;
+    const struct plan *plan;
     enum dialog_stage stage;
     /* It has been drawn, with room to read it. Until then nothing confirms it. */
     bool seen;
@@ -77,9 +76,8 @@ struct summary {
 
 struct console {
     const struct config *config;
-    /* Both are NULL in a replay. */
-    struct live *live;
-    struct recorder *recorder;
+    /* NULL in a replay. */
+    struct session *session;
     /* Of the recording that is replayed. */
     const char *path;
     struct terminal *terminal;
@@ -92,7 +90,7 @@ struct console {
     struct table *tables[VIEW_COUNT][VIEW_PANES];
     size_t panes[VIEW_COUNT];
     struct heat_map map;
-    /* Of struct visit; the last one shows. */
+    /* Of struct open_page; the last one shows. */
     struct vec trail;
 
     struct prompt prompt;
@@ -101,7 +99,7 @@ struct console {
     struct dialog dialog;
     /* Of struct plan: those that were put away while they run. Each outcome will come as a notice. */
     struct vec running;
-    /* Ink for the status line, until the next key. */
+    /* Styled text for the status line, until the next key. */
     struct buf notice;
 
     bool layout_changed;
@@ -111,9 +109,9 @@ struct console {
     int tab_y, tab_ends[VIEW_COUNT];
 };
 
-/* Takes the player. Give it either a live run and its recorder, or a player. */
-struct console *console_new(uv_loop_t *loop, const struct config *config, struct live *live,
-                            struct recorder *recorder, struct player *player);
+/* Takes the player. Give it either a session or a player. */
+struct console *console_new(uv_loop_t *loop, const struct config *config, struct session *session,
+                            struct player *player);
 /* Loads the theme and checks the terminal. On failure it prints why, and gives the exit status. */
 struct terminal *console_find_terminal(const struct config *config, int *status);
 /* Runs the loop until the console ends, which also stops the live run. */
@@ -133,7 +131,7 @@ struct table *console_pane(struct console *console, size_t pane);
 /* The one that has the selection. */
 struct table *console_table(struct console *console);
 /* The page that shows, or NULL. */
-struct visit *console_visit(const struct console *console);
+struct open_page *console_page(const struct console *console);
 /* The row of the open detail, else the selected row. NULL if it has gone. */
 const struct row *console_subject(struct console *console);
 /* Opens a row's detail or, taking the text, a fixed page. */

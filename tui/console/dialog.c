@@ -7,20 +7,14 @@ bool dialog_shows(const struct console *console)
     return console->dialog.plan != NULL;
 }
 
-static void release_plan(struct plan *plan)
-{
-    plan->on_change = NULL;
-    plan_release(plan);
-}
-
 void dialog_close(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     struct dialog *dialog = &console->dialog;
 
     if (dialog->stage == DIALOG_RUNNING)
-        vec_push(&console->running, dialog->plan);
-    else if (dialog->plan)
-        release_plan(dialog->plan);
+        vec_push(&console->running, (void *)dialog->plan);
+    else
+        session_release(dialog->plan);
     buf_free(&dialog->typed_count);
     *dialog = (struct dialog){0};
 }
@@ -29,7 +23,7 @@ void dialog_release_all(struct console *console)
 {
     dialog_close(console, NULL, 0);
     vec_each (struct plan *, plan, &console->running)
-        release_plan(plan);
+        session_release(plan);
     vec_free(&console->running);
 }
 
@@ -48,7 +42,7 @@ static void announce_outcome(struct console *console, const struct plan *plan)
 {
     const struct plan_target *first = plan->targets.items[0];
 
-    console_notice(console, ROLE_TEXT, "%s: ", plan->action->title);
+    console_notice(console, ROLE_TEXT, "%s: ", plan->title);
     dialog_add_tally(plan, &console->notice);
     if (plan->targets.count == 1 && first->result)
         buf_printf(&console->notice, ". %s: %s", first->label, first->result);
@@ -56,7 +50,7 @@ static void announce_outcome(struct console *console, const struct plan *plan)
         buf_puts(&console->notice, ". Events (8) has each outcome");
 }
 
-static void on_plan_change(void *context, struct plan *plan)
+static void on_plan_change(void *context, const struct plan *plan)
 {
     struct console *console = context;
 
@@ -68,18 +62,16 @@ static void on_plan_change(void *context, struct plan *plan)
     for (size_t i = 0; i < console->running.count; i++) {
         if (console->running.items[i] == plan) {
             announce_outcome(console, plan);
-            release_plan(vec_remove_at(&console->running, i));
+            session_release(vec_remove_at(&console->running, i));
             break;
         }
     }
 }
 
-void dialog_open(struct console *console, struct plan *plan)
+void dialog_open(struct console *console, const struct plan *plan)
 {
     dialog_close(console, NULL, 0);
     console->dialog.plan = plan;
-    plan->on_change = on_plan_change;
-    plan->context = console;
     /* There is nothing to confirm until it has been given a value, such as a duration. */
     if (!plan->commands.count && plan->inputs.count)
         dialog_edit(console, NULL, 0);
@@ -109,7 +101,7 @@ void dialog_remind(struct console *console, const struct press *press UNUSED, in
 /* Ended logins cannot be acted on again, and their tags would only stand in the way. */
 static void forget_spent_tags(struct console *console)
 {
-    if (!console_visit(console) && text_equal(console->dialog.plan->action->name, "end-login"))
+    if (!console_page(console) && text_equal(console->dialog.plan->name, "end-login"))
         table_clear_tags(console_table(console));
 }
 
@@ -126,7 +118,7 @@ void dialog_confirm(struct console *console, const struct press *press, int argu
     }
     /* A target may finish before plan_run returns. */
     dialog->stage = DIALOG_RUNNING;
-    if (!plan_run(dialog->plan, &error)) {
+    if (!session_run(dialog->plan, on_plan_change, console, &error)) {
         dialog->stage = DIALOG_ASKING;
         console_notice(console, ROLE_CRITICAL, "%s", error.text);
         return;
@@ -151,7 +143,9 @@ void dialog_type_count(struct console *console, const struct press *press, int a
 
 static bool set_input(struct console *console, const char *text, struct error *error)
 {
-    return plan_set_input(console->dialog.plan, console->dialog.edited_input, text, error);
+    const struct plan_input *input = console->dialog.plan->inputs.items[console->dialog.edited_input];
+
+    return session_set_input(console->dialog.plan, input->name, text, error);
 }
 
 static bool accept_input(struct console *console, const char *text, struct error *error)
@@ -206,11 +200,11 @@ bool dialog_can_cancel(struct console *console, int argument UNUSED)
 {
     const struct dialog *dialog = &console->dialog;
 
-    return dialog->stage == DIALOG_RUNNING && dialog->plan->action->cancel && !dialog->cancelled;
+    return dialog->stage == DIALOG_RUNNING && dialog->plan->can_cancel && !dialog->cancelled;
 }
 
 void dialog_cancel(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     console->dialog.cancelled = true;
-    plan_cancel(console->dialog.plan);
+    session_cancel(console->dialog.plan);
 }

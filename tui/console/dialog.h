@@ -4,7 +4,7 @@
 #include "console/browse.h"
 
 /* Takes the plan. */
-void dialog_open(struct console *console, struct plan *plan);
+void dialog_open(struct console *console, const struct plan *plan);
 /* Gives up the dialog's plan and those that were put away. Any that runs goes on. */
 void dialog_release_all(struct console *console);
 /* True too if the plan asks for none. */

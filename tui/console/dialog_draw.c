@@ -21,7 +21,7 @@ enum {
 static bool cut_list(struct page *page, size_t listed, size_t total)
 {
     if (listed == LIST_LIMIT) {
-        ink_printf(&page->text, ROLE_DIM, "and %zu more", total - listed);
+        styled_printf(&page->text, ROLE_DIM, "and %zu more", total - listed);
         buf_puts(&page->text, "\n");
     }
     return listed >= LIST_LIMIT;
@@ -46,7 +46,7 @@ static bool add_hosts(const struct plan *plan, struct page *page)
     if (names.count && (only_nodes || plan->targets.count > 1)) {
         char *folded = hostlist_fold(&names);
 
-        ink_text(&text, ROLE_TITLE, folded);
+        styled_text(&text, ROLE_TITLE, folded);
         if (names.count > 1)
             buf_printf(&text, " (%zu nodes)", names.count);
         page_labelled(page, names.count > 1 ? "Nodes" : "Node", text.data);
@@ -66,7 +66,7 @@ static void add_labels(const struct plan *plan, struct page *page)
 
         if (cut_list(page, target_at, plan->targets.count))
             break;
-        ink_text(&text, ROLE_TITLE, target->label);
+        styled_text(&text, ROLE_TITLE, target->label);
         page_labelled(page, target_at ? "" : heading ? heading : "Target", text.data);
         buf_free(&text);
     }
@@ -82,8 +82,8 @@ static void add_notes(const struct plan *plan, struct page *page)
         vec_each (const struct plan_note *, note, &plan->notes) {
             if ((int)note->severity != severity)
                 continue;
-            ink_printf(&page->text, severity ? ink_severity_role(note->severity) : ROLE_TEXT,
-                       "%-*s " INK_HANG "%s", PAGE_LABEL_WIDTH, labels[severity], note->text);
+            styled_printf(&page->text, severity ? styled_severity_role(note->severity) : ROLE_TEXT,
+                          "%-*s " STYLED_HANG "%s", PAGE_LABEL_WIDTH, labels[severity], note->text);
             buf_puts(&page->text, "\n");
         }
     }
@@ -123,8 +123,8 @@ static void add_outcomes(const struct plan *plan, struct page *page)
         vec_each (const struct plan_target *, target, &plan->targets) {
             if (target->outcome != groups[i].outcome || cut_list(page, listed++, plan->targets.count))
                 continue;
-            ink_printf(&page->text, groups[i].role, "%-8s" INK_HANG, groups[i].word);
-            ink_text(&page->text, ROLE_TITLE, target->label);
+            styled_printf(&page->text, groups[i].role, "%-8s" STYLED_HANG, groups[i].word);
+            styled_text(&page->text, ROLE_TITLE, target->label);
             buf_printf(&page->text, "  %s\n", target->result ? target->result : "");
         }
     }
@@ -135,9 +135,10 @@ void dialog_add_tally(const struct plan *plan, struct buf *out)
     size_t done = plan_count(plan, OUTCOME_DONE), failed = plan_count(plan, OUTCOME_FAILED);
     size_t pending = plan_count(plan, OUTCOME_PENDING);
 
-    ink_printf(out, done && !failed ? ROLE_OK : ROLE_TEXT, "%zu of %zu succeeded", done, plan->targets.count);
+    styled_printf(out, done && !failed ? ROLE_OK : ROLE_TEXT, "%zu of %zu succeeded", done,
+                  plan->targets.count);
     if (failed)
-        ink_printf(out, ROLE_CRITICAL, ", %zu failed", failed);
+        styled_printf(out, ROLE_CRITICAL, ", %zu failed", failed);
     if (pending)
         buf_printf(out, ", %zu to go", pending);
 }
@@ -147,25 +148,25 @@ static void add_footer(const struct dialog *dialog, struct buf *out)
     const struct plan *plan = dialog->plan;
 
     if (dialog->stage == DIALOG_RUNNING) {
-        ink_bar(out, ROLE_GRAPH, 1 - (double)plan_count(plan, OUTCOME_PENDING) / (double)plan->targets.count,
-                10);
+        styled_bar(out, ROLE_GRAPH,
+                   1 - (double)plan_count(plan, OUTCOME_PENDING) / (double)plan->targets.count, 10);
         buf_puts(out, dialog->cancelled ? " Cancelling: " : " Running: ");
         dialog_add_tally(plan, out);
     } else if (dialog->stage == DIALOG_FINISHED) {
         buf_puts(out, "Finished: ");
         dialog_add_tally(plan, out);
     } else if (plan->typed_count) {
-        ink_printf(out, ROLE_WARNING, "Type the number of targets, %zu, then y: ", plan->typed_count);
+        styled_printf(out, ROLE_WARNING, "Type the number of targets, %zu, then y: ", plan->typed_count);
         buf_puts(out, buf_text(&dialog->typed_count));
         if (dialog_count_is_typed(dialog))
-            ink_text(out, ROLE_KEY, "  Now press y");
+            styled_text(out, ROLE_KEY, "  Now press y");
         else
-            ink_text(out, ROLE_BANNER, " ");
+            styled_text(out, ROLE_BANNER, " ");
     } else {
-        ink_text(out, ROLE_TITLE, "Do it? ");
-        ink_text(out, ROLE_KEY, "y");
+        styled_text(out, ROLE_TITLE, "Do it? ");
+        styled_text(out, ROLE_KEY, "y");
         buf_puts(out, "/");
-        ink_text(out, ROLE_KEY, "n");
+        styled_text(out, ROLE_KEY, "n");
     }
 }
 
@@ -176,7 +177,7 @@ static int widest_line(const char *text)
 
     page_wrap(text, WIDEST, &lines);
     vec_each (const char *, line, &lines)
-        width = int_max(width, ink_width(line));
+        width = int_max(width, styled_width(line));
     vec_free_all(&lines);
     return width;
 }
@@ -190,11 +191,11 @@ static void draw_footer(const struct dialog *dialog, struct canvas *canvas, stru
     add_footer(dialog, &text);
     canvas_text(canvas, line.x, line.y, line.width, text.data);
 
-    int room = line.width - ink_width(text.data) - 1;
-    ink_printf(&more, ROLE_WATCH, "▼ %d more lines", below);
-    if (ink_width(more.data) > room) {
+    int room = line.width - styled_width(text.data) - 1;
+    styled_printf(&more, ROLE_WATCH, "▼ %d more lines", below);
+    if (styled_width(more.data) > room) {
         buf_truncate(&more, 0);
-        ink_text(&more, ROLE_WATCH, "▼");
+        styled_text(&more, ROLE_WATCH, "▼");
     }
     if (below > 0)
         canvas_text_right(canvas, line.x + line.width - room, line.y, room, more.data);
@@ -216,7 +217,7 @@ void dialog_draw(struct console *console, struct canvas *canvas, struct area are
     int lines = page_height(buf_text(&page.text), width - 4), height = int_min(lines + 4, area.height);
     area =
         (struct area){area.x + (area.width - width) / 2, area.y + (area.height - height) / 2, width, height};
-    area = canvas_box(canvas, area, dialog->plan->action->title);
+    area = canvas_box(canvas, area, dialog->plan->title);
 
     struct area footer = area_take_bottom(&area, 1);
     dialog->seen = area.width >= READABLE_WIDTH && area.height >= READABLE_HEIGHT;

@@ -15,7 +15,7 @@ enum {
 
 enum context keys_context(const struct console *console)
 {
-    const struct visit *visit = console_visit(console);
+    const struct open_page *page = console_page(console);
 
     if (console->prompt.ops)
         return IN_PROMPT;
@@ -23,7 +23,7 @@ enum context keys_context(const struct console *console)
         return IN_MENU;
     if (dialog_shows(console))
         return console->dialog.stage == DIALOG_ASKING ? IN_QUESTION : IN_OUTCOME;
-    return !visit ? IN_TABLE : visit->text ? IN_TEXT_PAGE : IN_DETAIL;
+    return !page ? IN_TABLE : page->text ? IN_TEXT_PAGE : IN_DETAIL;
 }
 
 bool keys_applies(struct console *console, const struct binding *binding, enum context context)

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "console/timeline.h"
 #include "model/trend.h"
-#include "record/recorder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,10 +62,10 @@ static void add_title(const struct console *console, struct buf *out, enum form 
     const struct model *model = console_model(console);
     const struct row *cluster = model_cluster(model);
     const char *name = row_text(cluster, row_text(cluster, CLUSTER_NAME) ? CLUSTER_NAME : CLUSTER_HOST);
-    const char *file = console->recorder ? recorder_file(console->recorder) : NULL;
+    const char *file = console->session ? session_recording(console->session) : NULL;
     double delay;
 
-    ink_text(out, ROLE_TITLE, "fabtop");
+    styled_text(out, ROLE_TITLE, "fabtop");
     if (console->timeline.player) {
         buf_puts(out, " ");
         timeline_add_state(console, out);
@@ -76,16 +75,16 @@ static void add_title(const struct console *console, struct buf *out, enum form 
     if (model_time_ms(model))
         buf_printf(out, "  %s",
                    units_local_time(model_time_ms(model),
-                                    console->live || form == FORM_BARE ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S")
+                                    console->session || form == FORM_BARE ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S")
                        .text);
     if (form == FORM_ROOMY && row_real(cluster, CLUSTER_DELAY, &delay))
-        ink_printf(out, ROLE_DIM, "  every %gs", delay);
+        styled_printf(out, ROLE_DIM, "  every %gs", delay);
     if (file)
-        ink_text(out, ROLE_CRITICAL, "  ● REC");
+        styled_text(out, ROLE_CRITICAL, "  ● REC");
     if (form == FORM_ROOMY && (file || console->path))
         buf_printf(out, "%s%s", file ? " " : "  ", base_name(file ? file : console->path));
-    if (console->live && console->config->read_only)
-        ink_text(out, ROLE_WATCH, "  read-only");
+    if (console->session && console->config->read_only)
+        styled_text(out, ROLE_WATCH, "  read-only");
 }
 
 static void add_count(struct buf *out, const char *separator, size_t count, enum role role, const char *word)
@@ -93,7 +92,7 @@ static void add_count(struct buf *out, const char *separator, size_t count, enum
     if (!count)
         return;
     buf_separate(out, separator);
-    ink_printf(out, role, "%s %s", units_count(count).text, word);
+    styled_printf(out, role, "%s %s", units_count(count).text, word);
 }
 
 static void add_findings(const struct summary *summary, struct buf *out, bool terse)
@@ -102,7 +101,7 @@ static void add_findings(const struct summary *summary, struct buf *out, bool te
     const char *separator = terse ? " " : "  ";
 
     for (int severity = SEVERITY_CRITICAL; severity > SEVERITY_OK; severity--)
-        add_count(out, separator, summary->findings[severity], ink_severity_role((enum severity)severity),
+        add_count(out, separator, summary->findings[severity], styled_severity_role((enum severity)severity),
                   terse ? words[severity] : schema_choice_name(FINDING_SEVERITY, severity));
     add_count(out, separator, summary->acknowledged, ROLE_DIM, "acked");
 }
@@ -122,7 +121,7 @@ static void add_nodes(const struct summary *summary, struct buf *out, enum form 
               summary->nodes - summary->up - summary->connecting - summary->drained - summary->down -
                   summary->out_of_service - summary->unreachable,
               ROLE_DIM, "unknown");
-    ink_text(out, ROLE_DIM, form == FORM_BARE && counts.length ? "" : "Nodes ");
+    styled_text(out, ROLE_DIM, form == FORM_BARE && counts.length ? "" : "Nodes ");
     buf_puts(out, counts.length ? counts.data : "none");
     buf_free(&counts);
 }
@@ -130,7 +129,7 @@ static void add_nodes(const struct summary *summary, struct buf *out, enum form 
 static void add_manager(const struct row *cluster, struct buf *out, enum form form)
 {
     if (row_is(cluster, CLUSTER_SM_MASTERS, 0)) {
-        ink_text(out, ROLE_CRITICAL, ", no master SM");
+        styled_text(out, ROLE_CRITICAL, ", no master SM");
     } else if (row_int(cluster, CLUSTER_SM_MASTERS) > 1) {
         char *masters = mem_printf("%d master SMs", (int)row_int(cluster, CLUSTER_SM_MASTERS));
 
@@ -153,18 +152,18 @@ static void add_counts(const struct console *console, struct buf *out, enum form
     const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
 
     add_nodes(&console->summary, out, form);
-    ink_text(out, ROLE_DIM,
-             form == FORM_ROOMY                            ? "    Fabric "
-             : form == FORM_BARE && console->summary.ports ? "  "
-                                                           : "  Fabric ");
+    styled_text(out, ROLE_DIM,
+                form == FORM_ROOMY                            ? "    Fabric "
+                : form == FORM_BARE && console->summary.ports ? "  "
+                                                              : "  Fabric ");
     if (console->summary.ports)
-        ink_counted(out, console->summary.ports, "port");
+        styled_counted(out, console->summary.ports, "port");
     else
         buf_puts(out, source && !row_is(source, SOURCE_STATUS, STATUS_OK) ? row_string(source, SOURCE_STATUS)
                                                                           : "none");
     add_manager(model_cluster(model), out, form);
     if (form == FORM_ROOMY && row_is(model_cluster(model), CLUSTER_SURVEYED, 0))
-        ink_text(out, ROLE_WATCH, ", verifying the cached topology");
+        styled_text(out, ROLE_WATCH, ", verifying the cached topology");
 }
 
 /* A trend that began less than five minutes ago is spread over the whole width. */
@@ -178,7 +177,7 @@ static void add_trend(struct buf *out, enum role role, uint64_t trend)
     for (unsigned cell = 0; cell < TREND_BUCKETS; cell++)
         spread = spread * (TREND_TOP_LEVEL + 1) +
                  trend_level(trend, first + cell * (TREND_BUCKETS - first) / TREND_BUCKETS);
-    ink_sparkline(out, role, spread);
+    styled_sparkline(out, role, spread);
 }
 
 static void add_rates(const struct console *console, struct buf *out, enum form form)
@@ -187,18 +186,18 @@ static void add_rates(const struct console *console, struct buf *out, enum form 
     double errors = 0, seconds = 0;
     struct buf text = {0};
 
-    ink_text(out, ROLE_DIM, "Traffic ");
+    styled_text(out, ROLE_DIM, "Traffic ");
     add_trend(out, ROLE_GRAPH, row_uint(cluster, CLUSTER_TRAFFIC_TREND));
     buf_puts(out, " ");
     value_add(out, cluster, CLUSTER_TRAFFIC);
-    ink_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Errors " : "  Errors ");
+    styled_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Errors " : "  Errors ");
     add_trend(out, ROLE_WARNING, row_uint(cluster, CLUSTER_ERROR_TREND));
     buf_puts(out, " ");
     value_number(cluster, CLUSTER_ERRORS, &errors);
     buf_printf(&text, "%s/s", units_short(errors).text);
     value_add_as(out, cluster, CLUSTER_ERRORS, errors > 0 ? ROLE_WARNING : ROLE_TEXT, text.data);
     if (value_number(cluster, CLUSTER_SWEEP_SECONDS, &seconds)) {
-        ink_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Sweep " : "  Sweep ");
+        styled_text(out, ROLE_DIM, form == FORM_ROOMY ? "    Sweep " : "  Sweep ");
         buf_truncate(&text, 0);
         buf_printf(&text, "%.*f ms", seconds < 0.01, seconds * 1000);
         value_add_as(out, cluster, CLUSTER_SWEEP_SECONDS, ROLE_TEXT, text.data);
@@ -211,7 +210,7 @@ static void draw_line(const struct console *console, struct canvas *canvas, stru
 {
     struct buf text = {0};
 
-    for (enum form form = FORM_ROOMY; form <= FORM_BARE && (!form || ink_width(text.data) >= line.width);
+    for (enum form form = FORM_ROOMY; form <= FORM_BARE && (!form || styled_width(text.data) >= line.width);
          form++) {
         buf_truncate(&text, 0);
         add(console, &text, form);
@@ -230,11 +229,11 @@ static void draw_title(const struct console *console, struct canvas *canvas, str
     struct buf findings = {0};
 
     add_findings(&console->summary, &findings, false);
-    if (line.width - ink_width(buf_text(&findings)) - 3 < TITLE_WIDTH) {
+    if (line.width - styled_width(buf_text(&findings)) - 3 < TITLE_WIDTH) {
         buf_truncate(&findings, 0);
         add_findings(&console->summary, &findings, true);
     }
-    int width = ink_width(buf_text(&findings)) + 3;
+    int width = styled_width(buf_text(&findings)) + 3;
     if (line.height && line.width - width >= BARE_TITLE_WIDTH) {
         line.width -= width;
         canvas_text(canvas, line.width + 2, line.y, width, buf_text(&findings));
@@ -255,12 +254,12 @@ static void add_progress(const struct console *console, struct buf *out)
         }
     }
     if (names.length) {
-        ink_printf(out, ROLE_WATCH, "Starting: %s", names.data);
+        styled_printf(out, ROLE_WATCH, "Starting: %s", names.data);
         if (summary->connecting) {
             size_t answered = summary->nodes - summary->connecting;
 
             buf_puts(out, "  ");
-            ink_bar(out, ROLE_GRAPH, (double)answered / (double)summary->nodes, 16);
+            styled_bar(out, ROLE_GRAPH, (double)answered / (double)summary->nodes, 16);
             buf_printf(out, " %zu of %zu nodes", answered, summary->nodes);
         }
     }
@@ -272,7 +271,7 @@ static void draw_troubles(const struct console *console, struct canvas *canvas, 
 {
     struct vec sources = {0};
     struct buf text = {0};
-    bool at_home = view_table[console->view] == &problems_view && !console_visit(console);
+    bool at_home = view_table[console->view] == &problems_view && !console_page(console);
 
     /* A source that is off with a problem was looked for and not found: worth saying, but only once. */
     model_each (source, console_model(console), KIND_SOURCE)

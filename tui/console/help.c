@@ -19,7 +19,7 @@ static void add_bar(const struct vec *bindings, struct buf *out)
         int key_length = (int)strcspn(binding->bar, " ");
 
         buf_separate(out, "  ");
-        ink_printf(out, ROLE_KEY, "%.*s", key_length, binding->bar);
+        styled_printf(out, ROLE_KEY, "%.*s", key_length, binding->bar);
         buf_puts(out, binding->bar + key_length);
     }
 }
@@ -47,7 +47,7 @@ void keys_draw_bar(struct console *console, struct canvas *canvas, int y)
     for (const struct binding *binding = key_table; binding->keys[0]; binding++)
         if (binding->bar && in_effect(console, binding, context))
             vec_push(&bindings, (void *)binding);
-    for (add_bar(&bindings, &bar); bindings.count > 1 && ink_width(bar.data) >= canvas->width;) {
+    for (add_bar(&bindings, &bar); bindings.count > 1 && styled_width(bar.data) >= canvas->width;) {
         drop_least_needed(&bindings);
         add_bar(&bindings, &bar);
     }
@@ -90,13 +90,13 @@ static void add_key_names(struct buf *out, const struct binding *binding)
 
     while (count < COUNT_OF(binding->keys) && binding->keys[count])
         count++;
-    ink_role(out, ROLE_KEY);
+    styled_role(out, ROLE_KEY);
     add_key_name(out, binding->keys[0]);
     if (count > 1) {
         buf_puts(out, count > 2 ? "-" : " ");
         add_key_name(out, binding->keys[count - 1]);
     }
-    ink_role(out, ROLE_TEXT);
+    styled_role(out, ROLE_TEXT);
 }
 
 static void add_keys(struct console *console, struct page *page)
@@ -114,8 +114,8 @@ static void add_keys(struct console *console, struct page *page)
             page_heading(page, "%s", group);
         group = NULL;
         add_key_names(&names, binding);
-        ink_repeat(&names, " ", 11 - ink_width(names.data));
-        buf_printf(&page->text, "  %s " INK_HANG "%s\n", names.data, binding->help);
+        styled_repeat(&names, " ", 11 - styled_width(names.data));
+        buf_printf(&page->text, "  %s " STYLED_HANG "%s\n", names.data, binding->help);
         buf_free(&names);
     }
 }
@@ -143,7 +143,7 @@ void keys_open_help(struct console *console, const struct press *press UNUSED, i
     page_heading(&page, "Help for fabtop " FABTOP_VERSION);
     buf_puts(&page.text, "  ? is unknown, - is not supported, and a value after ~ is out of date.\n");
     add_keys(console, &page);
-    if (!console_visit(console))
+    if (!console_page(console))
         add_columns(console_table(console), &page);
     console_open_page(console, NULL, buf_take(&page.text));
 }

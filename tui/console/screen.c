@@ -21,14 +21,14 @@ static void add_tabs(struct console *console, struct buf *out, const char *separ
 {
     buf_truncate(out, 0);
     for (size_t view = 0; view < VIEW_COUNT; view++) {
-        ink_text(out, ROLE_BORDER, view ? separator : "");
+        styled_text(out, ROLE_BORDER, view ? separator : "");
         if (view == console->view) {
-            ink_printf(out, ROLE_TAB, "[%zu %s]", view + 1, view_table[view]->title);
+            styled_printf(out, ROLE_TAB, "[%zu %s]", view + 1, view_table[view]->title);
         } else {
-            ink_printf(out, ROLE_KEY, " %zu ", view + 1);
+            styled_printf(out, ROLE_KEY, " %zu ", view + 1);
             buf_printf(out, "%s%s", titles ? view_table[view]->title : "", titles ? " " : "");
         }
-        console->tab_ends[view] = ink_width(out->data);
+        console->tab_ends[view] = styled_width(out->data);
     }
 }
 
@@ -37,9 +37,9 @@ static void draw_tabs(struct console *console, struct canvas *canvas, struct are
     struct buf tabs = {0};
 
     add_tabs(console, &tabs, "│", true);
-    if (ink_width(tabs.data) > line.width)
+    if (styled_width(tabs.data) > line.width)
         add_tabs(console, &tabs, "", true);
-    if (ink_width(tabs.data) > line.width)
+    if (styled_width(tabs.data) > line.width)
         add_tabs(console, &tabs, "", false);
     console->tab_y = line.height ? line.y : -1;
     if (line.height)
@@ -70,9 +70,9 @@ static void draw_view(struct console *console, struct canvas *canvas, struct are
     struct table *first = console_pane(console, 0), *second = console_pane(console, 1);
 
     if (view->draw_below) {
-        const struct scene scene = {console_model(console), console_subject(console), table_count(first),
-                                    &console->map};
-        view->draw_below(&scene, canvas, &area);
+        const struct draw_context context = {console_model(console), console_subject(console),
+                                             table_count(first), &console->map, detail_write_evidence};
+        view->draw_below(&context, canvas, &area);
     }
     if (second && second->item_count) {
         /* The second starts right below a short first, and gets at most a third of the room from a long one.
@@ -87,68 +87,69 @@ static void draw_view(struct console *console, struct canvas *canvas, struct are
     draw_table(console, first, canvas, area);
 }
 
-static void write_visit(struct console *console, const struct visit *visit, struct page *page)
+static void write_open_page(struct console *console, const struct open_page *open, struct page *page)
 {
     const struct row *row = console_subject(console);
 
     buf_truncate(&page->text, 0);
-    if (visit->text)
-        buf_puts(&page->text, visit->text);
+    if (open->text)
+        buf_puts(&page->text, open->text);
     else if (row)
         detail_write(page, row);
     else
-        ink_text(&page->text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
+        styled_text(&page->text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
 }
 
 /* A page that is too long for a wide window runs on in a second column, unless it is a switch's, which is one
  * wide table. */
-static void draw_visit(struct console *console, struct visit *visit, struct canvas *canvas, struct area area)
+static void draw_open_page(struct console *console, struct open_page *open, struct canvas *canvas,
+                           struct area area)
 {
     struct page page = {.width = indented(area).width};
-    const struct row *row = visit->text ? NULL : console_subject(console);
+    const struct row *row = open->text ? NULL : console_subject(console);
 
     if (area.height > 8)
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
-    write_visit(console, visit, &page);
+    write_open_page(console, open, &page);
     if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) &&
         page_height(buf_text(&page.text), page.width) > area.height) {
         page.width = page_column_width(page.width, 2);
-        write_visit(console, visit, &page);
+        write_open_page(console, open, &page);
     }
     page_draw_columns(buf_text(&page.text), canvas, indented(area), page.width < indented(area).width ? 2 : 1,
-                      &visit->scroll);
+                      &open->scroll);
     buf_free(&page.text);
 }
 
 static void add_table_status(struct table *table, struct buf *out)
 {
-    ink_role(out, ROLE_DIM);
+    styled_role(out, ROLE_DIM);
     if (table->filter && !table->spec->tree)
         buf_printf(out, "%s of ", units_count(table_count(table)).text);
-    ink_counted(out, table->spec->tree ? table_count(table) : table->item_count, table->spec->noun);
+    styled_counted(out, table->spec->tree ? table_count(table) : table->item_count, table->spec->noun);
     if (table_selected(table) && table_count(table) >= (size_t)table->area.height)
         buf_printf(out, ", at %s", units_count(table->cursor + 1).text);
     if (table->tags.count)
-        ink_printf(out, ROLE_TAGGED, "   %s tagged", units_count(table->tags.count).text);
+        styled_printf(out, ROLE_TAGGED, "   %s tagged", units_count(table->tags.count).text);
     if (table->lost)
-        ink_printf(out, ROLE_WATCH, "   The selected %s has gone", table->spec->noun);
+        styled_printf(out, ROLE_WATCH, "   The selected %s has gone", table->spec->noun);
     if (table->filter)
-        ink_printf(out, ROLE_KEY, "   Filter: %s", table->filter_text);
+        styled_printf(out, ROLE_KEY, "   Filter: %s", table->filter_text);
 }
 
 static void add_status(struct console *console, struct buf *out)
 {
-    const struct visit *visit = console_visit(console);
+    const struct open_page *page = console_page(console);
 
     if (console->prompt.ops) {
-        ink_text(out, ROLE_DIM, console->prompt.ops->hint);
-    } else if (!visit) {
+        styled_text(out, ROLE_DIM, console->prompt.ops->hint);
+    } else if (!page) {
         add_table_status(console_table(console), out);
-    } else if (visit->scroll.total > visit->scroll.height) {
-        const struct scroll *scroll = &visit->scroll;
+    } else if (page->scroll.total > page->scroll.height) {
+        const struct scroll *scroll = &page->scroll;
 
-        ink_printf(out, ROLE_DIM, "Lines %d-%d of %d%s", scroll->top + 1, scroll->top + scroll->height,
-                   scroll->total, scroll->top + scroll->height < scroll->total ? " ▼" : "");
+        styled_printf(out, ROLE_DIM, "Lines %d-%d of %d%s", scroll->top + 1, scroll->top + scroll->height,
+                      scroll->total, scroll->top + scroll->height < scroll->total ? " ▼" : "");
     }
 }
 
@@ -178,8 +179,8 @@ static void draw_prompt(const struct prompt *prompt, struct canvas *canvas, int 
 {
     struct buf label = {0};
 
-    ink_printf(&label, ROLE_KEY, " %s: ", prompt->label);
-    int x = int_min(ink_width(label.data), canvas->width / 2);
+    styled_printf(&label, ROLE_KEY, " %s: ", prompt->label);
+    int x = int_min(styled_width(label.data), canvas->width / 2);
     canvas_text(canvas, 0, y, x, label.data);
     field_draw(&prompt->field, canvas, x, y, canvas->width - x);
     buf_free(&label);
@@ -196,8 +197,8 @@ void console_draw(struct console *console, struct canvas *canvas)
         timeline_draw(console, canvas, area_take_bottom(&area, 1).y);
     header_draw(console, canvas, &area);
     draw_tabs(console, canvas, area_take_top(&area, area.height > 3));
-    if (console_visit(console))
-        draw_visit(console, console_visit(console), canvas, area);
+    if (console_page(console))
+        draw_open_page(console, console_page(console), canvas, area);
     else
         draw_view(console, canvas, area);
 

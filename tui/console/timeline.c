@@ -66,7 +66,7 @@ static void on_timer(uv_timer_t *timer)
         advance(timeline);
     if (grew || timeline->playing)
         console_model_changed(console);
-    if (console->live && at_end(timeline->player))
+    if (console->session && at_end(timeline->player))
         return_to_present(console);
     else
         timeline_play(console, timeline->playing && (timeline->following || !at_end(timeline->player)));
@@ -87,7 +87,7 @@ void timeline_play(struct console *console, bool playing)
 
 bool timeline_is(struct console *console, int state)
 {
-    if (console->live)
+    if (console->session)
         return state == (console->timeline.player ? TIME_REWOUND : TIME_PRESENT);
     return state == (console->timeline.playing ? TIME_PLAYING : TIME_PAUSED);
 }
@@ -101,7 +101,7 @@ bool timeline_in_past(struct console *console, int argument UNUSED)
 static bool pause_screen(struct console *console, struct error *error)
 {
     if (!console->timeline.player)
-        console->timeline.player = player_rewind(console->recorder, error);
+        console->timeline.player = session_rewind(console->session, error);
     if (!console->timeline.player)
         return false;
     timeline_play(console, false);
@@ -160,9 +160,9 @@ void timeline_speed(struct console *console, const struct press *press UNUSED, i
 {
     struct timeline *timeline = &console->timeline;
 
-    if (timeline->playing || !console->live)
+    if (timeline->playing || !console->session)
         timeline->speed_power = int_clamp(timeline->speed_power + direction, SLOWEST_POWER, FASTEST_POWER);
-    timeline_play(console, timeline->playing || console->live);
+    timeline_play(console, timeline->playing || console->session);
 }
 
 void timeline_tell_of_damage(struct console *console)
@@ -195,8 +195,8 @@ void timeline_add_state(const struct console *console, struct buf *out)
     const struct timeline *timeline = &console->timeline;
     struct player_span span = player_span(timeline->player);
 
-    ink_role(out, ROLE_BANNER);
-    if (console->live)
+    styled_role(out, ROLE_BANNER);
+    if (console->session)
         buf_printf(out, " %s %s ago", timeline->playing ? "REWOUND" : "PAUSED",
                    units_age((double)(span.last_ms - span.current_ms) / 1000).text);
     else if (timeline->playing)
@@ -205,21 +205,21 @@ void timeline_add_state(const struct console *console, struct buf *out)
         buf_puts(out, at_end(timeline->player) && !timeline->following ? " REPLAY END" : " REPLAY PAUSED");
     if (timeline->speed_power)
         buf_printf(out, " %gx", speed_of(timeline));
-    ink_text(out, ROLE_BANNER, " ");
+    styled_text(out, ROLE_BANNER, " ");
     if (player_after_gap(timeline->player))
-        ink_text(out, ROLE_WARNING, " after a gap");
+        styled_text(out, ROLE_WARNING, " after a gap");
 }
 
 static void add_mark(struct buf *out, const struct player_mark *mark)
 {
     if (mark->action)
-        ink_text(out, ROLE_KEY, "A");
+        styled_text(out, ROLE_KEY, "A");
     else if (mark->severity > SEVERITY_OK)
-        ink_text(out, ink_severity_role(mark->severity), heat_severity_mark(mark->severity));
+        styled_text(out, styled_severity_role(mark->severity), heat_severity_mark(mark->severity));
     else if (mark->gap)
-        ink_text(out, ROLE_WARNING, "/");
+        styled_text(out, ROLE_WARNING, "/");
     else
-        ink_text(out, ROLE_BORDER, "─");
+        styled_text(out, ROLE_BORDER, "─");
 }
 
 void timeline_draw(struct console *console, struct canvas *canvas, int y)
@@ -231,21 +231,21 @@ void timeline_draw(struct console *console, struct canvas *canvas, int y)
     int64_t length_ms = span.last_ms - span.first_ms;
     const char *format = length_ms >= DAY_MS ? "%m-%d %H:%M" : "%H:%M:%S";
     struct label first = units_local_time(span.first_time_ms, format);
-    int width = int_max(canvas->width - 2 * ink_width(first.text) - 4, 1);
+    int width = int_max(canvas->width - 2 * styled_width(first.text) - 4, 1);
     double share = length_ms > 0 ? (double)(span.current_ms - span.first_ms) / (double)length_ms : 1;
     int now = int_clamp((int)(share * width), 0, width - 1);
     struct player_mark *marks = mem_new((size_t)width, sizeof(*marks));
     struct buf line = {0};
 
     player_timeline(console->timeline.player, marks, (size_t)width);
-    ink_printf(&line, ROLE_DIM, "%s ", first.text);
+    styled_printf(&line, ROLE_DIM, "%s ", first.text);
     for (int i = 0; i < width; i++) {
         if (i == now)
-            ink_text(&line, ROLE_BANNER, "@");
+            styled_text(&line, ROLE_BANNER, "@");
         else
             add_mark(&line, &marks[i]);
     }
-    ink_printf(&line, ROLE_DIM, " %s", units_local_time(span.last_time_ms, format).text);
+    styled_printf(&line, ROLE_DIM, " %s", units_local_time(span.last_time_ms, format).text);
     canvas_text(canvas, 1, y, canvas->width - 1, line.data);
     buf_free(&line);
     free(marks);

@@ -1,10 +1,10 @@
 /* The run's sources, a finding, an event, a job and a queue. */
 #include "details/detail.h"
+#include "views/view.h"
 
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "model/findings.h"
-#include "views/view.h"
 
 #include <stdlib.h>
 
@@ -19,16 +19,9 @@ static const struct column manager_columns[] = {
     {"guid", "GUID", .field = MANAGER_GUID, .priority = 1}, {0},
 };
 
-static const struct fact run_facts[] = {
-    {"Host", CLUSTER_HOST},
-    {"Scheduler", CLUSTER_SCHEDULER},
-    {"Sample", CLUSTER_SAMPLE},
-    {"Taken", CLUSTER_TIME},
-    {"Jobs listed", CLUSTER_JOBS_TIME},
-    {"MADs a sweep", CLUSTER_SWEEP_MADS},
-    {"Sweeps from", CLUSTER_LOCAL_GUID},
-    {0},
-};
+static const enum field run_facts[] = {CLUSTER_HOST,       CLUSTER_SCHEDULER, CLUSTER_SAMPLE,
+                                       CLUSTER_TIME,       CLUSTER_JOBS_TIME, CLUSTER_SWEEP_MADS,
+                                       CLUSTER_LOCAL_GUID, FIELD_NONE};
 
 static void add_sources(struct page *page, const struct model *model)
 {
@@ -36,8 +29,8 @@ static void add_sources(struct page *page, const struct model *model)
     model_each (source, model, KIND_SOURCE) {
         struct buf text = {0};
 
-        ink_text(&text, source_is_troubled(source) ? ROLE_WARNING : ROLE_TEXT,
-                 row_string(source, SOURCE_STATUS));
+        styled_text(&text, source_is_troubled(source) ? ROLE_WARNING : ROLE_TEXT,
+                    row_string(source, SOURCE_STATUS));
         if (row_text(source, SOURCE_PROBLEM))
             buf_printf(&text, ": %s", row_string(source, SOURCE_PROBLEM));
         page_labelled(page, row_string(source, SOURCE_NAME), text.data);
@@ -63,7 +56,7 @@ static void add_unchecked(struct page *page, const struct model *model)
         char *hosts = hostlist_fold(group->value);
 
         buf_printf(&page->text, "%s\n", group->key);
-        ink_printf(&page->text, ROLE_DIM, "  on " INK_HANG "%s", hosts);
+        styled_printf(&page->text, ROLE_DIM, "  on " STYLED_HANG "%s", hosts);
         buf_puts(&page->text, "\n");
         free(hosts);
     }

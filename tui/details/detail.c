@@ -22,7 +22,7 @@ void detail_write(struct page *page, const struct row *row)
         writers[row_kind(row)](page, row);
 }
 
-void detail_add_preview(struct page *page, const struct row *row)
+static void add_preview(struct page *page, const struct row *row)
 {
     enum kind kind = row ? row_kind(row) : KIND_NONE;
 
@@ -30,6 +30,16 @@ void detail_add_preview(struct page *page, const struct row *row)
         preview_of_port(page, row);
     else if (kind == KIND_NODE || kind == KIND_SESSION)
         preview_of_node(page, kind == KIND_NODE ? row : row_parent(row));
+}
+
+void detail_write_evidence(struct page *page, const struct row *finding, int height)
+{
+    detail_add_finding(page, finding);
+    size_t evidence_length = page->text.length;
+
+    add_preview(page, detail_next(finding));
+    if (page_height(page->text.data, page->width) >= height)
+        buf_truncate(&page->text, evidence_length);
 }
 
 static const struct row *find_by_text(const struct row *row, enum field field, enum kind kind)
@@ -84,9 +94,9 @@ static void add_evidence(struct page *page, const struct row *finding)
     struct buf line = {0};
 
     buf_printf(&line, "%s    ", seen);
-    ink_text(&line, ROLE_DIM, "Expected ");
+    styled_text(&line, ROLE_DIM, "Expected ");
     buf_puts(&line, expected);
-    if (*seen && *expected && PAGE_LABEL_WIDTH + 1 + ink_width(line.data) <= page->width) {
+    if (*seen && *expected && PAGE_LABEL_WIDTH + 1 + styled_width(line.data) <= page->width) {
         page_labelled(page, "Seen", line.data);
     } else {
         page_labelled(page, "Seen", seen);
@@ -103,9 +113,9 @@ static void add_error_trend(struct page *page, const struct row *finding)
 
     if (!port || row_kind(port) != KIND_PORT || !row_real(port, PORT_ERROR_RATE, &rate) || rate <= 0)
         return;
-    ink_sparkline(&line, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
+    styled_sparkline(&line, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
     buf_puts(&line, " errors received by ");
-    view_add_port_name(&line, port);
+    value_add_port_name(&line, port);
     page_labelled(page, "Last 5 min", line.data);
     buf_free(&line);
 }
@@ -116,10 +126,10 @@ void detail_add_finding(struct page *page, const struct row *finding)
     const char *where = row_string(finding, FINDING_WHERE);
     struct buf text = {0};
 
-    ink_severity(&text, severity);
-    ink_repeat(&text, " ", PAGE_LABEL_WIDTH - ink_width(text.data));
-    buf_printf(&page->text, "%s " INK_HANG, text.data);
-    ink_printf(&page->text, ROLE_TITLE, "%s%s", where, *where ? ": " : "");
+    styled_severity(&text, severity);
+    styled_repeat(&text, " ", PAGE_LABEL_WIDTH - styled_width(text.data));
+    buf_printf(&page->text, "%s " STYLED_HANG, text.data);
+    styled_printf(&page->text, ROLE_TITLE, "%s%s", where, *where ? ": " : "");
     buf_printf(&page->text, "%s\n", row_string(finding, FINDING_MESSAGE));
     page_labelled(page, "Next", row_string(finding, FINDING_NEXT_STEP));
     add_evidence(page, finding);
@@ -162,11 +172,16 @@ void detail_fact(struct buf *facts, const char *label, const struct row *row, en
     buf_puts(facts, "\n");
 }
 
-void detail_listed_facts(struct buf *facts, const struct row *row, const struct fact *list)
+void detail_listed_facts(struct buf *facts, const struct row *row, const enum field *list)
 {
-    for (; list->label; list++)
-        if (value_exists(row, list->field))
-            detail_fact(facts, list->label, row, list->field);
+    bool listed[FIELD_COUNT] = {false};
+    const enum field *lists[] = {list, schema_fields(row_kind(row))};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const enum field *field = lists[i]; *field; listed[*field++] = true)
+            if (!listed[*field] && field_table[*field].label && value_exists(row, *field))
+                detail_fact(facts, field_table[*field].label, row, *field);
+    }
 }
 
 /* "hardware_version" reads "Hardware version"; a unit goes, since the value carries it. */
@@ -206,7 +221,7 @@ void detail_facts(struct buf *facts, const struct row *row, const char *prefix)
             strchr(spec->name + strlen(prefix), '.') || !value_exists(row, *field))
             continue;
         char *label = label_of(*field, prefix);
-        detail_fact(facts, label, row, *field);
+        detail_fact(facts, spec->label && !*prefix ? spec->label : label, row, *field);
         free(label);
     }
 }
@@ -214,7 +229,7 @@ void detail_facts(struct buf *facts, const struct row *row, const char *prefix)
 /* One column of a grid. */
 struct strip {
     const struct column *column;
-    /* The ink of its heading and then of each row, each ended by a NUL. */
+    /* The styled text of its heading and then of each row, each ended by a NUL. */
     struct buf cells;
     int width;
 };
@@ -224,15 +239,15 @@ static struct strip format_strip(const struct column *column, const struct vec *
     enum {
         WRAPPED_WIDTH = 22
     };
-    struct strip strip = {column, .width = ink_width(column->title)};
+    struct strip strip = {column, .width = styled_width(column->title)};
 
-    ink_text(&strip.cells, ROLE_DIM, column->title);
+    styled_text(&strip.cells, ROLE_DIM, column->title);
     vec_each (const struct row *, row, rows) {
         buf_add_u8(&strip.cells, 0);
         size_t start = strip.cells.length;
 
         column_draw(column, &(struct item){.row = row}, &strip.cells);
-        strip.width = int_max(strip.width, ink_width(strip.cells.data + start));
+        strip.width = int_max(strip.width, styled_width(strip.cells.data + start));
     }
     /* A last column of high priority can wrap. */
     if (!column[1].name && column->priority <= 1)

@@ -10,9 +10,8 @@ void detail_write(struct page *page, const struct row *row);
 const struct row *detail_next(const struct row *row);
 /* A finding with its evidence and next step. */
 void detail_add_finding(struct page *page, const struct row *finding);
-
-/* The gist of a link, node or login, for beside a finding. Nothing for NULL or another kind. */
-void detail_add_preview(struct page *page, const struct row *row);
+/* The same and, if that still fits the height, the gist of its link, node or login. */
+void detail_write_evidence(struct page *page, const struct row *finding, int height);
 
 /* One for each kind. */
 typedef void detail_writer(struct page *page, const struct row *row);
@@ -30,13 +29,9 @@ void detail_find_findings(const struct model *model, enum field field, const cha
                           struct vec *findings);
 /* Appends a line of a label and a value for page_facts. */
 void detail_fact(struct buf *facts, const char *label, const struct row *row, enum field field);
-struct fact {
-    const char *label;
-    enum field field;
-};
-
-/* The same for each of these that has a value. The list ends with a NULL label. */
-void detail_listed_facts(struct buf *facts, const struct row *row, const struct fact *list);
+/* The same for each of these that has a value, and then for the kind's other fields that have a label. The
+ * list ends with FIELD_NONE. */
+void detail_listed_facts(struct buf *facts, const struct row *row, const enum field *list);
 /* The same for every field that has a value and whose name starts with the prefix, so that a new metric shows
  * with no more work. With a prefix of "" that is each field whose name has no dot. */
 void detail_facts(struct buf *facts, const struct row *row, const char *prefix);

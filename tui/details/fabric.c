@@ -1,15 +1,15 @@
 /* A link, with its two ends side by side, and a switch. */
 #include "details/detail.h"
+#include "views/view.h"
 
 #include "base/units.h"
-#include "fabric/counters.h"
+#include "model/counters.h"
 #include "model/findings.h"
-#include "views/view.h"
 
 #include <string.h>
 
 /* One line of the comparison. */
-struct aspect {
+struct link_fact {
     const char *label;
     /* The line is left out if neither end has this. */
     enum field field;
@@ -27,16 +27,16 @@ static void add_pair(struct buf *out, const struct row *port, enum field first, 
                      enum field second)
 {
     value_add(out, port, first);
-    ink_text(out, ROLE_DIM, between);
+    styled_text(out, ROLE_DIM, between);
     value_add(out, port, second);
 }
 
 static void add_state(struct buf *out, const struct row *port)
 {
-    view_add_link(out, port);
-    ink_text(out, ROLE_DIM, ", ");
+    value_add_link(out, port);
+    styled_text(out, ROLE_DIM, ", ");
     if (row_is(port, PORT_ANSWERED, 0))
-        ink_text(out, ROLE_WARNING, "no answer");
+        styled_text(out, ROLE_WARNING, "no answer");
     else
         value_add(out, port, row_is(port, PORT_STATE, LINK_ACTIVE) ? PORT_STATE : PORT_PHYSICAL);
 }
@@ -71,7 +71,7 @@ static void add_received(struct buf *out, const struct row *port)
 
 static void add_errors(struct buf *out, const struct row *port)
 {
-    ink_sparkline(out, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
+    styled_sparkline(out, ROLE_WARNING, row_uint(port, PORT_ERROR_TREND));
     buf_puts(out, " ");
     value_add(out, port, PORT_ERROR_RATE);
     buf_puts(out, row_known(port, PORT_ERROR_RATE) ? "/s" : "");
@@ -82,7 +82,7 @@ static void add_windows(struct buf *out, const struct row *port)
     static const enum field windows[] = {PORT_SYMBOLS_HOUR, PORT_SYMBOLS_DAY, PORT_SYMBOLS_WEEK};
 
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
-        ink_text(out, ROLE_DIM, i ? " / " : "");
+        styled_text(out, ROLE_DIM, i ? " / " : "");
         value_add_as(out, port, windows[i], ROLE_TEXT, count_label(row_uint(port, windows[i]), 1000000).text);
     }
 }
@@ -97,7 +97,7 @@ static void add_host_source(struct buf *out, const struct row *port)
     if (row_is(row_parent(port), DEVICE_VERIFIED, 1))
         buf_puts(out, "its agent");
     else if (row_text(port, PORT_NODE))
-        ink_text(out, ROLE_WATCH, "description, unverified");
+        styled_text(out, ROLE_WATCH, "description, unverified");
 }
 
 static void add_host(struct buf *out, const struct row *port)
@@ -110,7 +110,7 @@ enum {
     PREVIEW_ASPECTS = 6
 };
 
-static const struct aspect condition[] = {
+static const struct link_fact condition[] = {
     {"Link", PORT_NUMBER, add_state},
     {"Errors, 5 min", PORT_NUMBER, add_errors},
     {"Symbols hour/day/week", PORT_SYMBOLS_WEEK, add_windows},
@@ -140,11 +140,11 @@ static void add_end_names(struct buf *grid, const struct row *const ends[2], int
     for (size_t end = 0; end < 2 && ends[end]; end++) {
         struct buf name = {0};
 
-        ink_role(&name, ROLE_TITLE);
-        view_add_port_name(&name, ends[end]);
+        styled_role(&name, ROLE_TITLE);
+        value_add_port_name(&name, ends[end]);
         buf_puts(grid, "\t");
-        ink_add_name(grid, name.data, (page_width - label_width) / (ends[1] ? 2 : 1) - PAGE_GRID_GAP);
-        ink_role(grid, ROLE_TEXT);
+        styled_add_name(grid, name.data, (page_width - label_width) / (ends[1] ? 2 : 1) - PAGE_GRID_GAP);
+        styled_role(grid, ROLE_TEXT);
         buf_free(&name);
     }
     buf_puts(grid, "\n");
@@ -155,10 +155,10 @@ static void add_condition(struct page *page, const struct row *const ends[2], si
     struct buf grid = {0};
 
     add_end_names(&grid, ends, page->width, (int)strlen("Symbols hour/day/week"));
-    for (const struct aspect *aspect = condition; aspect < condition + count; aspect++) {
+    for (const struct link_fact *aspect = condition; aspect < condition + count; aspect++) {
         if (!value_exists(ends[0], aspect->field) && !value_exists(ends[1], aspect->field))
             continue;
-        ink_text(&grid, ROLE_DIM, aspect->label);
+        styled_text(&grid, ROLE_DIM, aspect->label);
         for (size_t end = 0; end < 2 && ends[end]; end++) {
             buf_puts(&grid, "\t");
             if (aspect->add)
@@ -187,7 +187,7 @@ static void add_counter(struct buf *grid, const struct row *port, enum field cou
                             : ROLE_TEXT,
                  count_label(total, 1000000000).text);
     value_add_rate(&rate, port, counter);
-    ink_repeat(grid, " ", int_max(RATE_WIDTH - ink_width(rate.data), 1));
+    styled_repeat(grid, " ", int_max(RATE_WIDTH - styled_width(rate.data), 1));
     buf_puts(grid, rate.data);
     buf_free(&rate);
 }
@@ -204,8 +204,8 @@ static void write_counters(struct buf *grid, const struct row *const ends[2], in
 
     for (unsigned counter = 0; counter < CTR_COUNT; counter++)
         label_width =
-            int_max(label_width, shows_counter(ends, counter) ? ink_width(counter_name(counter)) : 0);
-    ink_text(grid, ROLE_TITLE, "Counters");
+            int_max(label_width, shows_counter(ends, counter) ? styled_width(counter_name(counter)) : 0);
+    styled_text(grid, ROLE_TITLE, "Counters");
     add_end_names(grid, ends, width, label_width);
     for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
         if (!shows_counter(ends, counter))
@@ -214,7 +214,7 @@ static void write_counters(struct buf *grid, const struct row *const ends[2], in
         for (size_t end = 0; end < 2 && ends[end]; end++)
             add_counter(grid, ends[end], counter_field(counter), CTR_BIT(counter) & CTRS_PHYSICAL);
         if (with_meanings)
-            ink_printf(grid, ROLE_DIM, "\t  %s", field_table[counter_field(counter)].help);
+            styled_printf(grid, ROLE_DIM, "\t  %s", field_table[counter_field(counter)].help);
         buf_puts(grid, "\n");
     }
 }
@@ -240,12 +240,12 @@ static void add_modules(struct page *page, const struct row *const ends[2])
 
         if (!row_text(ends[end], PORT_LABEL))
             continue;
-        view_add_port_name(&text, ends[end]);
+        value_add_port_name(&text, ends[end]);
         buf_printf(&text, " is %s", row_text(ends[end], PORT_LABEL));
         if (sibling) {
             buf_printf(&text, "; its module also holds port %u, to ",
                        (unsigned)row_uint(sibling, PORT_NUMBER));
-            if (!view_add_peer_name(&text, sibling))
+            if (!value_add_peer_name(&text, sibling))
                 buf_puts(&text, "a silent device");
         }
         page_labelled(page, "Panel", text.data);
@@ -264,9 +264,9 @@ void detail_of_port(struct page *page, const struct row *port)
     struct vec findings = {0};
     struct buf title = {0};
 
-    view_add_port_name(&title, port);
+    value_add_port_name(&title, port);
     buf_puts(&title, port_last_peer(port) ? " ↔ " : "");
-    view_add_peer_name(&title, port);
+    value_add_peer_name(&title, port);
     page_heading(page, "Link %s%s", title.data, port_last_peer(port) && !ends[1] ? " (since recabled)" : "");
     buf_free(&title);
     add_modules(page, ends);
@@ -298,16 +298,8 @@ static void add_ports(struct page *page, const struct row *device)
 
 void detail_of_device(struct page *page, const struct row *device)
 {
-    static const struct fact list[] = {
-        {"GUID", DEVICE_GUID},
-        {"Description", DEVICE_DESCRIPTION},
-        {"Host", DEVICE_NODE},
-        {"Ports", DEVICE_PORTS},
-        {"Level", DEVICE_LEVEL},
-        {"Device ID", DEVICE_MODEL},
-        {"Missed sweeps", DEVICE_MISSED},
-        {0},
-    };
+    static const enum field list[] = {DEVICE_GUID,  DEVICE_DESCRIPTION, DEVICE_NODE,   DEVICE_PORTS,
+                                      DEVICE_LEVEL, DEVICE_MODEL,       DEVICE_MISSED, FIELD_NONE};
     struct vec findings = {0};
     struct buf facts = {0};
 

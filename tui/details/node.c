@@ -1,9 +1,9 @@
 /* A node, one of its sockets, and a login on it. */
 #include "details/detail.h"
+#include "views/view.h"
 
 #include "base/text.h"
 #include "model/findings.h"
-#include "views/view.h"
 
 #include <stdlib.h>
 
@@ -52,22 +52,10 @@ static const struct column unchecked_columns[] = {
     {0},
 };
 
-static const struct fact login_facts[] = {
-    {"Activity", SESSION_ACTIVITY},
-    {"Idle", SESSION_IDLE},
-    {"CPU", SESSION_CPU},
-    {"Terminal", SESSION_TTY},
-    {"Leader's pid", SESSION_PID},
-    {"From", SESSION_ORIGIN},
-    {"Logged in", SESSION_LOGIN_TIME},
-    {"Last input", SESSION_INPUT_TIME},
-    {"Quiet since", SESSION_WORK_TIME},
-    {"Inside job", SESSION_JOB},
-    {"Command", SESSION_COMMAND},
-    {"Would end", SESSION_PROCESSES},
-    {"Would survive", SESSION_SURVIVORS},
-    {0},
-};
+static const enum field login_facts[] = {
+    SESSION_ACTIVITY, SESSION_IDLE,       SESSION_CPU,        SESSION_TTY,       SESSION_PID,
+    SESSION_ORIGIN,   SESSION_LOGIN_TIME, SESSION_INPUT_TIME, SESSION_WORK_TIME, SESSION_JOB,
+    SESSION_COMMAND,  SESSION_PROCESSES,  SESSION_SURVIVORS,  FIELD_NONE};
 
 static void add_section(struct page *page, const char *heading, const struct row *row, const char *prefix)
 {
@@ -90,25 +78,16 @@ static void add_scheduler_state(struct buf *facts, const struct row *node)
     buf_puts(facts, "Scheduler\t");
     value_add(facts, node, NODE_BATCH_STATE);
     if (native && !text_equal(native, state))
-        ink_printf(facts, ROLE_DIM, " (%s)", native);
+        styled_printf(facts, ROLE_DIM, " (%s)", native);
     buf_puts(facts, "\n");
 }
 
 static void add_overview(struct page *page, const struct row *node)
 {
-    static const struct fact list[] = {
-        {"Reason", NODE_BATCH_REASON},
-        {"Reach", NODE_REACH},
-        {"Reach since", NODE_REACH_SINCE},
-        {"Cause", NODE_REACH_DETAIL},
-        {"Transport", NODE_TRANSPORT},
-        {"Why", NODE_TRANSPORT_NOTE},
-        {"Agent lacks", NODE_AGENT_LACKS},
-        {"Memory", NODE_MEMORY_TOTAL},
-        {"Memory used", NODE_MEMORY_USED},
-        {"Booted", NODE_BOOT_TIME},
-        {0},
-    };
+    static const enum field list[] = {NODE_BATCH_REASON, NODE_REACH,        NODE_REACH_SINCE,
+                                      NODE_REACH_DETAIL, NODE_TRANSPORT,    NODE_TRANSPORT_NOTE,
+                                      NODE_AGENT_LACKS,  NODE_MEMORY_TOTAL, NODE_MEMORY_USED,
+                                      NODE_BOOT_TIME,    FIELD_NONE};
     struct buf facts = {0};
 
     add_scheduler_state(&facts, node);
@@ -129,7 +108,7 @@ static void add_cores(struct page *page, const struct row *node, const struct ro
         if (socket && row_int(core, CORE_SOCKET) != row_int(socket, SOCKET_ID))
             continue;
         buf_separate(&grid, count++ % across ? "\t" : "\n");
-        ink_printf(&grid, ROLE_DIM, "%3d\t", (int)row_int(core, CORE_ID));
+        styled_printf(&grid, ROLE_DIM, "%3d\t", (int)row_int(core, CORE_ID));
         value_add(&grid, core, CORE_MHZ);
         buf_puts(&grid, "\t");
         value_add_bar(&grid, core, CORE_LOAD);
@@ -198,12 +177,12 @@ static void add_limits(struct page *page, const struct row *node)
 
     if (row_state(node, NODE_LOGIN_FILES) == VALUE_UNKNOWN && !daemon)
         return;
-    ink_text(&grid, ROLE_TITLE, "Limits");
-    ink_text(&grid, ROLE_DIM, "\tSSH login");
-    ink_printf(&grid, ROLE_DIM, "\t%s", daemon ? daemon : "no batch daemon");
+    styled_text(&grid, ROLE_TITLE, "Limits");
+    styled_text(&grid, ROLE_DIM, "\tSSH login");
+    styled_printf(&grid, ROLE_DIM, "\t%s", daemon ? daemon : "no batch daemon");
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         buf_puts(&grid, "\n");
-        ink_text(&grid, ROLE_DIM, limits[i].label);
+        styled_text(&grid, ROLE_DIM, limits[i].label);
         buf_puts(&grid, "\t");
         value_add_limit(&grid, node, limits[i].login);
         buf_puts(&grid, "\t");

@@ -1,6 +1,6 @@
 #include "term/canvas.h"
 
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 struct canvas *canvas_new(int width, int height)
 {
@@ -43,12 +43,12 @@ void canvas_text(struct canvas *canvas, int x, int y, int width, const char *tex
     if (width <= 0)
         return;
 
-    bool cut = ink_width(text) > width;
+    bool cut = styled_width(text) > width;
     int end = x + width - cut;
     struct glyph glyph = {0};
     struct cell *last = NULL;
 
-    while (ink_next(&text, &glyph) && x + glyph.width <= end) {
+    while (styled_next(&text, &glyph) && x + glyph.width <= end) {
         if (glyph.width > 0)
             last = put_glyph(canvas, x, y, &glyph);
         else if (last)
@@ -56,13 +56,13 @@ void canvas_text(struct canvas *canvas, int x, int y, int width, const char *tex
         x += glyph.width;
     }
     const char *ellipsis = "…";
-    if (cut && ink_next(&ellipsis, &glyph))
+    if (cut && styled_next(&ellipsis, &glyph))
         put_glyph(canvas, x, y, &glyph);
 }
 
 void canvas_text_right(struct canvas *canvas, int x, int y, int width, const char *text)
 {
-    int slack = int_max(0, width - ink_width(text));
+    int slack = int_max(0, width - styled_width(text));
 
     canvas_text(canvas, x + slack, y, width - slack, text);
 }
@@ -71,7 +71,7 @@ void canvas_fill(struct canvas *canvas, struct area area, const char *text)
 {
     struct glyph glyph = {0};
 
-    ink_next(&text, &glyph);
+    styled_next(&text, &glyph);
     for (int y = area.y; y < area.y + area.height; y++)
         for (int x = area.x; x < area.x + area.width; x++)
             put_glyph(canvas, x, y, &glyph);
@@ -101,7 +101,7 @@ void canvas_rule(struct canvas *canvas, int x, int y, int width)
 {
     struct buf text = {0};
 
-    ink_text(&text, ROLE_BORDER, "─");
+    styled_text(&text, ROLE_BORDER, "─");
     canvas_fill(canvas, (struct area){x, y, width, 1}, text.data);
     buf_free(&text);
 }
@@ -120,7 +120,7 @@ struct area canvas_box(struct canvas *canvas, struct area area, const char *titl
     canvas_text(canvas, right, area.y, 1, "┐");
     canvas_text(canvas, area.x, bottom, 1, "└");
     canvas_text(canvas, right, bottom, 1, "┘");
-    ink_printf(&text, ROLE_TITLE, " %s ", title);
+    styled_printf(&text, ROLE_TITLE, " %s ", title);
     canvas_text(canvas, area.x + 1, area.y, area.width - 2, text.data);
     buf_free(&text);
     return (struct area){area.x + 2, area.y + 1, int_max(0, area.width - 4), int_max(0, area.height - 2)};

@@ -24,11 +24,11 @@ struct area {
 
 /* Blank. The caller frees it with free(). */
 struct canvas *canvas_new(int width, int height);
-/* Draws one line of ink, ended by an ellipsis if it is wider than `width`. */
+/* Draws one line of styled text, ended by an ellipsis if it is wider than `width`. */
 void canvas_text(struct canvas *canvas, int x, int y, int width, const char *text);
 /* The same, against the right edge of that width. */
 void canvas_text_right(struct canvas *canvas, int x, int y, int width, const char *text);
-/* Repeats the first character of the ink. */
+/* Repeats the first character of the styled text. */
 void canvas_fill(struct canvas *canvas, struct area area, const char *text);
 /* Puts a role under what is drawn there. */
 void canvas_underlay(struct canvas *canvas, int x, int y, int width, enum role under);

@@ -1,7 +1,7 @@
 #include "term/input.h"
 
 #include "base/mem.h"
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 #include <string.h>
 
@@ -104,7 +104,7 @@ static size_t decode_one(struct input *input, const char *bytes, size_t length, 
     if (bytes[0] == PRESS_ESCAPE && (bytes[1] == '[' || bytes[1] == 'O'))
         return decode_sequence(input, bytes, length, press);
 
-    size_t used = ink_decode(bytes, length, &code);
+    size_t used = styled_decode(bytes, length, &code);
     if (!used)
         return length < 4 && (uint8_t)bytes[0] >= 0xc0 && (uint8_t)bytes[length - 1] >= 0x80 ? 0 : 1;
     press->key = code == '\n' ? PRESS_ENTER : code == '\b' ? PRESS_BACKSPACE : (int)code;

@@ -1,6 +1,6 @@
 #include "term/painter.h"
 
-#include "term/spool.h"
+#include "term/curses_buffer.h"
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
@@ -25,13 +25,15 @@ struct painter {
     const char *modes_on, *modes_off;
     struct buf reset;
 
-    struct spool spool;
+    struct curses_buffer buffer;
     SCREEN *screen;
     bool entered;
     /* What curses holds; NULL if that is not known. */
     struct canvas *last;
     struct look looks[ROLE_COUNT][ROLE_COUNT];
     short pair_count;
+    /* Given to curses since it last wrote. */
+    int unsent_cells;
 };
 
 static short pair_for(struct painter *painter, struct style style)
@@ -67,7 +69,14 @@ static const struct look *look_of(struct painter *painter, const struct cell *ce
     return look;
 }
 
-static void paint_line(struct painter *painter, int y, const struct cell *cells, int width)
+static void send_cells(struct painter *painter, struct buf *out)
+{
+    refresh();
+    curses_buffer_take(&painter->buffer, out);
+    painter->unsent_cells = 0;
+}
+
+static void paint_line(struct painter *painter, int y, const struct cell *cells, int width, struct buf *out)
 {
     move(y, 0);
     clrtoeol();
@@ -77,6 +86,8 @@ static void paint_line(struct painter *painter, int y, const struct cell *cells,
         const wchar_t text[] = {(wchar_t)cell->code, (wchar_t)cell->accent, 0};
         cchar_t character;
 
+        if (++painter->unsent_cells > painter->buffer.cell_limit)
+            send_cells(painter, out);
         if (!cell->code || (cell->code == ' ' && !cell->accent && !look->attributes && !look->pair))
             continue;
         setcchar(&character, text, look->attributes, look->pair, NULL);
@@ -101,8 +112,7 @@ static void open_screen(struct painter *painter)
      * refuses a terminal type that states no size, such as linux. */
     use_env(FALSE);
     use_tioctl(TRUE);
-    spool_begin(&painter->spool, &unwanted);
-    painter->screen = newterm(NULL, painter->spool.stream, stdin);
+    painter->screen = newterm(NULL, painter->buffer.stream, stdin);
     if (!painter->screen)
         abort();
     nonl();
@@ -114,7 +124,7 @@ static void open_screen(struct painter *painter)
     }
     /* Until it has been ended once, ncurses flushes at every cursor move. */
     endwin();
-    spool_end(&painter->spool);
+    curses_buffer_take(&painter->buffer, &unwanted);
     buf_free(&unwanted);
 }
 
@@ -124,13 +134,12 @@ static void start_afresh(struct painter *painter, const struct canvas *frame, st
     if (!painter->screen)
         open_screen(painter);
     painter->entered = true;
-    spool_begin(&painter->spool, out);
     resize_term(frame->height, frame->width);
     erase();
     clearok(curscr, TRUE);
     refresh();
     curs_set(0);
-    spool_end(&painter->spool);
+    curses_buffer_take(&painter->buffer, out);
     buf_puts(out, painter->modes_on);
 }
 
@@ -142,12 +151,10 @@ void painter_paint(struct painter *painter, struct canvas *frame, struct buf *ou
 
     if (whole)
         start_afresh(painter, frame, out);
-    spool_begin(&painter->spool, out);
     for (int y = 0, at = 0; y < frame->height; y++, at += frame->width)
         if (whole || !same_cells(&frame->cells[at], &last->cells[at], frame->width))
-            paint_line(painter, y, &frame->cells[at], frame->width);
-    refresh();
-    spool_end(&painter->spool);
+            paint_line(painter, y, &frame->cells[at], frame->width, out);
+    send_cells(painter, out);
     free(painter->last);
     painter->last = frame;
 }
@@ -165,9 +172,8 @@ void painter_leave(struct painter *painter, struct buf *out)
     painter->entered = false;
     painter_forget(painter);
     buf_puts(out, painter->modes_off);
-    spool_begin(&painter->spool, out);
     endwin();
-    spool_end(&painter->spool);
+    curses_buffer_take(&painter->buffer, out);
 }
 
 static void add_capability(struct buf *out, const char *name)
@@ -206,7 +212,7 @@ struct painter *painter_new(const struct theme *theme, bool mouse, struct error 
     painter->theme = *theme;
     painter->modes_on = mouse ? PASTE_ON MOUSE_ON : PASTE_ON;
     painter->modes_off = mouse ? MOUSE_OFF PASTE_OFF : PASTE_OFF;
-    if (read_terminfo(painter, error) && spool_open(&painter->spool, error))
+    if (read_terminfo(painter, error) && curses_buffer_open(&painter->buffer, error))
         return painter;
     painter_free(painter);
     return NULL;
@@ -216,7 +222,7 @@ void painter_free(struct painter *painter)
 {
     if (painter->screen)
         delscreen(painter->screen);
-    spool_close(&painter->spool);
+    curses_buffer_close(&painter->buffer);
     free(painter->last);
     buf_free(&painter->reset);
     free(painter);

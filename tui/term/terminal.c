@@ -1,9 +1,9 @@
 #include "term/terminal.h"
 
 #include "term/keyboard.h"
-#include "term/outlet.h"
 #include "term/painter.h"
 #include "term/rescue.h"
+#include "term/tty_queue.h"
 
 #include <locale.h>
 #include <openssl/evp.h>
@@ -23,11 +23,11 @@ struct terminal {
     struct painter *painter;
     struct terminal_client client;
     struct keyboard keyboard;
-    struct outlet outlet;
+    struct tty_queue queue;
     /* As the shell had them. */
     struct termios modes;
     bool started, lent;
-    /* A frame is wanted, and may be waiting for the outlet to empty. */
+    /* A frame is wanted, and may be waiting for the queue to empty. */
     bool frame_due;
 
     uv_idle_t redraw;
@@ -64,20 +64,20 @@ static void draw_frame(struct terminal *terminal)
         size = (struct winsize){.ws_col = 80, .ws_row = 24};
     struct canvas *canvas = canvas_new(int_min(size.ws_col, SIZE_LIMIT), int_min(size.ws_row, SIZE_LIMIT));
     terminal->client.on_draw(terminal->client.context, canvas);
-    painter_paint(terminal->painter, canvas, &terminal->outlet.waiting);
+    painter_paint(terminal->painter, canvas, &terminal->queue.waiting);
     terminal->frame_due = false;
-    outlet_send(&terminal->outlet);
+    tty_queue_send(&terminal->queue);
 }
 
 /* Nothing is drawn while the last frame is still on its way, so a slow terminal skips frames. */
 static void draw_if_due(struct terminal *terminal)
 {
     uv_idle_stop(&terminal->redraw);
-    if (terminal->frame_due && !terminal->outlet.waiting.length)
+    if (terminal->frame_due && !terminal->queue.waiting.length)
         draw_frame(terminal);
 }
 
-static void on_outlet_empty(void *terminal)
+static void on_queue_empty(void *terminal)
 {
     draw_if_due(terminal);
 }
@@ -144,8 +144,8 @@ static bool give_back(struct terminal *terminal)
     keyboard_stop(&terminal->keyboard);
     uv_idle_stop(&terminal->redraw);
     terminal->frame_due = false;
-    painter_leave(terminal->painter, &terminal->outlet.waiting);
-    if (outlet_drain(&terminal->outlet)) {
+    painter_leave(terminal->painter, &terminal->queue.waiting);
+    if (tty_queue_drain(&terminal->queue)) {
         tcsetattr(STDOUT_FILENO, TCSANOW, &terminal->modes);
         return true;
     }
@@ -189,7 +189,7 @@ void terminal_start(struct terminal *terminal, uv_loop_t *loop, const struct ter
     terminal->client = *client;
     terminal->started = true;
     keyboard_init(&terminal->keyboard, loop, &(struct keyboard_client){on_presses, on_gone, terminal});
-    outlet_start(&terminal->outlet, loop, on_outlet_empty, terminal);
+    tty_queue_start(&terminal->queue, loop, on_queue_empty, terminal);
     uv_idle_init(loop, &terminal->redraw);
     terminal->redraw.data = terminal;
     /* Before curses starts, so that it leaves these signals alone. */
@@ -218,7 +218,7 @@ bool terminal_stop(struct terminal *terminal)
         flowing = give_back(terminal);
     }
     rescue_disarm();
-    outlet_close(&terminal->outlet);
+    tty_queue_close(&terminal->queue);
     keyboard_close(&terminal->keyboard);
     uv_close((uv_handle_t *)&terminal->redraw, NULL);
     for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
@@ -279,7 +279,7 @@ void terminal_copy(struct terminal *terminal, const char *text)
     unsigned char *base64 = mem_new(length / 3 + 2, 4);
 
     EVP_EncodeBlock(base64, (const unsigned char *)text, (int)length);
-    buf_printf(&terminal->outlet.waiting, "\033]52;c;%s\a", base64);
-    outlet_send(&terminal->outlet);
+    buf_printf(&terminal->queue.waiting, "\033]52;c;%s\a", base64);
+    tty_queue_send(&terminal->queue);
     free(base64);
 }

@@ -1,9 +1,9 @@
 #include "term/theme.h"
 
-#include "base/config.h"
 #include "base/file.h"
 #include "base/ini.h"
 #include "base/text.h"
+#include "config/config.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static const char *const flag_names[] = {"bold", "dim", "underline", "reverse", 
 static const char *const color_names[] = {"default", "black",   "red",  "green", "yellow",
                                           "blue",    "magenta", "cyan", "white", NULL};
 
-struct reader {
+struct theme_reader {
     struct theme *theme;
     /* [256] wins over [colors], whichever comes first. */
     bool set_for_256[ROLE_COUNT];
@@ -125,7 +125,7 @@ static bool refuse_role(const char *key, struct error *error)
 static bool read_entry(void *context, const struct ini_entry *entry, struct error *error)
 {
     static const char *const general_sections[] = {"", "colors", "colours", NULL};
-    struct reader *reader = context;
+    struct theme_reader *reader = context;
     bool for_256 = strcmp(entry->section, "256") == 0;
     struct style style;
 
@@ -154,7 +154,7 @@ static bool read_entry(void *context, const struct ini_entry *entry, struct erro
 
 bool theme_read_text(struct theme *theme, const char *name, const char *text, struct error *error)
 {
-    return ini_read(name, text, read_entry, &(struct reader){.theme = theme}, error);
+    return ini_read(name, text, read_entry, &(struct theme_reader){.theme = theme}, error);
 }
 
 bool theme_load_built_in(struct theme *theme, const char *name, struct error *error)

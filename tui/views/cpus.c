@@ -42,7 +42,8 @@ static const char *verdict(const struct item *item, struct buf *scratch UNUSED)
 static void draw_verdict(const struct item *item, struct buf *out)
 {
     if (verdict(item, NULL))
-        ink_text(out, item->severity ? ink_severity_role(item->severity) : ROLE_WATCH, verdict(item, NULL));
+        styled_text(out, item->severity ? styled_severity_role(item->severity) : ROLE_WATCH,
+                    verdict(item, NULL));
 }
 
 static const struct column columns[] = {
@@ -66,7 +67,13 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec sockets = {"cpus", "socket", KIND_SOCKET, columns, .list = list_sockets};
+static const struct table_spec sockets = {"cpus",
+                                          "socket",
+                                          KIND_SOCKET,
+                                          columns,
+                                          .list = list_sockets,
+                                          .printed =
+                                              "node socket cpus min mhz:MEAN max nominal load governor"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

@@ -35,7 +35,7 @@ static void draw_type(const struct item *item, struct buf *out)
                                       [EVENT_ACTION] = ROLE_KEY,
                                       [EVENT_PROBE] = ROLE_KEY};
 
-    view_add_choice(out, item->row, EVENT_TYPE, roles, COUNT_OF(roles));
+    value_add_choice(out, item->row, EVENT_TYPE, roles, COUNT_OF(roles));
 }
 
 static const struct column columns[] = {
@@ -53,14 +53,14 @@ static const struct column columns[] = {
 static const struct table_spec events = {"events", "event", KIND_EVENT, columns, list_events, .log = true};
 
 /* The selected event in full. */
-static void draw_below(const struct scene *scene, struct canvas *canvas, struct area *area)
+static void draw_below(const struct draw_context *context, struct canvas *canvas, struct area *area)
 {
-    if (!scene->selected || area->height < 12)
+    if (!context->selected || area->height < 12)
         return;
 
     struct area pane = area_take_bottom(area, 4);
     canvas_rule(canvas, pane.x, pane.y, pane.width);
-    page_draw(row_string(scene->selected, EVENT_MESSAGE), canvas,
+    page_draw(row_string(context->selected, EVENT_MESSAGE), canvas,
               (struct area){pane.x + 1, pane.y + 1, pane.width - 2, pane.height - 1}, NULL);
 }
 

@@ -124,7 +124,7 @@ static void read_nodes(struct heat_map *map, const struct model *model)
         struct heat_node *read = &map->nodes[map->count++];
 
         *read = (struct heat_node){row_key(node)->text[0], value_of(node, map->heat)};
-        map->name_width = int_clamp(ink_width(read->name), map->name_width, NAME_LIMIT);
+        map->name_width = int_clamp(styled_width(read->name), map->name_width, NAME_LIMIT);
         if (read->value > map->highest || isnan(map->highest))
             map->highest = read->value;
     }
@@ -186,9 +186,9 @@ static void add_spot(struct buf *out, enum heat heat, double value, double highe
     if (isnan(value))
         value_add_unknown(out);
     else if (heat == HEAT_HEALTH)
-        ink_text(out, healths[(int)value].role, healths[(int)value].mark);
+        styled_text(out, healths[(int)value].role, healths[(int)value].mark);
     else
-        ink_text(out, value > 0 ? ROLE_GRAPH : ROLE_DIM, ink_block(highest > 0 ? value / highest : 0));
+        styled_text(out, value > 0 ? ROLE_GRAPH : ROLE_DIM, styled_block(highest > 0 ? value / highest : 0));
 }
 
 static void add_legend(struct buf *out, enum heat heat, const struct map_layout *layout,
@@ -196,21 +196,21 @@ static void add_legend(struct buf *out, enum heat heat, const struct map_layout 
 {
     bool present[HEALTH_COUNT] = {0};
 
-    ink_printf(out, ROLE_TITLE, " %s ", heats[heat].title);
+    styled_printf(out, ROLE_TITLE, " %s ", heats[heat].title);
     if (isnan(highest)) {
-        ink_text(out, ROLE_DIM, " is not known for any node ");
+        styled_text(out, ROLE_DIM, " is not known for any node ");
         return;
     }
     if (layout->nodes_per_cell > 1)
-        ink_printf(out, ROLE_DIM, "(%s of each %d) ",
-                   heat == HEAT_HEALTH ? "worst"
-                   : heat == HEAT_MHZ  ? "least"
-                                       : "most",
-                   layout->nodes_per_cell);
+        styled_printf(out, ROLE_DIM, "(%s of each %d) ",
+                      heat == HEAT_HEALTH ? "worst"
+                      : heat == HEAT_MHZ  ? "least"
+                                          : "most",
+                      layout->nodes_per_cell);
     if (heat != HEAT_HEALTH) {
-        ink_text(out, ROLE_DIM, " 0 ");
-        ink_text(out, ROLE_GRAPH, "▁▂▃▄▅▆▇█ ");
-        ink_role(out, ROLE_DIM);
+        styled_text(out, ROLE_DIM, " 0 ");
+        styled_text(out, ROLE_GRAPH, "▁▂▃▄▅▆▇█ ");
+        styled_role(out, ROLE_DIM);
         value_add_number(out, value_unit(heats[heat].field), highest);
         buf_puts(out, " ");
         return;
@@ -221,8 +221,8 @@ static void add_legend(struct buf *out, enum heat heat, const struct map_layout 
         if (!present[health])
             continue;
         buf_puts(out, " ");
-        ink_text(out, healths[health].role, healths[health].mark);
-        ink_printf(out, ROLE_DIM, " %s ", healths[health].word);
+        styled_text(out, healths[health].role, healths[health].mark);
+        styled_printf(out, ROLE_DIM, " %s ", healths[health].word);
     }
 }
 
@@ -237,7 +237,7 @@ static void draw_spots(const struct heat_map *map, const struct map_layout *layo
 
         buf_truncate(&text, 0);
         if (column == 0) {
-            ink_add_name(&text, spots[i].first_name, map->name_width);
+            styled_add_name(&text, spots[i].first_name, map->name_width);
             canvas_text(canvas, area.x + 1, y, map->name_width, buf_text(&text));
             buf_truncate(&text, 0);
         }

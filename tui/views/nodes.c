@@ -21,9 +21,9 @@ static void draw_state(const struct item *item, struct buf *out)
     };
 
     if (row_state(item->row, NODE_BATCH_STATE) == VALUE_UNSUPPORTED)
-        ink_text(out, ROLE_DIM, "outside");
+        styled_text(out, ROLE_DIM, "outside");
     else
-        view_add_choice(out, item->row, NODE_BATCH_STATE, roles, COUNT_OF(roles));
+        value_add_choice(out, item->row, NODE_BATCH_STATE, roles, COUNT_OF(roles));
 }
 
 static bool memory_percent(const struct item *item, double *percent)
@@ -47,7 +47,7 @@ static bool login_count(const struct item *item, double *count)
 
 static void draw_jobs(const struct item *item, struct buf *out)
 {
-    view_add_jobs(out, item->row);
+    value_add_jobs(out, item->row);
 }
 
 static const struct column columns[] = {
@@ -70,7 +70,9 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec nodes = {"nodes", "node", KIND_NODE, .columns = columns};
+static const struct table_spec nodes = {
+    "nodes", "node", KIND_NODE, .columns = columns,
+    .printed = "node reach state cpus mhz:MHZ load memory memory_used_bytes:USED reason"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

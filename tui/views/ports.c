@@ -40,9 +40,9 @@ static const char *own_name(const struct item *item, struct buf *scratch)
     const struct listed_device *device = item->extra;
 
     if (device && device->name)
-        view_add_end_name(scratch, device->name, device->is_switch, row_key(item->row)->number[1]);
+        value_add_end_name(scratch, device->name, device->is_switch, row_key(item->row)->number[1]);
     else
-        view_add_port_name(scratch, item->row);
+        value_add_port_name(scratch, item->row);
     return scratch->data;
 }
 
@@ -51,8 +51,8 @@ static const char *peer_name(const struct item *item, struct buf *scratch)
     const struct listed_device *peer = listed_peer(item);
 
     if (!peer || !peer->name)
-        return view_add_peer_name(scratch, item->row) ? scratch->data : NULL;
-    view_add_end_name(scratch, peer->name, peer->is_switch, row_uint(item->row, PORT_PEER_PORT));
+        return value_add_peer_name(scratch, item->row) ? scratch->data : NULL;
+    value_add_end_name(scratch, peer->name, peer->is_switch, row_uint(item->row, PORT_PEER_PORT));
     return scratch->data;
 }
 
@@ -81,7 +81,7 @@ static const char *link_host(const struct item *item, struct buf *scratch UNUSED
 
 static bool load_percent(const struct item *item, double *percent)
 {
-    return view_port_load(item->row, percent);
+    return value_port_load(item->row, percent);
 }
 
 static bool link_rate(const struct item *item, double *bytes_per_second)
@@ -104,9 +104,9 @@ static bool wait_rate(const struct item *item, double *ticks)
 static void draw_link(const struct item *item, struct buf *out)
 {
     if (row_is(item->row, PORT_ANSWERED, 0) && !row_is(item->row, PORT_STATE, LINK_DOWN))
-        ink_text(out, ROLE_STALE, "~silent");
+        styled_text(out, ROLE_STALE, "~silent");
     else
-        view_add_link(out, item->row);
+        value_add_link(out, item->row);
 }
 
 static void draw_errors(const struct item *item, struct buf *out)
@@ -114,16 +114,16 @@ static void draw_errors(const struct item *item, struct buf *out)
     double rate;
 
     if (row_counter_state(item->row, PORT_SYMBOL_ERRORS) == COUNTER_SATURATED)
-        ink_text(out, ROLE_WARNING, "full");
+        styled_text(out, ROLE_WARNING, "full");
     else if (row_real(item->row, PORT_ERROR_RATE, &rate))
-        ink_text(out, rate > 0 ? ROLE_WARNING : ROLE_DIM, units_short(rate).text);
+        styled_text(out, rate > 0 ? ROLE_WARNING : ROLE_DIM, units_short(rate).text);
     else
         value_add_unknown(out);
 }
 
 static void draw_error_trend(const struct item *item, struct buf *out)
 {
-    ink_sparkline(out, ROLE_WARNING, row_uint(item->row, PORT_ERROR_TREND));
+    styled_sparkline(out, ROLE_WARNING, row_uint(item->row, PORT_ERROR_TREND));
 }
 
 static const struct column columns[] = {
@@ -158,8 +158,16 @@ static const struct column columns[] = {
 };
 
 static const struct memo_spec memo = {sizeof(struct device_list), read_devices, free_devices};
-static const struct table_spec ports = {"ports",    "port",  KIND_PORT,    columns,
-                                        list_ports, "level", .memo = &memo};
+static const struct table_spec ports = {
+    "ports",
+    "port",
+    KIND_PORT,
+    columns,
+    list_ports,
+    "level",
+    .memo = &memo,
+    .printed = "short_name:DEVICE port:PORT peer.short_name:PEER peer.port:PORT state width speed "
+               "tx:TX-B/S rx:RX-B/S errors:ERR/S symbol:SYMBOL-ERRORS"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

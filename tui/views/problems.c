@@ -1,7 +1,6 @@
 /* The home view: one ranked list, the evidence of the selected row, and the map of all nodes. */
 #include "views/view.h"
 
-#include "details/detail.h"
 #include "model/findings.h"
 
 static void list_findings(struct table *table, const struct model *model)
@@ -17,9 +16,9 @@ static void list_findings(struct table *table, const struct model *model)
 static void draw_level(const struct item *item, struct buf *out)
 {
     if (row_known(item->row, FINDING_ACKED_UNTIL))
-        ink_text(out, ROLE_DIM, "acked");
+        styled_text(out, ROLE_DIM, "acked");
     else
-        ink_severity(out, (enum severity)row_int(item->row, FINDING_SEVERITY));
+        styled_severity(out, (enum severity)row_int(item->row, FINDING_SEVERITY));
 }
 
 static bool since_seconds(const struct item *item, double *seconds)
@@ -39,39 +38,34 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec findings = {"problems", "problem", KIND_FINDING, columns,
-                                           .list = list_findings};
+static const struct table_spec findings = {
+    "problems", "problem", KIND_FINDING, columns, .list = list_findings, .printed = "level rule where what"};
 
-static void draw_evidence(const struct scene *scene, struct canvas *canvas, struct area *area)
+static void draw_evidence(const struct draw_context *context, struct canvas *canvas, struct area *area)
 {
     struct page page = {.width = area->width - 2};
     /* It takes what the list leaves, but a long list does not squeeze it out. */
-    int spare = area->height - (int)scene->row_count - 3,
+    int spare = area->height - (int)context->row_count - 3,
         least = int_min(area->height * 2 / 5, area->width >= 110 ? 6 : 9);
     struct area pane = area_take_bottom(area, 1 + int_max(spare, least));
 
-    if (scene->selected) {
-        detail_add_finding(&page, scene->selected);
-        size_t evidence_length = page.text.length;
-
-        detail_add_preview(&page, detail_next(scene->selected));
-        if (page_height(page.text.data, page.width) >= pane.height)
-            buf_truncate(&page.text, evidence_length);
+    if (context->selected) {
+        context->write_evidence(&page, context->selected, pane.height);
     } else {
-        ink_text(&page.text, ROLE_DIM,
-                 "The selected problem has closed; Events (8) keeps it. Move to select another.");
+        styled_text(&page.text, ROLE_DIM,
+                    "The selected problem has closed; Events (8) keeps it. Move to select another.");
     }
     canvas_rule(canvas, pane.x, area_take_top(&pane, 1).y, pane.width);
     page_draw(page.text.data, canvas, (struct area){pane.x + 1, pane.y, page.width, pane.height}, NULL);
     buf_free(&page.text);
 }
 
-static void draw_below(const struct scene *scene, struct canvas *canvas, struct area *area)
+static void draw_below(const struct draw_context *context, struct canvas *canvas, struct area *area)
 {
-    heat_map_draw(scene->map, scene->model, scene->selected, canvas, area,
-                  area->height < 10 ? 0 : area->height / (scene->row_count ? 4 : 2));
-    if (scene->row_count && area->height >= 6)
-        draw_evidence(scene, canvas, area);
+    heat_map_draw(context->map, context->model, context->selected, canvas, area,
+                  area->height < 10 ? 0 : area->height / (context->row_count ? 4 : 2));
+    if (context->row_count && area->height >= 6)
+        draw_evidence(context, canvas, area);
 }
 
 /* It is healthy only if everything has been looked at. */
@@ -88,19 +82,20 @@ static void explain_empty(const struct model *model, struct buf *out)
         troubled |= source_is_troubled(source);
     }
     if (troubled)
-        ink_text(out, ROLE_WATCH, "No problems found, but a source is not working: i says what is missing.");
+        styled_text(out, ROLE_WATCH,
+                    "No problems found, but a source is not working: i says what is missing.");
     else if (starting)
         buf_puts(out, "No problems so far. Still starting…");
     else if (!sees_fabric && !sees_nodes)
         buf_puts(out, "No problems found, but neither the fabric nor the nodes are being watched.");
     else
-        ink_text(out, ROLE_OK, "No problems. The cluster is healthy.");
+        styled_text(out, ROLE_OK, "No problems. The cluster is healthy.");
     if (!troubled && !starting && sees_fabric != sees_nodes)
         buf_puts(out,
                  sees_fabric ? " Only its fabric is being watched." : " Only its nodes are being watched.");
     if (unchecked) {
         buf_puts(out, "\n\n");
-        ink_counted(out, unchecked, "check");
+        styled_counted(out, unchecked, "check");
         buf_puts(out, " on the nodes could not run in full: i lists them.");
     }
 }

@@ -64,7 +64,7 @@ bool roll_up_is_top(const struct roll_up *roll_up, const struct listed_device *d
 static struct contents list_below(struct roll_up *roll_up, const struct listed_device *device,
                                   struct vec *switches)
 {
-    uint64_t visit = ++roll_up->visits;
+    uint64_t page = ++roll_up->visits;
     struct contents contents = {0};
 
     row_each_child (port, device->row, KIND_PORT) {
@@ -74,8 +74,8 @@ static struct contents list_below(struct roll_up *roll_up, const struct listed_d
             continue;
         if (!other->is_switch) {
             ++*(other->is_aggregation ? &contents.aggregation_nodes : &contents.hosts);
-        } else if (roll_up->totals[device_list_place(other)].met_in != visit) {
-            roll_up->totals[device_list_place(other)].met_in = visit;
+        } else if (roll_up->totals[device_list_place(other)].met_in != page) {
+            roll_up->totals[device_list_place(other)].met_in = page;
             vec_push(switches, (void *)other);
         }
     }
@@ -136,7 +136,7 @@ static double load_at(struct roll_up *roll_up, const struct listed_device *devic
     total->has_load = true;
     total->load = NAN;
     row_each_child (port, device->row, KIND_PORT)
-        if (view_port_load(port, &load))
+        if (value_port_load(port, &load))
             total->load = fmax(total->load, load);
     list_below(roll_up, device, &below);
     vec_each (const struct listed_device *, other, &below)

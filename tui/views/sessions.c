@@ -6,7 +6,7 @@ static void draw_activity(const struct item *item, struct buf *out)
     static const enum role roles[] = {
         [ACTIVITY_ACTIVE] = ROLE_OK, [ACTIVITY_WORKING] = ROLE_GRAPH, [ACTIVITY_STALE] = ROLE_WARNING};
 
-    view_add_choice(out, item->row, SESSION_ACTIVITY, roles, COUNT_OF(roles));
+    value_add_choice(out, item->row, SESSION_ACTIVITY, roles, COUNT_OF(roles));
 }
 
 static void draw_tty(const struct item *item, struct buf *out)
@@ -14,13 +14,13 @@ static void draw_tty(const struct item *item, struct buf *out)
     if (row_text(item->row, SESSION_TTY))
         value_add(out, item->row, SESSION_TTY);
     else
-        ink_text(out, ROLE_DIM, "none");
+        styled_text(out, ROLE_DIM, "none");
 }
 
 static void draw_command(const struct item *item, struct buf *out)
 {
     if (row_is(item->row, SESSION_OWN, 1))
-        ink_text(out, ROLE_KEY, "(yours) ");
+        styled_text(out, ROLE_KEY, "(yours) ");
     value_add(out, item->row, SESSION_COMMAND);
 }
 
@@ -39,7 +39,8 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec sessions = {"sessions", "login", KIND_SESSION, .columns = columns};
+static const struct table_spec sessions = {"sessions", "login", KIND_SESSION, .columns = columns,
+                                           .printed = "node user tty pid from idle activity command"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

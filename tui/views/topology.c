@@ -17,7 +17,7 @@ enum {
 };
 
 /* The table's memo. */
-struct tree {
+struct switch_tree {
     struct roll_up roll_up;
     /* Of struct branch: the lines of the last listing. */
     struct vec branches;
@@ -25,7 +25,7 @@ struct tree {
 
 /* One line: a switch, or a host's port. */
 struct branch {
-    struct tree *tree;
+    struct switch_tree *tree;
     const struct row *row;
     const struct listed_device *device;
     /* The port of the switch above, and how many links lead there. */
@@ -39,19 +39,19 @@ struct branch {
 
 static void read_tree(void *tree, const struct model *model)
 {
-    roll_up_read(&((struct tree *)tree)->roll_up, model);
+    roll_up_read(&((struct switch_tree *)tree)->roll_up, model);
 }
 
 static void free_tree(void *memo)
 {
-    struct tree *tree = memo;
+    struct switch_tree *tree = memo;
 
     roll_up_free(&tree->roll_up);
     vec_free_all(&tree->branches);
 }
 
-static struct branch *branch_new(struct tree *tree, const struct listed_device *device, const struct row *row,
-                                 const struct row *uplink)
+static struct branch *branch_new(struct switch_tree *tree, const struct listed_device *device,
+                                 const struct row *row, const struct row *uplink)
 {
     struct branch *branch = mem_new(1, sizeof(*branch));
 
@@ -128,7 +128,7 @@ static void add_top(struct table *table, const struct listed_device *device)
 /* With a filter there is no tree: every switch and host is listed once, for the filter to choose from. */
 static void list_tree(struct table *table, const struct model *model UNUSED)
 {
-    struct tree *tree = table->memo;
+    struct switch_tree *tree = table->memo;
     const struct device_list *list = &tree->roll_up.list;
 
     vec_free_all(&tree->branches);
@@ -182,7 +182,7 @@ static const char *line_name(const struct item *item, struct buf *scratch)
 {
     if (row_kind(item->row) == KIND_DEVICE)
         return device_short_name_of(row_model(item->row), row_uint(item->row, DEVICE_GUID));
-    view_add_port_name(scratch, item->row);
+    value_add_port_name(scratch, item->row);
     return scratch->data;
 }
 
@@ -191,12 +191,12 @@ static void draw_name(const struct item *item, struct buf *out)
     const struct branch *branch = branch_of(item);
     struct buf scratch = {0};
 
-    ink_role(out, ROLE_BORDER);
+    styled_role(out, ROLE_BORDER);
     for (int depth = 1; depth < branch->depth; depth++)
         buf_puts(out, branch->rails >> depth & 1 ? "│ " : "  ");
     buf_puts(out, branch->depth == 0 ? "" : branch->last ? "└─" : "├─");
-    ink_text(out, ROLE_KEY, !has_children(item) ? "  " : branch->open ? "▾ " : "▸ ");
-    ink_text(out, row_kind(item->row) == KIND_DEVICE ? ROLE_TITLE : ROLE_TEXT, line_name(item, &scratch));
+    styled_text(out, ROLE_KEY, !has_children(item) ? "  " : branch->open ? "▾ " : "▸ ");
+    styled_text(out, row_kind(item->row) == KIND_DEVICE ? ROLE_TITLE : ROLE_TEXT, line_name(item, &scratch));
     buf_free(&scratch);
 }
 
@@ -215,7 +215,7 @@ static bool load_percent(const struct item *item, double *percent)
     const struct branch *branch = branch_of(item);
 
     if (!branch->device->is_switch)
-        return view_port_load(item->row, percent);
+        return value_port_load(item->row, percent);
     *percent = roll_up_load(&branch->tree->roll_up, branch->device);
     return !isnan(*percent);
 }
@@ -226,7 +226,7 @@ static const char *uplink_name(const struct item *item, struct buf *scratch)
 
     if (!branch->uplink)
         return NULL;
-    view_add_port_name(scratch, branch->uplink);
+    value_add_port_name(scratch, branch->uplink);
     if (branch->links > 1)
         buf_printf(scratch, " +%zu", branch->links - 1);
     return scratch->data;
@@ -237,12 +237,12 @@ static const char *contents_text(const struct item *item, struct buf *scratch)
     struct contents contents = contents_of(item);
 
     if (contents.switches)
-        ink_counted(scratch, contents.switches, "switch");
+        styled_counted(scratch, contents.switches, "switch");
     if (contents.troubled)
         buf_printf(scratch, " (%zu in trouble)", contents.troubled);
     if (contents.hosts) {
         buf_separate(scratch, ", ");
-        ink_counted(scratch, contents.hosts, "host port");
+        styled_counted(scratch, contents.hosts, "host port");
     }
     return buf_text(scratch);
 }
@@ -252,9 +252,9 @@ static void draw_contents(const struct item *item, struct buf *out)
     struct buf scratch = {0};
 
     if (row_kind(item->row) == KIND_PORT)
-        view_add_link(out, item->row);
+        value_add_link(out, item->row);
     else if (row_int(item->row, DEVICE_MISSED) > 0)
-        ink_text(out, ROLE_CRITICAL, "does not answer");
+        styled_text(out, ROLE_CRITICAL, "does not answer");
     else
         buf_puts(out, contents_text(item, &scratch));
     buf_free(&scratch);
@@ -273,7 +273,7 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct memo_spec memo = {sizeof(struct tree), read_tree, free_tree};
+static const struct memo_spec memo = {sizeof(struct switch_tree), read_tree, free_tree};
 static const struct table_spec lines = {"topology", "line",        KIND_NONE,   columns,
                                         list_tree,  .memo = &memo, .tree = true};
 

@@ -39,7 +39,7 @@ struct column {
     bool bar;
     /* A severity, which is blank while all is well. */
     bool level;
-    /* Optional: appends the cell as ink. */
+    /* Optional: appends the cell as styled text. */
     void (*draw)(const struct item *item, struct buf *out);
 
     /* As the window narrows, the highest number goes first. 0 stays. */

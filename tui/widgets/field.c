@@ -1,6 +1,6 @@
 #include "widgets/field.h"
 
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +48,7 @@ static bool replace(struct text_field *field, size_t start, size_t end, int code
 
     buf_truncate(&field->text, start);
     if (code)
-        ink_add_code(&field->text, (uint32_t)code);
+        styled_add_code(&field->text, (uint32_t)code);
     field->cursor = field->text.length;
     buf_puts(&field->text, tail);
     free(tail);
@@ -101,9 +101,9 @@ void field_draw(const struct text_field *field, struct canvas *canvas, int x, in
     char *head = mem_strndup(text, field->cursor);
     const char *start = head;
     struct glyph glyph = {0};
-    int before = ink_width(head);
+    int before = styled_width(head);
 
-    while (before > width - 2 && ink_next(&start, &glyph))
+    while (before > width - 2 && styled_next(&start, &glyph))
         before -= glyph.width;
     canvas_text(canvas, x, y, width, text + (start - head));
     canvas_underlay(canvas, x + before, y, 1, ROLE_BANNER);

@@ -13,14 +13,14 @@ enum {
     TERM_LIMIT = 32
 };
 
-struct comparison {
+struct filter_operator {
     const char *sign;
     unsigned passes;
     bool negated;
 };
 
 /* The longer signs first. */
-static const struct comparison comparisons[] = {
+static const struct filter_operator comparisons[] = {
     {"<=", PASS_BELOW | PASS_EQUAL, false},
     {">=", PASS_ABOVE | PASS_EQUAL, false},
     {"!=", PASS_EQUAL, true},
@@ -31,7 +31,7 @@ static const struct comparison comparisons[] = {
     {"~", 0, false},
 };
 
-struct parser {
+struct filter_parser {
     struct filter *filter;
     const char *rest;
     const struct column *columns;
@@ -44,7 +44,7 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t");
 }
 
-static const struct comparison *comparison_at(const char *text)
+static const struct filter_operator *comparison_at(const char *text)
 {
     for (size_t i = 0; i < COUNT_OF(comparisons); i++)
         if (text_starts_with(text, comparisons[i].sign))
@@ -53,7 +53,7 @@ static const struct comparison *comparison_at(const char *text)
 }
 
 /* Reads a text in quotes, or up to a space or, for a name, a sign. NULL if a quote is left open. */
-static char *read_word(struct parser *parser, bool is_name)
+static char *read_word(struct filter_parser *parser, bool is_name)
 {
     const char *start = parser->rest, *end = start;
 
@@ -72,7 +72,7 @@ static char *read_word(struct parser *parser, bool is_name)
     return mem_strndup(start, (size_t)(end - start));
 }
 
-static const struct column *find_column(const struct parser *parser, const char *name)
+static const struct column *find_column(const struct filter_parser *parser, const char *name)
 {
     struct buf names = {0};
 
@@ -179,7 +179,8 @@ static bool choose_text_test(struct term *term, enum test plain, struct error *e
     return expanded;
 }
 
-static bool parse_comparison(struct parser *parser, struct term *term, const struct comparison *comparison)
+static bool parse_comparison(struct filter_parser *parser, struct term *term,
+                             const struct filter_operator *comparison)
 {
     if (!*term->text)
         return error_set(parser->error, "put a column's name before %s", comparison->sign);
@@ -212,7 +213,8 @@ static bool parse_comparison(struct parser *parser, struct term *term, const str
 }
 
 /* A column of choices that the word cannot match need not be read for each row. */
-static bool may_match(const struct parser *parser, const struct term *term, const struct column *column)
+static bool may_match(const struct filter_parser *parser, const struct term *term,
+                      const struct column *column)
 {
     if (!column_is_choice(column))
         return column_is_text(column);
@@ -222,7 +224,7 @@ static bool may_match(const struct parser *parser, const struct term *term, cons
     return false;
 }
 
-static bool parse_term(struct parser *parser, struct term *term)
+static bool parse_term(struct filter_parser *parser, struct term *term)
 {
     term->negated = *parser->rest == '!' && !comparison_at(parser->rest);
     parser->rest += term->negated;
@@ -231,7 +233,7 @@ static bool parse_term(struct parser *parser, struct term *term)
     term->text = read_word(parser, true);
     if (!term->text)
         return false;
-    const struct comparison *comparison = comparison_at(skip_spaces(parser->rest));
+    const struct filter_operator *comparison = comparison_at(skip_spaces(parser->rest));
     if (comparison)
         return parse_comparison(parser, term, comparison);
     if (!*term->text)
@@ -249,7 +251,7 @@ struct filter *filter_new(const char *text, const struct column *columns, size_t
                           struct error *error)
 {
     struct filter *filter = mem_new(1, sizeof(*filter));
-    struct parser parser = {filter, skip_spaces(text), columns, count, searched, error};
+    struct filter_parser parser = {filter, skip_spaces(text), columns, count, searched, error};
     bool parsed = true;
 
     while (parsed && *parser.rest) {

@@ -1,6 +1,6 @@
 #include "widgets/menu.h"
 
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 #include <stdlib.h>
 
@@ -36,12 +36,12 @@ const void *menu_value(const struct menu *menu)
 
 static struct area draw_frame(const struct menu *menu, struct canvas *canvas, struct area area)
 {
-    int count = (int)menu->entries.count, width = ink_width(menu->title) + 10;
+    int count = (int)menu->entries.count, width = styled_width(menu->title) + 10;
     int height = int_min(count + 2, area.height);
     struct buf title = {0};
 
     vec_each (const struct menu_entry *, entry, &menu->entries)
-        width = int_max(width, ink_width(entry->text));
+        width = int_max(width, styled_width(entry->text));
     width = int_min(width + 6, area.width);
     buf_puts(&title, menu->title);
     if (height < count + 2)

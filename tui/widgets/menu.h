@@ -18,7 +18,7 @@ struct menu {
     struct area area;
 };
 
-/* Copies the ink. */
+/* Copies the styled text. */
 void menu_add(struct menu *menu, const void *value, const char *text);
 void menu_close(struct menu *menu);
 void menu_move(struct menu *menu, int64_t rows);

@@ -17,7 +17,7 @@ void page_heading(struct page *page, const char *format, ...)
     char *title = mem_vprintf(format, arguments);
     va_end(arguments);
     buf_separate(&page->text, "\n");
-    ink_text(&page->text, ROLE_TITLE, title);
+    styled_text(&page->text, ROLE_TITLE, title);
     buf_puts(&page->text, "\n");
     free(title);
 }
@@ -26,9 +26,9 @@ void page_labelled(struct page *page, const char *label, const char *text)
 {
     if (!*text)
         return;
-    ink_printf(&page->text, ROLE_DIM, "%-*s%s", PAGE_LABEL_WIDTH, label,
-               strlen(label) > PAGE_LABEL_WIDTH ? ": " : " ");
-    buf_printf(&page->text, INK_HANG "%s\n", text);
+    styled_printf(&page->text, ROLE_DIM, "%-*s%s", PAGE_LABEL_WIDTH, label,
+                  strlen(label) > PAGE_LABEL_WIDTH ? ": " : " ");
+    buf_printf(&page->text, STYLED_HANG "%s\n", text);
 }
 
 /* Cuts the next cell out of the text, in place. `last` says whether it ends its line. */
@@ -48,7 +48,7 @@ static void measure_columns(const char *rows, int *widths)
     bool last;
 
     for (int column = 0; *rest; column = last ? 0 : int_min(column + 1, PAGE_GRID_COLUMNS - 1))
-        widths[column] = int_max(widths[column], ink_width(next_cell(&rest, &last)));
+        widths[column] = int_max(widths[column], styled_width(next_cell(&rest, &last)));
     free(copy);
 }
 
@@ -62,12 +62,12 @@ void page_grid(struct page *page, struct buf *rows, const char *alignment)
     for (int column = 0; *rest; column = last ? 0 : int_min(column + 1, PAGE_GRID_COLUMNS - 1)) {
         const char *cell = next_cell(&rest, &last);
         bool right = column < (int)strlen(alignment) && alignment[column] == 'r';
-        int slack = widths[column] - ink_width(cell);
+        int slack = widths[column] - styled_width(cell);
 
-        ink_repeat(&page->text, " ", right ? slack : 0);
-        buf_printf(&page->text, "%s%s%s", last ? INK_HANG : "", cell, last ? "\n" : "");
+        styled_repeat(&page->text, " ", right ? slack : 0);
+        buf_printf(&page->text, "%s%s%s", last ? STYLED_HANG : "", cell, last ? "\n" : "");
         if (!last)
-            ink_repeat(&page->text, " ", right ? PAGE_GRID_GAP : slack + PAGE_GRID_GAP);
+            styled_repeat(&page->text, " ", right ? PAGE_GRID_GAP : slack + PAGE_GRID_GAP);
     }
     free(text);
 }
@@ -93,17 +93,18 @@ void page_facts(struct page *page, struct buf *rows)
     pitch = int_min(pitch, int_max((page->width + PAGE_GRID_GAP) / 2, label_width + 12));
     while (*rest) {
         const char *label = next_cell(&rest, &last), *value = last ? "" : next_cell(&rest, &last);
-        int start = (x + PAGE_GRID_GAP + pitch - 1) / pitch * pitch, width = label_width + ink_width(value);
+        int start = (x + PAGE_GRID_GAP + pitch - 1) / pitch * pitch,
+            width = label_width + styled_width(value);
 
         if (x > 0 && start + int_max(width, pitch - PAGE_GRID_GAP) > page->width) {
             buf_puts(&page->text, "\n");
             x = 0;
         }
         start = x > 0 ? start : 0;
-        ink_repeat(&page->text, " ", start - x);
-        ink_text(&page->text, ROLE_DIM, label);
-        ink_repeat(&page->text, " ", label_width - ink_width(label));
-        buf_printf(&page->text, INK_HANG "%s", value);
+        styled_repeat(&page->text, " ", start - x);
+        styled_text(&page->text, ROLE_DIM, label);
+        styled_repeat(&page->text, " ", label_width - styled_width(label));
+        buf_printf(&page->text, STYLED_HANG "%s", value);
         x = start + width;
     }
     if (x > 0)
@@ -118,7 +119,7 @@ static const char *find_break(const char *text, int width, enum role *role)
     const char *at = text, *space = NULL;
     int x = 0;
 
-    for (const char *before = at; ink_next(&at, &glyph); before = at) {
+    for (const char *before = at; styled_next(&at, &glyph); before = at) {
         x += glyph.width;
         if (glyph.code == ' ') {
             space = at;
@@ -134,9 +135,9 @@ static const char *find_break(const char *text, int width, enum role *role)
 
 static int hanging_indent(const char *line, int width)
 {
-    const char *mark = strstr(line, INK_HANG);
+    const char *mark = strstr(line, STYLED_HANG);
     char *head = mem_strndup(line, mark ? (size_t)(mark - line) : 0);
-    int indent = ink_width(head);
+    int indent = styled_width(head);
 
     free(head);
     return indent <= int_max(width * 2 / 3, width - NARROWEST_WRAP) ? indent : 0;
@@ -150,8 +151,8 @@ static void wrap_line(const char *line, int width, struct vec *lines)
     do {
         struct buf row = {0};
 
-        ink_repeat(&row, " ", indent);
-        ink_role(&row, role);
+        styled_repeat(&row, " ", indent);
+        styled_role(&row, role);
         const char *end = find_break(line, width - indent, &role), *last = end;
         while (last > line && last[-1] == ' ')
             last--;
@@ -195,7 +196,7 @@ static int first_column_lines(const struct vec *lines, int height)
     int total = (int)lines->count;
 
     for (int end = height; end < total && end > height / 2 && total - end <= height; end--)
-        if (ink_width(lines->items[end - 1]) == 0)
+        if (styled_width(lines->items[end - 1]) == 0)
             return end;
     return height;
 }

@@ -1,9 +1,9 @@
-/* Pages: many lines of ink, laid out as headings, grids and facts, then wrapped and scrolled. */
+/* Pages: many lines of styled text, laid out as headings, grids and facts, then wrapped and scrolled. */
 #pragma once
 
 #include "base/vec.h"
 #include "term/canvas.h"
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 enum {
     PAGE_LABEL_WIDTH = 10,

@@ -40,6 +40,9 @@ struct table_spec {
     bool tree;
     /* New rows come in at the top, and a selection there stays there. */
     bool log;
+    /* The names of the columns, or other fields, that `snapshot` prints. Scripts read those headings, so
+     * where one differs from the column's own it follows a colon. */
+    const char *printed;
 };
 
 enum column_choice {

@@ -20,7 +20,7 @@ static void add_heading(const struct table *table, size_t column, struct buf *ou
         buf_puts(out, table_sorts_descending(table) ? "▼" : "▲");
 }
 
-/* Gives the ink of each wanted column, for the headings and then each visible row. */
+/* Gives the styled text of each wanted column, for the headings and then each visible row. */
 static struct buf *format_cells(struct table *table, size_t lines)
 {
     struct buf *cells = mem_new(lines * table->column_count, sizeof(*cells));
@@ -36,7 +36,7 @@ static struct buf *format_cells(struct table *table, size_t lines)
             else
                 column_draw(&table->columns[column], table_at(table, table->top + line - 1), cell);
             state->filled |= line > 0 && cell->length > 0;
-            state->wanted_width = int_clamp(ink_width(buf_text(cell)), state->wanted_width, WIDEST_CELL);
+            state->wanted_width = int_clamp(styled_width(buf_text(cell)), state->wanted_width, WIDEST_CELL);
         }
     }
     return cells;
@@ -128,7 +128,7 @@ static void draw_name(struct canvas *canvas, int x, int y, int width, const char
 {
     struct buf text = {0};
 
-    ink_add_name(&text, name, width);
+    styled_add_name(&text, name, width);
     canvas_text(canvas, x, y, width, buf_text(&text));
     buf_free(&text);
 }
@@ -154,8 +154,8 @@ static void mark_row(struct table *table, struct canvas *canvas, int y, size_t p
     bool tagged = table_is_tagged(table, table_at(table, position)->row);
     struct buf marks = {0};
 
-    ink_text(&marks, ROLE_KEY, selected ? "▶" : " ");
-    ink_text(&marks, ROLE_TAGGED, tagged ? "*" : " ");
+    styled_text(&marks, ROLE_KEY, selected ? "▶" : " ");
+    styled_text(&marks, ROLE_TAGGED, tagged ? "*" : " ");
     canvas_text(canvas, table->area.x, y, MARGIN, marks.data);
     if (selected || tagged)
         canvas_underlay(canvas, table->area.x, y, table->area.width, selected ? ROLE_SELECTED : ROLE_TAGGED);

@@ -99,26 +99,26 @@ void value_add_number(struct buf *out, enum unit unit, double number)
 
 void value_add_unknown(struct buf *out)
 {
-    ink_text(out, ROLE_DIM, "?");
+    styled_text(out, ROLE_DIM, "?");
 }
 
 void value_add_level(struct buf *out, enum severity severity)
 {
     if (severity > SEVERITY_OK)
-        ink_severity(out, severity);
+        styled_severity(out, severity);
 }
 
 void value_add_as(struct buf *out, const struct row *row, enum field field, enum role role, const char *text)
 {
     switch (row_state(row, field)) {
     case VALUE_KNOWN:
-        ink_text(out, role, text);
+        styled_text(out, role, text);
         break;
     case VALUE_STALE:
-        ink_printf(out, ROLE_STALE, "~%s", text);
+        styled_printf(out, ROLE_STALE, "~%s", text);
         break;
     case VALUE_UNSUPPORTED:
-        ink_text(out, ROLE_DIM, "-");
+        styled_text(out, ROLE_DIM, "-");
         break;
     default:
         value_add_unknown(out);
@@ -150,7 +150,7 @@ void value_add(struct buf *out, const struct row *row, enum field field)
     enum field_type type = field_table[field].type;
 
     if (type == TYPE_TREND)
-        ink_sparkline(out, ROLE_GRAPH, row_uint(row, field));
+        styled_sparkline(out, ROLE_GRAPH, row_uint(row, field));
     else if (schema_is_text(field) || type == TYPE_CHOICE)
         value_add_as(out, row, field, ROLE_TEXT, row_string(row, field));
     else
@@ -167,7 +167,7 @@ void value_add_share(struct buf *out, double percent)
         value_add_unknown(out);
         return;
     }
-    ink_bar(out, ROLE_GRAPH, percent / 100, BAR_WIDTH);
+    styled_bar(out, ROLE_GRAPH, percent / 100, BAR_WIDTH);
     buf_printf(out, " %3.0f%%", percent);
 }
 
@@ -187,13 +187,13 @@ void value_add_rate(struct buf *out, const struct row *row, enum field counter)
     double rate;
 
     if (state == COUNTER_SATURATED)
-        ink_text(out, ROLE_WARNING, "full");
+        styled_text(out, ROLE_WARNING, "full");
     else if (state == COUNTER_RESET)
-        ink_text(out, ROLE_DIM, "reset");
+        styled_text(out, ROLE_DIM, "reset");
     else if (state == COUNTER_UNSUPPORTED)
-        ink_text(out, ROLE_DIM, "-");
+        styled_text(out, ROLE_DIM, "-");
     else if (row_rate(row, counter, &rate))
-        ink_printf(out, rate > 0 ? ROLE_TEXT : ROLE_DIM, "%s/s", units_short(rate).text);
+        styled_printf(out, rate > 0 ? ROLE_TEXT : ROLE_DIM, "%s/s", units_short(rate).text);
     else
         value_add_unknown(out);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "term/ink.h"
+#include "term/styled_text.h"
 
 enum unit {
     UNIT_PLAIN,
@@ -40,3 +40,23 @@ void value_add_limit(struct buf *out, const struct row *row, enum field field);
 /* CRIT, WARN, WATCH, or nothing. */
 void value_add_level(struct buf *out, enum severity severity);
 void value_add_unknown(struct buf *out);
+
+/* value_forms.c */
+
+bool source_is_troubled(const struct row *source);
+/* Its name, problem and fix. */
+void source_add_trouble(const struct row *source, struct buf *out);
+/* A choice in the role that `roles` gives for its value. */
+void value_add_choice(struct buf *out, const struct row *row, enum field field, const enum role *roles,
+                      size_t count);
+/* "leaf02/4", "node22 mlx5_0" */
+void value_add_port_name(struct buf *out, const struct row *port);
+void value_add_end_name(struct buf *out, const char *device, bool is_switch, uint64_t number);
+/* The other end, by the same kind of name. False if there has been none. */
+bool value_add_peer_name(struct buf *out, const struct row *port);
+/* "4x HDR", or the state if it is not active. */
+void value_add_link(struct buf *out, const struct row *port);
+/* The ids of a node's jobs, with the user of the first. */
+void value_add_jobs(struct buf *out, const struct row *node);
+/* The busier direction of a link. */
+bool value_port_load(const struct row *port, double *percent);

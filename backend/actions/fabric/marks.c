@@ -2,7 +2,7 @@
 #include "actions/fabric/target.h"
 
 #include "base/units.h"
-#include "history/source.h"
+#include "sources/history/source.h"
 
 #include <stdlib.h>
 
@@ -51,17 +51,17 @@ static bool plan_acknowledgement(struct plan *plan, const struct vec *rows, stru
             plan_add_target(plan, row, row_text(row, FINDING_NODE), "%s on %s", row_text(row, FINDING_RULE),
                             row_phrase(row, FINDING_WHERE));
 
-        target->frozen[0] = row_int(row, FINDING_SEVERITY);
+        target->frozen.severity = (enum severity)row_int(row, FINDING_SEVERITY);
         target->frozen_text = mem_strdup(row_string(row, FINDING_SUBJECT));
     }
     if (plan->action == &acknowledge_action)
-        plan_add_input(plan, "For", "24h");
+        plan_add_input(plan, "for", "For", "24h");
     return plan->targets.count || error_set(error, "there is no such finding here");
 }
 
 static bool read_duration(const struct plan *plan, double *seconds, struct error *error)
 {
-    return units_parse_duration(plan_input(plan, 0), seconds, error) &&
+    return units_parse_duration(plan_input(plan, "for"), seconds, error) &&
            ((*seconds >= 1 && *seconds <= LONGEST_ACKNOWLEDGEMENT_SECONDS) ||
             error_set(error, "give a time from a second to a year, such as 8h"));
 }
@@ -85,7 +85,7 @@ static bool describe_acknowledgement(struct plan *plan, struct error *error)
 static void run_acknowledgement(struct plan *plan)
 {
     struct history *history = history_of(plan->live);
-    int64_t now_ms = live_wall_ms();
+    int64_t now_ms = wall_clock_ms();
     double seconds = 0;
     struct error error;
 
@@ -96,8 +96,8 @@ static void run_acknowledgement(struct plan *plan)
             history_acknowledge(history, &(struct acknowledgement){
                                              .rule = (char *)target->row.key.text[0],
                                              .subject = target->frozen_text,
-                                             .user = (char *)action_operator(),
-                                             .severity = (enum severity)target->frozen[0],
+                                             .user = plan->operator_name,
+                                             .severity = target->frozen.severity,
                                              .until_ms = seconds > 0 ? now_ms + (int64_t)(seconds * 1000) : 0,
                                              .changed_ms = now_ms});
     }
@@ -128,8 +128,7 @@ static bool repair_applies(const struct action *action UNUSED, const struct live
 {
     const struct row *port = fabric_port_of(row);
 
-    return port &&
-           (history_ledger(history_of(live), port) || history_ledger(history_of(live), port_peer(port)));
+    return port && (history_port(history_of(live), port) || history_port(history_of(live), port_peer(port)));
 }
 
 static bool plan_repair(struct plan *plan, const struct vec *rows, struct error *error)
@@ -160,11 +159,11 @@ static void run_repair(struct plan *plan)
     vec_each (struct plan_target *, target, &plan->targets) {
         const struct row *port = history ? row_ref_find(&target->row, plan->live->model) : NULL;
 
-        if (!port || row_int(port, PORT_PEER_GUID) != target->frozen[0] ||
-            row_int(port, PORT_PEER_PORT) != target->frozen[1])
+        if (!port || row_uint(port, PORT_PEER_GUID) != target->frozen.peer.guid ||
+            row_uint(port, PORT_PEER_PORT) != target->frozen.peer.port)
             plan_finish(plan, target, OUTCOME_FAILED, "the link has gone or been recabled");
         else
-            history_repair(history, port, live_wall_ms());
+            history_repair(history, port, wall_clock_ms());
     }
     save(plan);
 }

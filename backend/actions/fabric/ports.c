@@ -4,8 +4,8 @@
 
 #include "base/hostlist.h"
 #include "base/units.h"
-#include "fabric/source.h"
-#include "history/source.h"
+#include "sources/fabric/source.h"
+#include "sources/history/source.h"
 
 #include <stdlib.h>
 
@@ -176,14 +176,14 @@ static bool describe(struct plan *plan, struct error *error UNUSED)
     return true;
 }
 
-struct errand {
+struct port_errand {
     struct plan *plan;
     struct plan_target *target;
 };
 
 static void on_done(void *context, bool done, const char *result)
 {
-    struct errand *errand = context;
+    struct port_errand *errand = context;
 
     plan_finish(errand->plan, errand->target, done ? OUTCOME_DONE : OUTCOME_FAILED, "%s", result);
     free(errand);
@@ -196,17 +196,17 @@ static void run(struct plan *plan)
 
     vec_each (struct plan_target *, target, &plan->targets) {
         const struct row *port = history ? row_ref_find(&target->row, plan->live->model) : NULL;
-        struct errand *errand = mem_new(1, sizeof *errand);
+        struct port_errand *errand = mem_new(1, sizeof *errand);
 
         if (port && takes_down(operation))
-            history_excuse_outage(history, port, live_wall_ms());
-        *errand = (struct errand){plan, target};
+            history_excuse_outage(history, port, wall_clock_ms());
+        *errand = (struct port_errand){plan, target};
         fabric_command(plan->live,
                        (struct port_command){.operation = operation,
                                              .guid = target->row.key.number[0],
                                              .port = (uint8_t)target->row.key.number[1],
-                                             .peer_guid = (uint64_t)target->frozen[0],
-                                             .peer_port = (uint8_t)target->frozen[1]},
+                                             .peer_guid = target->frozen.peer.guid,
+                                             .peer_port = (uint8_t)target->frozen.peer.port},
                        on_done, errand);
     }
 }

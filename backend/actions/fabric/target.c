@@ -23,8 +23,8 @@ static void add_target(struct plan *plan, const struct row *port)
         plan_add_target(plan, port, port_link_host(port), P_DEVICE "/%u%s", row_string(port, PORT_SHORT_NAME),
                         (unsigned)row_uint(port, PORT_NUMBER), far_end ? far_end : "");
 
-    target->frozen[0] = row_int(port, PORT_PEER_GUID);
-    target->frozen[1] = row_int(port, PORT_PEER_PORT);
+    target->frozen.peer.guid = row_uint(port, PORT_PEER_GUID);
+    target->frozen.peer.port = row_uint(port, PORT_PEER_PORT);
     free(far_end);
 }
 

@@ -1,6 +1,6 @@
 #include "actions/node/ask.h"
 
-#include "agent/link.h"
+#include "sources/nodes/link.h"
 
 #include <stdlib.h>
 

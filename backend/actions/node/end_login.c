@@ -7,14 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    FROZEN_PID,
-    FROZEN_START_TICKS,
-    FROZEN_INPUT_MARK,
-    FROZEN_INPUT_BYTES,
-    FROZEN_COUNT,
-};
-
 static bool is_stale_finding(const struct row *row)
 {
     return row_kind(row) == KIND_FINDING && text_equal(row_text(row, FINDING_RULE), "stale-session");
@@ -39,7 +31,7 @@ static void add_warnings(struct plan *plan, const struct row *session, const cha
 {
     if (row_is(session, SESSION_OWN, 1))
         plan_add_note(plan, SEVERITY_CRITICAL, "%s is your own login: this fabtop runs in it", who);
-    else if (text_equal(row_text(session, SESSION_USER), action_operator()))
+    else if (text_equal(row_text(session, SESSION_USER), plan->operator_name))
         plan_add_note(plan, SEVERITY_WARNING, "%s is one of your own logins", who);
     if (row_is(session, SESSION_ACTIVITY, ACTIVITY_ACTIVE))
         plan_add_note(plan, SEVERITY_WARNING, "%s is active: it had input lately", who);
@@ -75,10 +67,10 @@ static void add_target(struct plan *plan, const struct row *session)
     struct plan_target *target = plan_add_target(
         plan, session, node, "%s, pid %lld%s%s", who, (long long)row_int(session, SESSION_PID),
         has_idle ? ", idle " : "", has_idle ? units_age(idle_seconds).text : "");
-    target->frozen[FROZEN_PID] = row_int(session, SESSION_PID);
-    target->frozen[FROZEN_START_TICKS] = row_int(session, SESSION_START_TICKS);
-    target->frozen[FROZEN_INPUT_MARK] = row_int(session, SESSION_INPUT_MARK);
-    target->frozen[FROZEN_INPUT_BYTES] =
+    target->frozen.login.pid = row_int(session, SESSION_PID);
+    target->frozen.login.start_ticks = row_int(session, SESSION_START_TICKS);
+    target->frozen.login.input_mark = row_int(session, SESSION_INPUT_MARK);
+    target->frozen.login.input_bytes =
         row_known(session, SESSION_INPUT_BYTES) ? row_int(session, SESSION_INPUT_BYTES) : -1;
     target->frozen_text = mem_strdup(tty);
     add_warnings(plan, session, who);
@@ -118,7 +110,7 @@ static bool describe(struct plan *plan, UNUSED struct error *error)
 {
     vec_each (const struct plan_target *, target, &plan->targets)
         plan_add_command(plan, P_HOST ": %skill -HUP %lld%s, then -KILL if it stays", target->node,
-                         ask_sudo_words(plan, target->node), (long long)target->frozen[FROZEN_PID],
+                         ask_sudo_words(plan, target->node), (long long)target->frozen.login.pid,
                          target->frozen_text ? "" : " and its session");
     return true;
 }
@@ -126,13 +118,15 @@ static bool describe(struct plan *plan, UNUSED struct error *error)
 static void run(struct plan *plan)
 {
     vec_each (struct plan_target *, target, &plan->targets) {
-        char numbers[FROZEN_COUNT][24];
-        for (size_t i = 0; i < COUNT_OF(numbers); i++)
-            snprintf(numbers[i], sizeof(numbers[i]), "%lld", (long long)target->frozen[i]);
+        char pid[24], start_ticks[24], input_mark[24], input_bytes[24];
+
+        snprintf(pid, sizeof(pid), "%lld", (long long)target->frozen.login.pid);
+        snprintf(start_ticks, sizeof(start_ticks), "%lld", (long long)target->frozen.login.start_ticks);
+        snprintf(input_mark, sizeof(input_mark), "%lld", (long long)target->frozen.login.input_mark);
+        snprintf(input_bytes, sizeof(input_bytes), "%lld", (long long)target->frozen.login.input_bytes);
         ask_agent(plan, target,
-                  (const char *[]){"pid", numbers[FROZEN_PID], "start_ticks", numbers[FROZEN_START_TICKS],
-                                   "input_mark", numbers[FROZEN_INPUT_MARK], "input_bytes",
-                                   numbers[FROZEN_INPUT_BYTES], NULL});
+                  (const char *[]){"pid", pid, "start_ticks", start_ticks, "input_mark", input_mark,
+                                   "input_bytes", input_bytes, NULL});
     }
 }
 

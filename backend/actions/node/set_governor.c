@@ -1,12 +1,12 @@
 #include "actions/node/ask.h"
 
 #include "actions/targets.h"
-#include "agent/protocol.h"
-#include "agent/words.h"
+#include "base/words.h"
+#include "programs/agent/protocol.h"
 
 static bool applies(UNUSED const struct action *action, UNUSED const struct live *live, const struct row *row)
 {
-    const struct row *node = action_node_of(row);
+    const struct row *node = subject_node(row);
     return row_kind(row) != KIND_SESSION && (node ? row_known(node, NODE_GOVERNOR) : targets_has_nodes(row));
 }
 
@@ -35,13 +35,13 @@ static bool plan_nodes(struct plan *plan, const struct vec *rows, struct error *
     vec_free(&nodes);
     plan_add_note(plan, SEVERITY_WATCH,
                   "It lasts until a reboot, or until tuned or the scheduler sets another");
-    plan_add_input(plan, "Governor", "performance");
+    plan_add_input(plan, "governor", "Governor", "performance");
     return any;
 }
 
 static bool describe(struct plan *plan, struct error *error)
 {
-    const char *governor = plan_input(plan, 0), *sudo = "";
+    const char *governor = plan_input(plan, "governor"), *sudo = "";
     if (!*governor || governor[strspn(governor, GOVERNOR_LETTERS)])
         return error_set(error, "give the name of a governor, such as performance");
     vec_each (const struct plan_target *, target, &plan->targets) {
@@ -57,7 +57,7 @@ static bool describe(struct plan *plan, struct error *error)
 static void run(struct plan *plan)
 {
     vec_each (struct plan_target *, target, &plan->targets)
-        ask_agent(plan, target, (const char *[]){"governor", plan_input(plan, 0), NULL});
+        ask_agent(plan, target, (const char *[]){"governor", plan_input(plan, "governor"), NULL});
 }
 
 const struct action set_governor_action = {

@@ -8,8 +8,6 @@
 #include <string.h>
 
 enum {
-    INPUT_PATHS,
-    INPUT_EXCLUDES,
     PARALLEL_NODES = 16,
     TIME_LIMIT_SECONDS = 3600,
     /* With the default excludes, these keep the request within one line of the protocol. */
@@ -20,7 +18,7 @@ enum {
     LISTED_LIMIT = 10000,
 };
 
-struct comparison {
+struct files_probe {
     struct tally *tally;
     /* For each node. A name is the target's, and is there once the node has sent all its files. */
     size_t *path_counts;
@@ -42,7 +40,7 @@ static bool read_words(const char *text, struct vec *words, struct error *error)
 
 static bool read_paths(const struct plan *plan, struct vec *paths, struct error *error)
 {
-    if (!read_words(plan_input(plan, INPUT_PATHS), paths, error))
+    if (!read_words(plan_input(plan, "paths"), paths, error))
         return false;
     vec_each (char *, path, paths) {
         if (*path != '/')
@@ -60,14 +58,14 @@ static bool read_excludes(const struct plan *plan, struct vec *patterns, struct 
         return false;
     if (patterns->count > (size_t)2 * WORD_LIMIT)
         return error_set(error, "probe_default_excludes holds more than %d patterns", 2 * WORD_LIMIT);
-    return read_words(plan_input(plan, INPUT_EXCLUDES), patterns, error);
+    return read_words(plan_input(plan, "exclude"), patterns, error);
 }
 
 static bool plan_files(struct plan *plan, const struct vec *rows, struct error *error)
 {
     const struct config *config = plan->live->config;
-    plan_add_input(plan, "Paths", config->probe_paths ? config->probe_paths : "");
-    plan_add_input(plan, "Also leave out", config->probe_excludes ? config->probe_excludes : "");
+    plan_add_input(plan, "paths", "Paths", config->probe_paths ? config->probe_paths : "");
+    plan_add_input(plan, "exclude", "Also leave out", config->probe_excludes ? config->probe_excludes : "");
     if (!probe_plan(plan, rows, error))
         return false;
     return plan->targets.count > 1 ||
@@ -90,15 +88,15 @@ static bool describe(struct plan *plan, struct error *error)
 
 static void begin(struct probe_run *run)
 {
-    struct comparison *comparison = run->state = mem_new(1, sizeof(*comparison));
-    *comparison = (struct comparison){.tally = tally_new(run->count),
-                                      .path_counts = mem_new(run->count, sizeof(size_t)),
-                                      .names = mem_new(run->count, sizeof(char *))};
+    struct files_probe *comparison = run->state = mem_new(1, sizeof(*comparison));
+    *comparison = (struct files_probe){.tally = tally_new(run->count),
+                                       .path_counts = mem_new(run->count, sizeof(size_t)),
+                                       .names = mem_new(run->count, sizeof(char *))};
 }
 
 static void release(struct probe_run *run)
 {
-    struct comparison *comparison = run->state;
+    struct files_probe *comparison = run->state;
     tally_free(comparison->tally);
     tally_result_free(&comparison->result);
     free(comparison->path_counts);
@@ -129,7 +127,7 @@ static double arguments(const struct probe_node *node, struct vec *pairs)
 
 static void on_progress(struct probe_node *node, const struct message *progress)
 {
-    struct comparison *comparison = node->run->state;
+    struct files_probe *comparison = node->run->state;
     const char *path = message_get(progress, "path"), *content = message_get(progress, "content");
     const char *owner = message_get(progress, "owner");
     size_t count = ++comparison->path_counts[node->index];
@@ -143,7 +141,7 @@ static void on_progress(struct probe_node *node, const struct message *progress)
 
 static void on_end(struct probe_node *node)
 {
-    struct comparison *comparison = node->run->state;
+    struct files_probe *comparison = node->run->state;
     if (node->failure)
         return;
     comparison->names[node->index] = node->target->node;
@@ -152,7 +150,7 @@ static void on_end(struct probe_node *node)
 
 static void digest(void *state)
 {
-    struct comparison *comparison = state;
+    struct files_probe *comparison = state;
     if (comparison->compared > 1)
         comparison->result = tally_compare(comparison->tally, comparison->names, LISTED_LIMIT);
 }
@@ -171,7 +169,7 @@ static void remark_on_absent_trees(struct probe_run *run, const struct tally *ta
 
 static void report(struct probe_run *run)
 {
-    const struct comparison *comparison = run->state;
+    const struct files_probe *comparison = run->state;
     const struct tally_result *result = &comparison->result;
     remark_on_absent_trees(run, comparison->tally);
     vec_each (const char *, difference, &result->differences)
@@ -193,7 +191,7 @@ static void report(struct probe_run *run)
 
 static void conclude(struct probe_run *run)
 {
-    const struct comparison *comparison = run->state;
+    const struct files_probe *comparison = run->state;
     if (comparison->compared > 1) {
         report(run);
         return;

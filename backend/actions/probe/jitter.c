@@ -72,7 +72,7 @@ void jitter_judge_slowness(struct jitter *all, size_t count)
 
 static bool read_seconds(const struct plan *plan, double *seconds, struct error *error)
 {
-    if (!units_parse_duration(plan_input(plan, 0), seconds, error))
+    if (!units_parse_duration(plan_input(plan, "seconds"), seconds, error))
         return false;
     return (*seconds >= 0.1 && *seconds <= 600) ||
            error_set(error, "the time must be from 0.1 to 600 seconds");
@@ -81,7 +81,7 @@ static bool read_seconds(const struct plan *plan, double *seconds, struct error 
 static bool plan_jitter(struct plan *plan, const struct vec *rows, struct error *error)
 {
     char *seconds = mem_printf("%g", plan->live->config->probe_seconds);
-    plan_add_input(plan, "Seconds", seconds);
+    plan_add_input(plan, "seconds", "Seconds", seconds);
     free(seconds);
     return probe_plan(plan, rows, error);
 }

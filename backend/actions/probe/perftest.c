@@ -55,13 +55,7 @@ static const struct row *active_port(const struct row *node)
     return ethernet;
 }
 
-/* The slots of a target's `frozen`; its `frozen_text` is the HCA. */
-enum {
-    FROZEN_TCP_PORT,
-    FROZEN_HCA_PORT,
-    FROZEN_BYTES_PER_SECOND
-};
-
+/* A target's `frozen_text` is its HCA. */
 static void freeze_port(struct plan *plan, struct plan_target *target)
 {
     const struct row *port = active_port(model_node(plan->live->model, target->node));
@@ -70,9 +64,9 @@ static void freeze_port(struct plan *plan, struct plan_target *target)
         return;
     }
     target->frozen_text = mem_strdup(row_text(port, HCA_PORT_HCA));
-    target->frozen[FROZEN_HCA_PORT] = row_int(port, HCA_PORT_NUMBER);
+    target->frozen.perftest.hca_port = row_int(port, HCA_PORT_NUMBER);
     if (row_known(port, HCA_PORT_WIDTH) && row_known(port, HCA_PORT_SPEED))
-        target->frozen[FROZEN_BYTES_PER_SECOND] =
+        target->frozen.perftest.bytes_per_second =
             (int64_t)(1e9 / 8 *
                       link_data_gbps((unsigned)row_int(port, HCA_PORT_WIDTH),
                                      (unsigned)row_int(port, HCA_PORT_SPEED)));
@@ -85,9 +79,9 @@ static bool plan_pair(struct plan *plan, const struct vec *rows, struct error *e
     if (plan->targets.count != 2)
         return error_set(error, "%s runs between exactly two nodes, not %zu", program_of(plan),
                          plan->targets.count);
-    int64_t tcp_port = FIRST_TCP_PORT + live_wall_ms() % TCP_PORTS;
+    int64_t tcp_port = FIRST_TCP_PORT + wall_clock_ms() % TCP_PORTS;
     vec_each (struct plan_target *, target, &plan->targets) {
-        target->frozen[FROZEN_TCP_PORT] = tcp_port;
+        target->frozen.perftest.tcp_port = tcp_port;
         freeze_port(plan, target);
     }
     return true;
@@ -101,10 +95,10 @@ static void add_argv(const struct plan *plan, size_t side, struct vec *argv)
         vec_push_copy(argv, "-d");
         vec_push_copy(argv, target->frozen_text);
         vec_push_copy(argv, "-i");
-        vec_push(argv, mem_printf("%d", (int)target->frozen[FROZEN_HCA_PORT]));
+        vec_push(argv, mem_printf("%d", (int)target->frozen.perftest.hca_port));
     }
     vec_push_copy(argv, "-p");
-    vec_push(argv, mem_printf("%d", (int)target->frozen[FROZEN_TCP_PORT]));
+    vec_push(argv, mem_printf("%d", (int)target->frozen.perftest.tcp_port));
 }
 
 static bool describe(struct plan *plan, struct error *error)
@@ -212,8 +206,8 @@ static void explain_frequency(struct probe_run *run, bool infinite)
 static void report_measurement(struct probe_node *client, const struct perftest_output *output)
 {
     const struct plan *plan = client->run->plan;
-    double link = fmin((double)target_at(plan, SERVER)->frozen[FROZEN_BYTES_PER_SECOND],
-                       (double)target_at(plan, CLIENT)->frozen[FROZEN_BYTES_PER_SECOND]);
+    double link = fmin((double)target_at(plan, SERVER)->frozen.perftest.bytes_per_second,
+                       (double)target_at(plan, CLIENT)->frozen.perftest.bytes_per_second);
     double percent = link > 0 ? 100 * output->bytes_per_second / link : 0;
     bool bandwidth = output->table == PERFTEST_BANDWIDTH,
          low = bandwidth && link > 0 && percent < LOW_BANDWIDTH_PERCENT;

@@ -4,6 +4,7 @@
 #include "actions/targets.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "sources/scheduler/scheduler.h"
 
 #include <stdlib.h>
 
@@ -34,15 +35,15 @@ bool probe_plan(struct plan *plan, const struct vec *rows, struct error *error)
             vec_push(&unable, target->node);
     }
     targets_note(plan, SEVERITY_WARNING, "No agent can run it on", &unable);
-    plan_add_input(plan, "Force", plan->live->config->force ? "yes" : "no");
+    plan_add_input(plan, "force", "Force", plan->live->config->force ? "yes" : "no");
     vec_free(&unable);
     vec_free(&nodes);
     return found;
 }
 
-bool probe_check_jobs(const struct plan *plan, struct error *error)
+bool probe_check_jobs(struct plan *plan, struct error *error)
 {
-    const char *forced = plan_input(plan, plan->inputs.count - 1);
+    const char *forced = plan_input(plan, "force");
     if (text_equal(forced, "yes"))
         return true;
     if (!text_equal(forced, "no"))
@@ -59,6 +60,7 @@ bool probe_check_jobs(const struct plan *plan, struct error *error)
         error_set(error,
                   "jobs run or may run on %s, and a probe would disturb them; leave those out, or force it",
                   folded);
+        plan->overruled_by = "force";
         free(folded);
     }
     vec_free(&busy);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "actions/action.h"
-#include "agent/link.h"
+#include "sources/nodes/link.h"
 
 struct probe_node {
     struct probe_run *run;
@@ -54,7 +54,7 @@ void probe_cancel(struct plan *plan);
 /* Adds the targets and, after the probe's own inputs, the one that forces it. */
 bool probe_plan(struct plan *plan, const struct vec *rows, struct error *error);
 /* Refuses nodes that have jobs, or may have, unless it is forced. */
-bool probe_check_jobs(const struct plan *plan, struct error *error);
+bool probe_check_jobs(struct plan *plan, struct error *error);
 
 /* All the text is phrases. This one keeps the first failure, and cancels the node's request. */
 void probe_fail(struct probe_node *node, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -93,6 +93,7 @@ static void end_node(struct probe_node *node)
     node->request = NULL;
     node->ended = true;
     run->ended++;
+    node->target->waits = !node->failure;
     plan_progress(run->plan, node->target, "%s",
                   node->failure ? node->failure : "waiting for the other nodes");
     if (run->kind->on_end)

@@ -39,7 +39,7 @@ struct camp {
     size_t count, first;
 };
 
-struct comparison {
+struct file_comparison {
     const struct tally *tally;
     char *const *names;
     /* Sets of nodes: those that have a name; and for the path in hand, those that lack it. */
@@ -110,7 +110,7 @@ bool tally_has(const struct tally *tally, const char *path)
 }
 
 /* The first compared node of the set, from `from` on; the number of nodes if there is none. */
-static size_t next_node(const struct comparison *comparison, const uint64_t *nodes, size_t from)
+static size_t next_node(const struct file_comparison *comparison, const uint64_t *nodes, size_t from)
 {
     for (size_t word = from / WORD_BITS; word < comparison->tally->words; word++) {
         uint64_t bits = nodes[word] & comparison->compared[word];
@@ -122,19 +122,19 @@ static size_t next_node(const struct comparison *comparison, const uint64_t *nod
     return comparison->tally->node_count;
 }
 
-static void list_nodes(const struct comparison *comparison, const uint64_t *nodes, struct vec *names)
+static void list_nodes(const struct file_comparison *comparison, const uint64_t *nodes, struct vec *names)
 {
     for (size_t node = 0; (node = next_node(comparison, nodes, node)) < comparison->tally->node_count; node++)
         vec_push(names, comparison->names[node]);
 }
 
-static void count_as_odd(const struct comparison *comparison, const uint64_t *nodes, size_t *odd_counts)
+static void count_as_odd(const struct file_comparison *comparison, const uint64_t *nodes, size_t *odd_counts)
 {
     for (size_t node = 0; (node = next_node(comparison, nodes, node)) < comparison->tally->node_count; node++)
         odd_counts[node]++;
 }
 
-static size_t count_nodes(const struct comparison *comparison, const uint64_t *nodes)
+static size_t count_nodes(const struct file_comparison *comparison, const uint64_t *nodes)
 {
     size_t count = 0;
     for (size_t word = 0; word < comparison->tally->words; word++)
@@ -143,7 +143,7 @@ static size_t count_nodes(const struct comparison *comparison, const uint64_t *n
 }
 
 /* A file is not missing in its own right where its folder is missing or was not read. */
-static void excuse_by_folder(struct comparison *comparison, const char *path)
+static void excuse_by_folder(struct file_comparison *comparison, const char *path)
 {
     char *folder = mem_strndup(path, (size_t)((strrchr(path, '/') ? strrchr(path, '/') : path) - path));
     const struct version *first = map_get(&comparison->tally->paths, folder);
@@ -156,7 +156,7 @@ static void excuse_by_folder(struct comparison *comparison, const char *path)
     free(folder);
 }
 
-static void add_camp(struct comparison *comparison, const struct version *version, const uint64_t *nodes)
+static void add_camp(struct file_comparison *comparison, const struct version *version, const uint64_t *nodes)
 {
     size_t count = count_nodes(comparison, nodes);
     if (count > 0)
@@ -176,7 +176,7 @@ static int compare_camps(const void *left_item, const void *right_item)
 }
 
 /* Returns whether some node could not read the file. */
-static bool form_camps(struct comparison *comparison, const struct map_entry *path)
+static bool form_camps(struct file_comparison *comparison, const struct map_entry *path)
 {
     size_t words = comparison->tally->words;
     bool unread = false;
@@ -206,7 +206,7 @@ static const char *difference_of(const struct version *usual, const struct versi
     return usual->content == odd->content ? "has another mode or owner on" : "differs on";
 }
 
-static const char *hostlist_of(struct comparison *comparison, const uint64_t *nodes)
+static const char *hostlist_of(struct file_comparison *comparison, const uint64_t *nodes)
 {
     struct buf key = {0};
     struct vec names = {0};
@@ -223,7 +223,7 @@ static const char *hostlist_of(struct comparison *comparison, const uint64_t *no
     return folded;
 }
 
-static void add_lesser_camps(struct comparison *comparison, struct buf *text)
+static void add_lesser_camps(struct file_comparison *comparison, struct buf *text)
 {
     uint64_t *rest = mem_new(comparison->tally->words, sizeof(*rest));
     for (size_t i = VERSIONS_NAMED; i < comparison->camp_count; i++) {
@@ -234,7 +234,7 @@ static void add_lesser_camps(struct comparison *comparison, struct buf *text)
     free(rest);
 }
 
-static char *describe(struct comparison *comparison, const char *path)
+static char *describe(struct file_comparison *comparison, const char *path)
 {
     const struct camp *camps = comparison->camps;
     struct buf text = {0}, clean = {0};
@@ -258,7 +258,7 @@ static int compare_paths(const void *left, const void *right)
                                 (*(struct map_entry *const *)right)->key);
 }
 
-static void compare_all(struct comparison *comparison, size_t most_listed, struct tally_result *result)
+static void compare_all(struct file_comparison *comparison, size_t most_listed, struct tally_result *result)
 {
     struct vec differing = {0};
     map_each (path, &comparison->tally->paths) {
@@ -284,11 +284,11 @@ struct tally_result tally_compare(const struct tally *tally, char *const *names,
     struct tally_result result = {.paths = tally->paths.count,
                                   .odd_counts = mem_new(tally->node_count, sizeof(size_t))};
     /* A node is in one camp at most. */
-    struct comparison comparison = {.tally = tally,
-                                    .names = names,
-                                    .compared = mem_new(tally->words, sizeof(uint64_t)),
-                                    .lacking = mem_new(tally->words, sizeof(uint64_t)),
-                                    .camps = mem_new(tally->node_count, sizeof(struct camp))};
+    struct file_comparison comparison = {.tally = tally,
+                                         .names = names,
+                                         .compared = mem_new(tally->words, sizeof(uint64_t)),
+                                         .lacking = mem_new(tally->words, sizeof(uint64_t)),
+                                         .camps = mem_new(tally->node_count, sizeof(struct camp))};
     for (size_t node = 0; node < tally->node_count; node++) {
         if (names[node])
             add_node(comparison.compared, node);

@@ -3,7 +3,7 @@
 #include "base/child.h"
 #include "base/hostset.h"
 #include "base/text.h"
-#include "scheduler/query.h"
+#include "sources/scheduler/query.h"
 
 #include <stdlib.h>
 
@@ -12,12 +12,12 @@ enum {
     MOST_NAMES_A_COMMAND = 500,
 };
 
-/* A target with its wish, and the complaint of a command that failed for it. */
-struct errand {
+/* A target with its planned change, and the complaint of a command that failed for it. */
+struct batch_errand {
     struct plan_target *target;
-    struct wish wish;
+    struct planned_change planned;
     char *failure;
-    /* The wish's jobs as the dialog showed them, once the wish holds only those that are still there. */
+    /* The jobs that the dialog showed, once `planned` holds only those that are still there. */
     struct vec shown_jobs;
     /* Its node was not seen to go offline, so new jobs would only take the place of deleted ones. */
     bool spares_jobs;
@@ -43,19 +43,19 @@ struct change {
     bool deletions_wait;
 };
 
-static struct change *change_new(struct plan *plan)
+static struct change *change_new(struct plan *plan, const struct scheduler_ops *ops)
 {
     struct change *change = mem_new(1, sizeof(*change));
 
-    *change = (struct change){.plan = plan, .kind = plan->action->data, .ops = scheduler_in_use(plan->live)};
+    *change = (struct change){.plan = plan, .kind = plan->action->data, .ops = ops};
     return change;
 }
 
 static void change_free(struct change *change)
 {
-    vec_each (struct errand *, errand, &change->errands) {
-        free(errand->wish.reason);
-        vec_free_all(&errand->wish.jobs);
+    vec_each (struct batch_errand *, errand, &change->errands) {
+        free(errand->planned.reason);
+        vec_free_all(&errand->planned.jobs);
         vec_free_all(&errand->shown_jobs);
         free(errand->failure);
     }
@@ -69,14 +69,14 @@ static void change_free(struct change *change)
     free(change);
 }
 
-static bool sight(const struct change *change, const struct plan_target *target,
-                  const struct batch_report *report, struct sighting *sighting)
+static bool observe(const struct change *change, const struct plan_target *target,
+                    const struct batch_report *report, struct observed *observed)
 {
     const struct map *items[] = {&report->nodes, &report->jobs, &report->queues};
 
-    *sighting = (struct sighting){change->plan, target, change->ops,
+    *observed = (struct observed){change->plan, target, change->ops,
                                   map_get(items[change->kind->subject], target->frozen_text)};
-    return sighting->item != NULL;
+    return observed->item != NULL;
 }
 
 static struct step *add_step(struct change *change, struct batch_change what)
@@ -108,21 +108,21 @@ static struct step *step_for(struct change *change, struct map *shared, struct b
 static bool add_errand(struct change *change, struct plan_target *target, const struct batch_report *report,
                        struct map *shared, struct error *error)
 {
-    struct sighting before;
+    struct observed before;
 
-    if (!sight(change, target, report, &before))
+    if (!observe(change, target, report, &before))
         return error_set(error, "%s no longer lists it", change->ops->title);
-    struct errand *errand = mem_new(1, sizeof(*errand));
+    struct batch_errand *errand = mem_new(1, sizeof(*errand));
     errand->target = target;
     vec_push(&change->errands, errand);
-    if (!change->kind->wish(&before, &errand->wish, error))
+    if (!change->kind->prepare(&before, &errand->planned, error))
         return false;
-    change->deletions_wait |= errand->wish.jobs.count > 0;
+    change->deletions_wait |= errand->planned.jobs.count > 0;
 
     const struct batch_job *job = change->kind->subject == SUBJECT_JOBS ? before.item : NULL;
-    for (size_t i = 0; i < errand->wish.step_count; i++) {
-        errand->wish.steps[i].reason = errand->wish.reason;
-        struct step *step = step_for(change, shared, errand->wish.steps[i]);
+    for (size_t i = 0; i < errand->planned.step_count; i++) {
+        errand->planned.steps[i].reason = errand->planned.reason;
+        struct step *step = step_for(change, shared, errand->planned.steps[i]);
         vec_push(&step->names, job ? job->full_id : target->frozen_text);
         vec_push(&step->errands, errand);
     }
@@ -133,8 +133,8 @@ static void add_deletions(struct change *change)
 {
     struct map steps = {0};
 
-    vec_each (struct errand *, errand, &change->errands) {
-        vec_each (char *, id, &errand->wish.jobs) {
+    vec_each (struct batch_errand *, errand, &change->errands) {
+        vec_each (char *, id, &errand->planned.jobs) {
             struct step *step = map_get(&steps, id);
             if (!step) {
                 step = add_step(change, (struct batch_change){.verb = VERB_DELETE_JOB});
@@ -175,10 +175,10 @@ const struct scheduler_ops *change_begin(struct plan *plan, struct error *error)
     return ops;
 }
 
-bool change_describe(struct plan *plan, struct error *error)
+bool change_describe_from(struct plan *plan, const struct scheduler_ops *ops,
+                          const struct batch_report *report, struct error *error)
 {
-    struct change *change = change_new(plan);
-    const struct batch_report *report = scheduler_report(plan->live, change->kind->subject);
+    struct change *change = change_new(plan, ops);
     struct map shared = {0};
     bool accepted = true;
 
@@ -198,6 +198,14 @@ bool change_describe(struct plan *plan, struct error *error)
     return accepted;
 }
 
+bool change_describe(struct plan *plan, struct error *error)
+{
+    const struct change_kind *kind = plan->action->data;
+
+    return change_describe_from(plan, scheduler_in_use(plan->live),
+                                scheduler_report(plan->live, kind->subject), error);
+}
+
 static void end_with(struct change *change, const char *what, const char *failure)
 {
     vec_each (struct plan_target *, target, &change->plan->targets)
@@ -207,23 +215,23 @@ static void end_with(struct change *change, const char *what, const char *failur
 
 /* The state decides, not the exit status: a command for several nodes can fail and still change some, and
  * Torque's can succeed and change none. Only a deleted job is not read back. */
-static void judge_errand(struct change *change, const struct errand *errand,
+static void judge_errand(struct change *change, const struct batch_errand *errand,
                          const struct batch_report *report)
 {
-    struct sighting after;
+    struct observed after;
     struct buf result = {0};
     bool took = false;
 
-    if (sight(change, errand->target, report, &after))
-        took = change->kind->took(&after, &errand->wish, &result) && !errand->spares_jobs &&
-               !(errand->failure && errand->wish.jobs.count);
+    if (observe(change, errand->target, report, &after))
+        took = change->kind->took(&after, &errand->planned, &result) && !errand->spares_jobs &&
+               !(errand->failure && errand->planned.jobs.count);
     else
         buf_printf(&result, "%s no longer lists it", change->ops->title);
     if (errand->spares_jobs)
         buf_puts(&result, "; no job was deleted for it");
-    if (errand->wish.jobs.count && !errand->failure)
-        buf_printf(&result, "; %zu job%s given to qdel", errand->wish.jobs.count,
-                   errand->wish.jobs.count == 1 ? "" : "s");
+    if (errand->planned.jobs.count && !errand->failure)
+        buf_printf(&result, "; %zu job%s given to qdel", errand->planned.jobs.count,
+                   errand->planned.jobs.count == 1 ? "" : "s");
     if (took && errand->jobs_left)
         plan_finish(change->plan, errand->target, OUTCOME_FAILED, "%s (%s)", buf_text(&result),
                     errand->jobs_left);
@@ -246,14 +254,14 @@ static void on_read_back(void *context, struct batch_report *report, const char 
         end_with(change, "outcome unknown, since the state could not be read back", failure);
         return;
     }
-    vec_each (const struct errand *, errand, &change->errands)
+    vec_each (const struct batch_errand *, errand, &change->errands)
         judge_errand(change, errand, report);
     change_free(change);
 }
 
 static void fail_step(const struct step *step, const char *failure)
 {
-    vec_each (struct errand *, errand, &step->errands)
+    vec_each (struct batch_errand *, errand, &step->errands)
         if (!errand->failure)
             errand->failure = mem_strdup(failure);
 }
@@ -271,18 +279,18 @@ static void on_step_ended(void *context, const struct child_exit *exit)
     run_next_step(change);
 }
 
-static void spare_jobs(struct errand *errand, const char *failure)
+static void spare_jobs(struct batch_errand *errand, const char *failure)
 {
     errand->spares_jobs = true;
-    vec_free_all(&errand->wish.jobs);
+    vec_free_all(&errand->planned.jobs);
     if (!errand->failure)
         errand->failure = mem_strdup(failure);
 }
 
-static void sort_job(struct errand *errand, const struct batch_job *job)
+static void sort_job(struct batch_errand *errand, const struct batch_job *job)
 {
     if (vec_has_text(&errand->shown_jobs, job->full_id))
-        vec_push_copy(&errand->wish.jobs, job->full_id);
+        vec_push_copy(&errand->planned.jobs, job->full_id);
     else if (!text_equal(job->state, "completing"))
         errand->jobs_left = CHANGE_OTHER_JOBS;
 }
@@ -293,13 +301,13 @@ static void keep_present_jobs(struct change *change, const struct batch_report *
     struct hostset hosts = {0};
     struct map errands = {0};
 
-    vec_each (struct errand *, errand, &change->errands) {
-        if (!errand->wish.jobs.count)
+    vec_each (struct batch_errand *, errand, &change->errands) {
+        if (!errand->planned.jobs.count)
             continue;
         hostset_add(&hosts, errand->target->frozen_text);
         map_put(&errands, errand->target->frozen_text, errand);
-        errand->shown_jobs = errand->wish.jobs;
-        errand->wish.jobs = (struct vec){0};
+        errand->shown_jobs = errand->planned.jobs;
+        errand->planned.jobs = (struct vec){0};
     }
     map_each (entry, &report->jobs) {
         const struct batch_job *job = entry->value;
@@ -309,8 +317,8 @@ static void keep_present_jobs(struct change *change, const struct batch_report *
                 sort_job(map_get(&errands, host), job);
         }
     }
-    vec_each (struct errand *, errand, &change->errands)
-        if (report->skipped && errand->wish.jobs.count < errand->shown_jobs.count)
+    vec_each (struct batch_errand *, errand, &change->errands)
+        if (report->skipped && errand->planned.jobs.count < errand->shown_jobs.count)
             errand->jobs_left = "a job may still run there: its record could not be read";
     hostset_free(&hosts);
     map_free(&errands, NULL);
@@ -323,8 +331,8 @@ static void on_jobs_read(void *context, struct batch_report *report, const char 
 
     if (report)
         keep_present_jobs(change, report);
-    vec_each (struct errand *, errand, &change->errands)
-        if (!report && errand->wish.jobs.count)
+    vec_each (struct batch_errand *, errand, &change->errands)
+        if (!report && errand->planned.jobs.count)
             spare_jobs(errand, failure);
     add_deletions(change);
     if (write_commands(change, &error))
@@ -343,13 +351,13 @@ static void on_nodes_read(void *context, struct batch_report *report, const char
         end_with(change, "no job was deleted, since the nodes could not be read back", failure);
         return;
     }
-    vec_each (struct errand *, errand, &change->errands) {
-        struct sighting after;
+    vec_each (struct batch_errand *, errand, &change->errands) {
+        struct observed after;
         struct buf result = {0};
-        if (!errand->wish.jobs.count)
+        if (!errand->planned.jobs.count)
             continue;
-        if (sight(change, errand->target, report, &after) &&
-            change->kind->took(&after, &errand->wish, &result))
+        if (observe(change, errand->target, report, &after) &&
+            change->kind->took(&after, &errand->planned, &result))
             mem_replace(&errand->failure, NULL);
         else
             spare_jobs(errand, NULL);
@@ -415,10 +423,15 @@ static void on_read(void *context, struct batch_report *report, const char *fail
 
 void change_run(struct plan *plan)
 {
-    struct change *change = change_new(plan);
+    struct change *change = change_new(plan, scheduler_in_use(plan->live));
 
     if (change->ops)
         query_list(plan->live->loop, plan->live->config, change->ops, change->kind->subject, on_read, change);
     else
         end_with(change, "nothing was changed", "fabtop is quitting");
+}
+
+void change_run_from(struct plan *plan, const struct scheduler_ops *ops, struct batch_report *report)
+{
+    on_read(change_new(plan, ops), report, NULL);
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "actions/action.h"
-#include "scheduler/scheduler.h"
+#include "sources/scheduler/scheduler.h"
 
 #define CHANGE_OTHER_JOBS "it has jobs that the dialog did not list: repeat the action"
 
@@ -13,7 +13,7 @@ enum {
 };
 
 /* What is to be done to one target. Starts as {0}. */
-struct wish {
+struct planned_change {
     /* Their `names` and `reason` are filled in later. With none, the target is only read back. */
     struct batch_change steps[MOST_STEPS];
     size_t step_count;
@@ -24,7 +24,7 @@ struct wish {
 };
 
 /* A target as it stands in one report. `item` is its batch_node, batch_job or batch_queue. */
-struct sighting {
+struct observed {
     const struct plan *plan;
     const struct plan_target *target;
     const struct scheduler_ops *ops;
@@ -34,12 +34,16 @@ struct sighting {
 struct change_kind {
     enum batch_subject subject;
     /* False refuses this target. It must not read the model, which may be gone. */
-    bool (*wish)(const struct sighting *before, struct wish *wish, struct error *error);
+    bool (*prepare)(const struct observed *before, struct planned_change *planned, struct error *error);
     /* Whether the change has taken effect. Either way it says, as a phrase, how the target stands. */
-    bool (*took)(const struct sighting *after, const struct wish *wish, struct buf *result);
+    bool (*took)(const struct observed *after, const struct planned_change *planned, struct buf *result);
 };
 
 /* The scheduler, or NULL and why there is none. Notes data that is out of date. */
 const struct scheduler_ops *change_begin(struct plan *plan, struct error *error);
 bool change_describe(struct plan *plan, struct error *error);
 void change_run(struct plan *plan);
+/* The same for a caller that has no scheduler source, and has just read the state itself. */
+bool change_describe_from(struct plan *plan, const struct scheduler_ops *ops,
+                          const struct batch_report *report, struct error *error);
+void change_run_from(struct plan *plan, const struct scheduler_ops *ops, struct batch_report *report);

@@ -16,10 +16,6 @@ enum {
     MOST_SECONDS = 3650 * 86400,
 };
 
-enum frozen_slot {
-    FROZEN_LIMIT,
-};
-
 enum queue_input {
     INPUT_MAX,
     INPUT_MIN,
@@ -109,13 +105,13 @@ static bool plan_walltime(struct plan *plan, const struct vec *rows, struct erro
         const struct batch_job *job =
             map_get(&scheduler_report(plan->live, SUBJECT_JOBS)->jobs, target->frozen_text);
         const struct row *row = row_ref_find(&target->row, plan->live->model);
-        target->frozen[FROZEN_LIMIT] = job->limit_seconds;
+        target->frozen.limit_seconds = job->limit_seconds;
         if (plan->targets.count == 1 && job->elapsed_seconds >= 0)
             plan_add_note(plan, SEVERITY_OK, "It has run for %s on " P_HOSTS "; its limit: %s",
                           units_duration_words(row_int(row, JOB_ELAPSED)).text, row_string(row, JOB_NODES),
                           limit_words(job->limit_seconds).text);
     }
-    plan_add_input(plan, "Walltime", "");
+    plan_add_input(plan, "walltime", "Walltime", "");
     return true;
 }
 
@@ -123,20 +119,21 @@ static bool plan_walltime(struct plan *plan, const struct vec *rows, struct erro
 static bool new_walltime(const struct plan *plan, const struct scheduler_ops *ops,
                          const struct plan_target *target, int64_t *seconds, struct error *error)
 {
-    const char *typed = plan_input(plan, 0) + strspn(plan_input(plan, 0), " ");
+    const char *typed = plan_input(plan, "walltime") + strspn(plan_input(plan, "walltime"), " ");
     bool relative = *typed == '+';
 
     if (!parse_limit(ops, typed + relative, seconds, error))
         return false;
     if (*seconds < 0)
         return error_set(error, "type the new walltime, such as 12h or 12:00:00, or +2h for more");
-    if (relative && target->frozen[FROZEN_LIMIT] < 0)
+    if (relative && target->frozen.limit_seconds < 0)
         return error_set(error, "it has no limit to add to");
-    *seconds += relative ? target->frozen[FROZEN_LIMIT] : 0;
+    *seconds += relative ? target->frozen.limit_seconds : 0;
     return true;
 }
 
-static bool wish_walltime(const struct sighting *before, struct wish *wish, struct error *error)
+static bool prepare_walltime(const struct observed *before, struct planned_change *planned,
+                             struct error *error)
 {
     const struct batch_job *job = before->item;
     int64_t seconds = 0;
@@ -144,28 +141,29 @@ static bool wish_walltime(const struct sighting *before, struct wish *wish, stru
     if (!new_walltime(before->plan, before->ops, before->target, &seconds, error))
         return false;
     /* Else what was meant as more time could take away what someone has just given. */
-    if (job->limit_seconds != before->target->frozen[FROZEN_LIMIT])
+    if (job->limit_seconds != before->target->frozen.limit_seconds)
         return error_set(error, "its walltime has meanwhile become %s; look again",
                          limit_words(job->limit_seconds).text);
     if (seconds <= job->elapsed_seconds)
         return error_set(error, "%s would end the job at once: it has run for %s", limit_words(seconds).text,
                          limit_words(job->elapsed_seconds).text);
-    wish->steps[wish->step_count++] = (struct batch_change){.verb = VERB_WALLTIME, .seconds = seconds};
+    planned->steps[planned->step_count++] = (struct batch_change){.verb = VERB_WALLTIME, .seconds = seconds};
     return true;
 }
 
-static bool took_walltime(const struct sighting *after, const struct wish *wish, struct buf *result)
+static bool took_walltime(const struct observed *after, const struct planned_change *planned,
+                          struct buf *result)
 {
     const struct batch_job *job = after->item;
 
     buf_printf(result, "its walltime is %s", limit_words(job->limit_seconds).text);
-    return job->limit_seconds == wish->steps[0].seconds;
+    return job->limit_seconds == planned->steps[0].seconds;
 }
 
 static bool describe_walltime(struct plan *plan, struct error *error)
 {
     const struct plan_target *first = plan->targets.items[0];
-    int64_t seconds = 0, before = first->frozen[FROZEN_LIMIT];
+    int64_t seconds = 0, before = first->frozen.limit_seconds;
 
     if (!new_walltime(plan, scheduler_in_use(plan->live), first, &seconds, error) ||
         !change_describe(plan, error))
@@ -173,7 +171,7 @@ static bool describe_walltime(struct plan *plan, struct error *error)
     if (plan->targets.count == 1)
         plan->meaning = mem_printf("The walltime becomes %s%s.", limit_words(seconds).text,
                                    before == BATCH_NO_LIMIT || seconds < before ? ", which is shorter" : "");
-    else if (strchr(plan_input(plan, 0), '+'))
+    else if (strchr(plan_input(plan, "walltime"), '+'))
         plan->meaning = mem_printf("Each walltime grows by %s.", limit_words(seconds - before).text);
     else
         plan->meaning = mem_printf("Each walltime becomes %s.", limit_words(seconds).text);
@@ -195,9 +193,9 @@ static bool plan_limits(struct plan *plan, const struct vec *rows, struct error 
     const struct batch_queue *queue =
         map_get(&scheduler_report(plan->live, SUBJECT_QUEUES)->queues, first->frozen_text);
 
-    plan_add_input(plan, "Maximum walltime", "");
+    plan_add_input(plan, "max", "Maximum walltime", "");
     if (batch_can(ops, VERB_QUEUE_MIN))
-        plan_add_input(plan, "Minimum walltime", "");
+        plan_add_input(plan, "min", "Minimum walltime", "");
     if (plan->targets.count == 1)
         plan_add_note(plan, SEVERITY_OK, "Its maximum now: %s; its minimum: %s",
                       limit_words(queue->max_seconds).text, limit_words(queue->min_seconds).text);
@@ -210,16 +208,16 @@ static bool new_limits(const struct plan *plan, const struct scheduler_ops *ops,
                        struct error *error)
 {
     limits[INPUT_MAX] = limits[INPUT_MIN] = LIMIT_KEPT;
-    for (size_t i = 0; i < plan->inputs.count && i <= INPUT_MIN; i++)
-        if (!parse_limit(ops, plan_input(plan, i), &limits[i], error))
-            return false;
+    if (!parse_limit(ops, plan_input(plan, "max"), &limits[INPUT_MAX], error) ||
+        !parse_limit(ops, plan_input(plan, "min"), &limits[INPUT_MIN], error))
+        return false;
     if (limits[INPUT_MAX] == LIMIT_KEPT && limits[INPUT_MIN] == LIMIT_KEPT)
         return error_set(error,
                          "type a limit, such as 48h or 48:00:00, or none. An empty field keeps its limit");
     return true;
 }
 
-static bool wish_limits(const struct sighting *before, struct wish *wish, struct error *error)
+static bool prepare_limits(const struct observed *before, struct planned_change *planned, struct error *error)
 {
     const struct batch_queue *queue = before->item;
     int64_t limits[2];
@@ -232,23 +230,24 @@ static bool wish_limits(const struct sighting *before, struct wish *wish, struct
         return error_set(error, "the minimum, %s, would be above the maximum, %s", limit_words(min).text,
                          limit_words(max).text);
     if (limits[INPUT_MAX] != LIMIT_KEPT)
-        wish->steps[wish->step_count++] = (struct batch_change){.verb = VERB_QUEUE_MAX, .seconds = max};
+        planned->steps[planned->step_count++] = (struct batch_change){.verb = VERB_QUEUE_MAX, .seconds = max};
     if (limits[INPUT_MIN] != LIMIT_KEPT)
-        wish->steps[wish->step_count++] = (struct batch_change){.verb = VERB_QUEUE_MIN, .seconds = min};
+        planned->steps[planned->step_count++] = (struct batch_change){.verb = VERB_QUEUE_MIN, .seconds = min};
     return true;
 }
 
-static bool took_limits(const struct sighting *after, const struct wish *wish, struct buf *result)
+static bool took_limits(const struct observed *after, const struct planned_change *planned,
+                        struct buf *result)
 {
     const struct batch_queue *queue = after->item;
     bool took = true;
 
-    for (size_t i = 0; i < wish->step_count; i++) {
-        bool is_max = wish->steps[i].verb == VERB_QUEUE_MAX;
+    for (size_t i = 0; i < planned->step_count; i++) {
+        bool is_max = planned->steps[i].verb == VERB_QUEUE_MAX;
         int64_t seconds = is_max ? queue->max_seconds : queue->min_seconds;
         buf_separate(result, "; ");
         buf_printf(result, "its %s: %s", is_max ? "maximum" : "minimum", limit_words(seconds).text);
-        took = took && seconds == wish->steps[i].seconds;
+        took = took && seconds == planned->steps[i].seconds;
     }
     return took;
 }
@@ -287,18 +286,20 @@ static bool plan_interactive(struct plan *plan, const struct vec *rows, struct e
     return add_targets(plan, rows, KIND_QUEUE, error);
 }
 
-static bool wish_interactive(const struct sighting *before, struct wish *wish, UNUSED struct error *error)
+static bool prepare_interactive(const struct observed *before, struct planned_change *planned,
+                                UNUSED struct error *error)
 {
     const struct batch_queue *queue = before->item;
 
-    wish->steps[wish->step_count++] = (struct batch_change){
+    planned->steps[planned->step_count++] = (struct batch_change){
         .verb = allows(before->plan->action) ? VERB_ALLOW_INTERACTIVE : VERB_REFUSE_INTERACTIVE,
         .other_types = queue->refuses_other_types,
     };
     return true;
 }
 
-static bool took_interactive(const struct sighting *after, UNUSED const struct wish *wish, struct buf *result)
+static bool took_interactive(const struct observed *after, UNUSED const struct planned_change *planned,
+                             struct buf *result)
 {
     const struct batch_queue *queue = after->item;
 
@@ -313,7 +314,7 @@ const struct action walltime_action = {
     .plan = plan_walltime,
     .describe = describe_walltime,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_JOBS, wish_walltime, took_walltime},
+    .data = &(const struct change_kind){SUBJECT_JOBS, prepare_walltime, took_walltime},
 };
 
 const struct action queue_limits_action = {
@@ -323,10 +324,10 @@ const struct action queue_limits_action = {
     .plan = plan_limits,
     .describe = describe_limits,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_QUEUES, wish_limits, took_limits},
+    .data = &(const struct change_kind){SUBJECT_QUEUES, prepare_limits, took_limits},
 };
 
-static const struct change_kind interactive_kind = {SUBJECT_QUEUES, wish_interactive, took_interactive};
+static const struct change_kind interactive_kind = {SUBJECT_QUEUES, prepare_interactive, took_interactive};
 
 const struct action allow_interactive_action = {
     .name = "allow-interactive",

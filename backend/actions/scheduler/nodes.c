@@ -3,7 +3,7 @@
 
 #include "actions/targets.h"
 #include "base/text.h"
-#include "scheduler/reason.h"
+#include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,13 +15,9 @@ enum {
     MOST_NOTES_OF_A_KIND = 3,
 };
 
-enum frozen_slot {
-    FROZEN_REASON_HASH,
-};
-
 static bool applies(UNUSED const struct action *action, const struct live *live, const struct row *row)
 {
-    const struct row *node = action_node_of(row);
+    const struct row *node = subject_node(row);
 
     return scheduler_in_use(live) &&
            (node ? row_text(node, NODE_BATCH_STATE) != NULL : targets_has_nodes(row));
@@ -55,7 +51,7 @@ static bool add_targets(struct plan *plan, const struct vec *rows,
         } else {
             struct plan_target *target = plan_add_target(plan, row, host, P_HOST, host);
             target->frozen_text = mem_strdup(node->name);
-            target->frozen[FROZEN_REASON_HASH] = (int64_t)map_hash_text(0, node->reason);
+            target->frozen.reason_hash = map_hash_text(0, node->reason);
         }
     }
     targets_note(plan, SEVERITY_WATCH, "Skipped, as outside the scheduler:", &outside);
@@ -75,37 +71,37 @@ static void add_clean_private(struct buf *out, const char *text)
     buf_free(&clean);
 }
 
-static bool is_signed(const char *reason)
+static bool is_signed(const struct plan *plan, const char *reason)
 {
     struct vec authors = {0};
 
     reason_authors(reason, REASON_OPERATOR, &authors);
-    bool found = vec_has_text(&authors, action_operator());
+    bool found = vec_has_text(&authors, plan->operator_name);
     vec_free_all(&authors);
     return found;
 }
 
 /* Each gives a part of a reason, for the caller to free; NULL if there is nothing to note. */
-typedef char *reason_part(const char *reason);
+typedef char *reason_part(const struct plan *plan, const char *reason);
 
-static char *foreign_part(const char *reason)
+static char *foreign_part(const struct plan *plan, const char *reason)
 {
-    char *foreign = reason_without(reason, REASON_OPERATOR, action_operator());
+    char *foreign = reason_without(reason, REASON_OPERATOR, plan->operator_name);
 
     if (!*foreign)
         mem_replace(&foreign, NULL);
     return foreign;
 }
 
-static char *foreign_drain(const char *reason)
+static char *foreign_drain(const struct plan *plan, const char *reason)
 {
-    return *reason ? foreign_part(reason) : mem_strdup("no reason given");
+    return *reason ? foreign_part(plan, reason) : mem_strdup("no reason given");
 }
 
 /* Several people may share one name, as root. The warning puts the old words into the audit log. */
-static char *reason_if_signed(const char *reason)
+static char *reason_if_signed(const struct plan *plan, const char *reason)
 {
-    return is_signed(reason) ? mem_strdup(reason) : NULL;
+    return is_signed(plan, reason) ? mem_strdup(reason) : NULL;
 }
 
 /* Quotes that part for the first few targets that have one, and names the rest. */
@@ -115,7 +111,7 @@ static void note_reasons(struct plan *plan, enum severity severity, const char *
     size_t noted = 0;
 
     vec_each (const struct plan_target *, target, &plan->targets) {
-        char *part = part_of(node_of(plan, target)->reason);
+        char *part = part_of(plan, node_of(plan, target)->reason);
         struct buf text = {0};
         if (part && noted++ < MOST_NOTES_OF_A_KIND) {
             add_clean_private(&text, part);
@@ -141,8 +137,8 @@ static void freeze_evidence(struct plan *plan)
         vec_push(&target->frozen_list, evidence);
         shared = !shared || text_equal(shared, evidence) ? evidence : EVIDENCE;
     }
-    char *reason = reason_add("", REASON_OPERATOR, shared ? shared : "", action_operator(), SIZE_MAX);
-    plan_add_input(plan, "Reason", reason);
+    char *reason = reason_add("", REASON_OPERATOR, shared ? shared : "", plan->operator_name, SIZE_MAX);
+    plan_add_input(plan, "reason", "Reason", reason);
     free(reason);
     map_free(&findings, NULL);
 }
@@ -185,55 +181,56 @@ static bool plan_down(struct plan *plan, const struct vec *rows, struct error *e
     return true;
 }
 
-static char *merged_reason(const struct sighting *before)
+static char *merged_reason(const struct observed *before)
 {
     const struct batch_node *node = before->item;
-    const char *typed = plan_input(before->plan, 0), *hole = strstr(typed, EVIDENCE);
+    const char *typed = plan_input(before->plan, "reason"), *hole = strstr(typed, EVIDENCE);
     char *text = hole
                      ? mem_printf("%.*s%s%s", (int)(hole - typed), typed,
                                   (const char *)before->target->frozen_list.items[0], hole + strlen(EVIDENCE))
                      : mem_strdup(typed);
-    char *reason =
-        reason_add(node->reason, REASON_OPERATOR, text, action_operator(), before->ops->reason_limit);
+    char *reason = reason_add(node->reason, REASON_OPERATOR, text, before->plan->operator_name,
+                              before->ops->reason_limit);
 
     /* An operator's drain must leave its mark, or the health check would take the drain for its own. */
     if (!reason) {
         char *shorter = reason_without(node->reason, REASON_CHECK, NULL);
-        reason = reason_add(shorter, REASON_OPERATOR, text, action_operator(), before->ops->reason_limit);
+        reason = reason_add(shorter, REASON_OPERATOR, text, before->plan->operator_name,
+                            before->ops->reason_limit);
         free(shorter);
     }
     free(text);
     return reason;
 }
 
-static bool reason_has_changed(const struct sighting *sighting)
+static bool reason_has_changed(const struct observed *observed)
 {
-    const struct batch_node *node = sighting->item;
+    const struct batch_node *node = observed->item;
 
-    return (int64_t)map_hash_text(0, node->reason) != sighting->target->frozen[FROZEN_REASON_HASH];
+    return map_hash_text(0, node->reason) != observed->target->frozen.reason_hash;
 }
 
-static bool wish_drain(const struct sighting *before, struct wish *wish, struct error *error)
+static bool prepare_drain(const struct observed *before, struct planned_change *planned, struct error *error)
 {
     const struct batch_node *node = before->item;
 
-    if (reason_has_changed(before) && is_signed(node->reason))
+    if (reason_has_changed(before) && is_signed(before->plan, node->reason))
         return error_set(error, "a reason in your name was set since the dialog opened; look again");
-    wish->reason = merged_reason(before);
-    wish->steps[wish->step_count++].verb = VERB_DRAIN;
+    planned->reason = merged_reason(before);
+    planned->steps[planned->step_count++].verb = VERB_DRAIN;
     return true;
 }
 
-static bool wish_down(const struct sighting *before, struct wish *wish, struct error *error)
+static bool prepare_down(const struct observed *before, struct planned_change *planned, struct error *error)
 {
     const struct vec *frozen = &before->target->frozen_list;
 
-    if (!wish_drain(before, wish, error))
+    if (!prepare_drain(before, planned, error))
         return false;
     if (batch_can(before->ops, VERB_DOWN))
-        wish->steps[0].verb = VERB_DOWN;
+        planned->steps[0].verb = VERB_DOWN;
     for (size_t i = 1; i < frozen->count; i++)
-        vec_push_copy(&wish->jobs, frozen->items[i]);
+        vec_push_copy(&planned->jobs, frozen->items[i]);
     return true;
 }
 
@@ -251,33 +248,33 @@ static void say_state(const struct batch_node *node, struct buf *result)
 }
 
 /* A node that was drained before shows the change only in its reason. */
-static bool has_new_reason(const struct sighting *after, const struct wish *wish)
+static bool has_new_reason(const struct observed *after, const struct planned_change *planned)
 {
     const struct batch_node *node = after->item;
 
-    if (!wish->reason || text_equal(node->reason, wish->reason))
+    if (!planned->reason || text_equal(node->reason, planned->reason))
         return true;
     /* The scheduler may have altered a character. */
-    return reason_has_changed(after) && is_signed(node->reason);
+    return reason_has_changed(after) && is_signed(after->plan, node->reason);
 }
 
-static bool took_drain(const struct sighting *after, const struct wish *wish, struct buf *result)
+static bool took_drain(const struct observed *after, const struct planned_change *planned, struct buf *result)
 {
     const struct batch_node *node = after->item;
 
     say_state(node, result);
-    if (!wish->reason)
+    if (!planned->reason)
         buf_puts(result, " (no room to add our reason)");
-    bool out = wish->steps[0].verb == VERB_DOWN ? node->down : node->drained;
-    return out && has_new_reason(after, wish);
+    bool out = planned->steps[0].verb == VERB_DOWN ? node->down : node->drained;
+    return out && has_new_reason(after, planned);
 }
 
-static bool took_down(const struct sighting *after, const struct wish *wish, struct buf *result)
+static bool took_down(const struct observed *after, const struct planned_change *planned, struct buf *result)
 {
     const struct batch_node *node = after->item;
 
-    if (node->state != BATCH_DRAINING || wish->jobs.count || wish->steps[0].verb == VERB_DOWN)
-        return took_drain(after, wish, result);
+    if (node->state != BATCH_DRAINING || planned->jobs.count || planned->steps[0].verb == VERB_DOWN)
+        return took_drain(after, planned, result);
     say_state(node, result);
     buf_puts(result, " (" CHANGE_OTHER_JOBS ")");
     return false;
@@ -289,7 +286,7 @@ static bool describe_drain(struct plan *plan, struct error *error)
         mem_printf("%s%s",
                    plan->action->drastic ? "Running jobs are killed, and no new ones start."
                                          : "Running jobs finish, and no new ones start.",
-                   strstr(plan_input(plan, 0), EVIDENCE) ? " " EVIDENCE " is each node's worst." : "");
+                   strstr(plan_input(plan, "reason"), EVIDENCE) ? " " EVIDENCE " is each node's worst." : "");
     return change_describe(plan, error);
 }
 
@@ -345,7 +342,7 @@ static bool plan_resume(struct plan *plan, const struct vec *rows, struct error 
     return true;
 }
 
-static bool wish_resume(const struct sighting *before, struct wish *wish, struct error *error)
+static bool prepare_resume(const struct observed *before, struct planned_change *planned, struct error *error)
 {
     const struct batch_node *node = before->item;
 
@@ -356,31 +353,32 @@ static bool wish_resume(const struct sighting *before, struct wish *wish, struct
     if (!can_resume(before->ops, node, error))
         return false;
     bool clears_down = node->down && !node->reboot_pending && batch_can(before->ops, VERB_RESUME);
-    wish->steps[wish->step_count++].verb = clears_down ? VERB_RESUME : VERB_UNDRAIN;
+    planned->steps[planned->step_count++].verb = clears_down ? VERB_RESUME : VERB_UNDRAIN;
 
     char *others = reason_without(node->reason, NULL, NULL);
     /* The command would cut what is too long, so such a reason is left whole. */
     if (before->ops->reason_lingers && !text_equal(others, node->reason) &&
         strlen(others) <= before->ops->reason_limit)
-        wish->reason = others;
+        planned->reason = others;
     else
         free(others);
     return true;
 }
 
-static bool took_resume(const struct sighting *after, const struct wish *wish, struct buf *result)
+static bool took_resume(const struct observed *after, const struct planned_change *planned,
+                        struct buf *result)
 {
     const struct batch_node *node = after->item;
 
     say_state(node, result);
-    if (!wish->step_count)
+    if (!planned->step_count)
         buf_puts(result, " (it had already been resumed)");
-    return !node->drained && !(wish->steps[0].verb == VERB_RESUME && node->down);
+    return !node->drained && !(planned->steps[0].verb == VERB_RESUME && node->down);
 }
 
 static bool applies_resume(const struct action *action, const struct live *live, const struct row *row)
 {
-    const char *host = row_text(action_node_of(row), NODE_NAME);
+    const char *host = row_text(subject_node(row), NODE_NAME);
     struct error error;
 
     if (!applies(action, live, row))
@@ -396,7 +394,7 @@ const struct action drain_action = {
     .plan = plan_drain,
     .describe = describe_drain,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_NODES, wish_drain, took_drain},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_drain, took_drain},
 };
 
 const struct action down_action = {
@@ -407,7 +405,7 @@ const struct action down_action = {
     .describe = describe_drain,
     .run = change_run,
     .drastic = true,
-    .data = &(const struct change_kind){SUBJECT_NODES, wish_down, took_down},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_down, took_down},
 };
 
 const struct action resume_action = {
@@ -417,5 +415,5 @@ const struct action resume_action = {
     .plan = plan_resume,
     .describe = change_describe,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_NODES, wish_resume, took_resume},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_resume, took_resume},
 };

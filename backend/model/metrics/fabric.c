@@ -1,6 +1,7 @@
 #include "base/mem.h"
 #include "model/model.h"
 
+#include <string.h>
 static const double lanes[] = {1, 2, 4, 8, 12};
 
 double link_data_gbps(unsigned width, unsigned speed)
@@ -263,4 +264,27 @@ bool node_tx_bytes_per_second(const struct row *node, double *value)
 bool node_rx_bytes_per_second(const struct row *node, double *value)
 {
     return sum_over_ports(node, PORT_RX_RATE, value);
+}
+
+double link_rate_gbps(const char *rate)
+{
+    const char *const *widths = field_table[PORT_WIDTH].choices, *const *speeds =
+                                                                     field_table[PORT_SPEED].choices;
+    unsigned width = WIDTH_4X;
+
+    if (!rate)
+        return 0;
+    for (unsigned each = 0; widths[each]; each++) {
+        if (strncasecmp(rate, widths[each], strlen(widths[each])) == 0) {
+            width = each;
+            rate += strlen(widths[each]);
+            rate += strspn(rate, " ");
+            break;
+        }
+    }
+    for (unsigned speed = 0; speeds[speed]; speed++) {
+        if (strcasecmp(rate, speeds[speed]) == 0)
+            return link_data_gbps(width, speed);
+    }
+    return 0;
 }

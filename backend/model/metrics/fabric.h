@@ -89,6 +89,8 @@ struct row;
 
 /* What a link carries each way, and what it signals, in Gb/s. Zero for a width or speed out of range. */
 double link_data_gbps(unsigned width, unsigned speed);
+/* A rate such as 4xHDR, or HDR alone for 4x, in Gb/s of data. Zero if it is NULL or not a rate. */
+double link_rate_gbps(const char *rate);
 double link_signal_gbps(unsigned width, unsigned speed);
 /* The first for a port, and zero if it is not known. */
 double port_data_gbps(const struct row *port);

@@ -2,21 +2,22 @@
 #include "rules/fabric/links.h"
 
 #include "base/units.h"
-#include "history/history.h"
+#include "sources/history/history.h"
 
 static const char advice[] =
     "Not the cable: whatever lies beyond this port takes data more slowly than it is sent. "
     "Look at the jobs and the routing, and drain nothing for this.";
 
 /* A port that is down, or has just been, discards whatever is still routed to it. */
-static uint64_t count_discards(const struct judge *judge, const struct row *port, const struct ledger *ledger)
+static uint64_t count_discards(const struct judge *judge, const struct row *port,
+                               const struct port_history *past)
 {
     double seconds = judge->config->discard_window;
-    uint64_t count = ledger_count(ledger, CTR_XMIT_DISCARDS, judge->now_ms, seconds, NULL);
+    uint64_t count = port_history_count(past, CTR_XMIT_DISCARDS, judge->now_ms, seconds, NULL);
     int64_t start_ms = judge->now_ms - (int64_t)(seconds * 1000);
 
     if (count < (uint64_t)judge->config->discard_count || !row_is(port, PORT_STATE, LINK_ACTIVE) ||
-        ledger_count_downs(ledger, judge->now_ms, seconds) || ledger->excuse.downs_to_ms > start_ms)
+        port_history_count_downs(past, judge->now_ms, seconds) || past->excuse.downs_to_ms > start_ms)
         return 0;
     return count;
 }
@@ -41,7 +42,7 @@ static void report_discards(const struct judge *judge, const struct vec *ports)
         finding.subject = port_subject(judge, port, " discards");
         finding.message = judge_printf(
             judge, "congested: %s packets discarded in the last %s",
-            units_count(count_discards(judge, port, history_ledger(judge->history, port))).text, window);
+            units_count(count_discards(judge, port, history_port(judge->history, port))).text, window);
         finding.seen = judge_printf(judge, "%s cannot send them", port_label(judge, port));
         link_report(judge, port, finding);
     }
@@ -52,7 +53,7 @@ static bool filled_while_congested(const struct judge *judge, const struct row *
 {
     double rate;
 
-    return ledger_wait_is_full(history_ledger(judge->history, port), &rate) &&
+    return port_history_wait_is_full(history_port(judge->history, port), &rate) &&
            rate >= judge->config->congestion_wait_rate && row_int(port, PORT_STATE) == LINK_ACTIVE;
 }
 
@@ -76,7 +77,7 @@ static void report_waits(const struct judge *judge, const struct vec *ports)
     }
     vec_each (const struct row *, port, ports) {
         double rate;
-        bool full = ledger_wait_is_full(history_ledger(judge->history, port), &rate);
+        bool full = port_history_wait_is_full(history_port(judge->history, port), &rate);
 
         if (!full)
             row_rate(port, PORT_XMIT_WAIT, &rate);
@@ -98,9 +99,9 @@ static void evaluate(const struct judge *judge)
     struct vec discarding = {0}, waiting = {0};
 
     vec_each (struct row *, port, history_troubled(judge->history)) {
-        const struct ledger *ledger = history_ledger(judge->history, port);
+        const struct port_history *past = history_port(judge->history, port);
 
-        if (count_discards(judge, port, ledger) && !link_exempt(judge, port))
+        if (count_discards(judge, port, past) && !link_exempt(judge, port))
             vec_push(&discarding, port);
         if (filled_while_congested(judge, port) && !link_exempt(judge, port))
             vec_push(&waiting, port);

@@ -2,8 +2,7 @@
  * the cable may rightly allow less. */
 #include "rules/fabric/links.h"
 
-#include "fabric/settings.h"
-#include "fabric/sysfs.h"
+#include "model/sysfs_ports.h"
 #include "rules/fabric/like_hosts.h"
 #include "rules/fabric/missing.h"
 
@@ -244,8 +243,8 @@ static void evaluate(const struct judge *judge)
     struct like_hosts like = {.model = judge->model};
     struct context context = {.judge = judge,
                               .like = &like,
-                              .host_gbps = settings_rate_gbps(judge->config->host_link_rate),
-                              .switch_gbps = settings_rate_gbps(judge->config->switch_link_rate)};
+                              .host_gbps = link_rate_gbps(judge->config->host_link_rate),
+                              .switch_gbps = link_rate_gbps(judge->config->switch_link_rate)};
 
     model_each (hca_port, judge->model, KIND_HCA_PORT)
         context.fastest_hca_gbps = fmax(context.fastest_hca_gbps, gbps(hca_rate_of(hca_port)));

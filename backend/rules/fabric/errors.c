@@ -2,7 +2,7 @@
 #include "rules/fabric/links.h"
 
 #include "base/units.h"
-#include "history/history.h"
+#include "sources/history/history.h"
 
 struct window {
     enum severity severity;
@@ -17,7 +17,7 @@ struct verdict {
 };
 
 /* An open finding holds its level until the count has fallen by a quarter, so that it does not flicker. */
-static struct verdict weigh(const struct judge *judge, const struct ledger *ledger, unsigned series,
+static struct verdict weigh(const struct judge *judge, const struct port_history *past, unsigned series,
                             int64_t end_ms, const char *subject, enum severity worst)
 {
     const struct config *config = judge->config;
@@ -35,7 +35,7 @@ static struct verdict weigh(const struct judge *judge, const struct ledger *ledg
 
         if (verdict.window.severity > worst)
             verdict.window.severity = worst;
-        verdict.count = ledger_count(ledger, series, end_ms, windows[i].seconds, &verdict.since_ms);
+        verdict.count = port_history_count(past, series, end_ms, windows[i].seconds, &verdict.since_ms);
         if (row_int(previous, FINDING_SEVERITY) >= verdict.window.severity)
             limit -= limit / 4;
         if (verdict.count >= (uint64_t)limit)
@@ -73,18 +73,20 @@ static const struct windowed
 static const char *describe_count(const struct judge *judge, const struct row *port,
                                   const struct windowed *kind, const struct verdict *verdict)
 {
-    const struct ledger *ledger = history_ledger(judge->history, port);
-    const struct gain *gain = ledger_straddling(ledger, kind->series, judge->now_ms, verdict->window.seconds);
+    const struct port_history *past = history_port(judge->history, port);
+    const struct gain *gain =
+        port_history_straddling(past, kind->series, judge->now_ms, verdict->window.seconds);
     const char *count = judge_printf(judge, "%s", units_count(verdict->count).text);
     const char *window = window_label(judge, verdict->window.seconds);
     double span_seconds = gain ? (double)(judge->now_ms - gain->from_ms) / 1000 : 0, rate;
 
-    if (ledger_is_full(ledger, kind->series))
+    if (port_history_is_full(past, kind->series))
         return judge_printf(judge, "%s %s or more, until the counter filled up", count, kind->noun);
     if (gain && gain->to_ms - gain->from_ms > (int64_t)(verdict->window.seconds * 100))
         return judge_printf(
             judge, "%s %s in the last %s, so about %s in the last %s",
-            units_count(ledger_count(ledger, kind->series, judge->now_ms, span_seconds + 0.001, NULL)).text,
+            units_count(port_history_count(past, kind->series, judge->now_ms, span_seconds + 0.001, NULL))
+                .text,
             kind->noun, units_age(span_seconds).text, count, window);
     if (row_rate(port, kind->field, &rate) && rate >= 1)
         return judge_printf(judge, "%s %s/s, %s in the last %s", kind->noun, units_short(rate).text, count,
@@ -95,15 +97,15 @@ static const char *describe_count(const struct judge *judge, const struct row *p
 /* A counter that has filled up can show no more, so the verdict stays as it was at that moment. */
 static bool judge_series(const struct judge *judge, const struct row *port, const struct windowed *kind)
 {
-    const struct ledger *ledger = history_ledger(judge->history, port);
-    int64_t last_ms = ledger_last_gain_ms(ledger, kind->series);
+    const struct port_history *past = history_port(judge->history, port);
+    int64_t last_ms = port_history_last_gain_ms(past, kind->series);
 
     if (!last_ms)
         return false;
 
     const char *subject = port_subject(judge, port, kind->suffix);
     struct verdict verdict =
-        weigh(judge, ledger, kind->series, ledger_is_full(ledger, kind->series) ? last_ms : judge->now_ms,
+        weigh(judge, past, kind->series, port_history_is_full(past, kind->series) ? last_ms : judge->now_ms,
               subject, kind->worst);
 
     if (!verdict.count)
@@ -125,11 +127,12 @@ static bool judge_series(const struct judge *judge, const struct row *port, cons
     return true;
 }
 
-static void judge_old_total(const struct judge *judge, const struct row *port, const struct ledger *ledger)
+static void judge_old_total(const struct judge *judge, const struct row *port,
+                            const struct port_history *past)
 {
-    if (ledger->undated < (uint64_t)judge->config->symbol_long_warning_count ||
-        ledger_is_full(ledger, CTR_SYMBOL_ERRORS) ||
-        (double)(judge->now_ms - ledger->undated_ms) > 1000 * judge->config->symbol_watch_window)
+    if (past->undated < (uint64_t)judge->config->symbol_long_warning_count ||
+        port_history_is_full(past, CTR_SYMBOL_ERRORS) ||
+        (double)(judge->now_ms - past->undated_ms) > 1000 * judge->config->symbol_watch_window)
         return;
     link_report(
         judge, port,
@@ -137,22 +140,22 @@ static void judge_old_total(const struct judge *judge, const struct row *port, c
             .subject = port_subject(judge, port, ""),
             .severity = SEVERITY_WATCH,
             .message =
-                judge_printf(judge, "%s symbol errors of unknown age", units_count(ledger->undated).text),
+                judge_printf(judge, "%s symbol errors of unknown age", units_count(past->undated).text),
             .seen = judge_printf(judge, "%s had them when it was first read", port_label(judge, port)),
             .expected = "only new errors count against a link",
             .next_step = "They may be long past. Nothing is needed unless they rise; marking the link "
                          "repaired ends this.",
-            .since_ms = ledger->undated_ms,
+            .since_ms = past->undated_ms,
         });
 }
 
 static void evaluate_symbols(const struct judge *judge)
 {
     vec_each (struct row *, port, history_troubled(judge->history)) {
-        const struct ledger *ledger = history_ledger(judge->history, port);
+        const struct port_history *past = history_port(judge->history, port);
 
         if (!judge_series(judge, port, &symbol_errors))
-            judge_old_total(judge, port, ledger);
+            judge_old_total(judge, port, past);
     }
 }
 
@@ -182,13 +185,13 @@ static const struct tripwire tripwires[] = {
     {CTR_RCV_CONSTRAINT, false, "packets refused by a partition", partition_advice},
 };
 
-static void judge_tripwire(const struct judge *judge, const struct row *port, const struct ledger *ledger,
+static void judge_tripwire(const struct judge *judge, const struct row *port, const struct port_history *past,
                            const struct tripwire *wire)
 {
     double seconds = judge->config->link_error_window;
     uint64_t limit = wire->physical ? 1 : (uint64_t)judge->config->partition_error_count;
     int64_t since_ms = 0;
-    uint64_t count = ledger_count(ledger, wire->series, judge->now_ms, seconds, &since_ms);
+    uint64_t count = port_history_count(past, wire->series, judge->now_ms, seconds, &since_ms);
 
     if (count < limit)
         return;
@@ -211,12 +214,12 @@ static void judge_tripwire(const struct judge *judge, const struct row *port, co
 static void evaluate_errors(const struct judge *judge)
 {
     vec_each (struct row *, port, history_troubled(judge->history)) {
-        const struct ledger *ledger = history_ledger(judge->history, port);
+        const struct port_history *past = history_port(judge->history, port);
 
         judge_series(judge, port, &damaged_packets);
         judge_series(judge, port, &fec_blocks);
         for (size_t i = 0; i < COUNT_OF(tripwires); i++)
-            judge_tripwire(judge, port, ledger, &tripwires[i]);
+            judge_tripwire(judge, port, past, &tripwires[i]);
     }
 }
 
@@ -238,14 +241,15 @@ static const enum severity blinds[SERIES_FEC] = {
 
 static const char clear_advice[] = "Clear the port's counters, and see whether they rise again.";
 
-static void judge_saturated(const struct judge *judge, const struct row *port, const struct ledger *ledger)
+static void judge_saturated(const struct judge *judge, const struct row *port,
+                            const struct port_history *past)
 {
     enum severity severity = SEVERITY_OK;
     const char *names = NULL;
     unsigned count = 0;
 
     for (unsigned counter = 0; counter < SERIES_FEC; counter++) {
-        if (!blinds[counter] || !ledger_is_full(ledger, counter))
+        if (!blinds[counter] || !port_history_is_full(past, counter))
             continue;
         names = count++ ? judge_printf(judge, "%s, %s", names, counter_name(counter)) : counter_name(counter);
         severity = blinds[counter] > severity ? blinds[counter] : severity;
@@ -270,11 +274,11 @@ static void evaluate_saturated(const struct judge *judge)
     struct vec blind = {0};
 
     vec_each (struct row *, port, history_troubled(judge->history)) {
-        const struct ledger *ledger = history_ledger(judge->history, port);
+        const struct port_history *past = history_port(judge->history, port);
         double rate;
 
-        judge_saturated(judge, port, ledger);
-        if (ledger_wait_is_full(ledger, &rate) && rate < judge->config->congestion_wait_rate &&
+        judge_saturated(judge, port, past);
+        if (port_history_wait_is_full(past, &rate) && rate < judge->config->congestion_wait_rate &&
             !link_exempt(judge, port))
             vec_push(&blind, port);
     }

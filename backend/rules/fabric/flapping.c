@@ -2,8 +2,8 @@
 #include "rules/fabric/links.h"
 
 #include "base/units.h"
-#include "history/history.h"
 #include "rules/fabric/switches.h"
+#include "sources/history/history.h"
 
 struct flaps {
     enum severity severity;
@@ -20,15 +20,15 @@ static uint64_t larger(uint64_t left, uint64_t right)
 static struct flaps weigh(const struct judge *judge, const struct row *port)
 {
     const struct config *config = judge->config;
-    const struct ledger *own = history_ledger(judge->history, port),
-                        *far = history_ledger(judge->history, port_peer(port));
+    const struct port_history *own = history_port(judge->history, port),
+                              *far = history_port(judge->history, port_peer(port));
     double seconds = config->flap_window, long_seconds = config->flap_warning_window;
-    uint64_t downs = larger(ledger_count_downs(own, judge->now_ms, seconds),
-                            ledger_count_downs(far, judge->now_ms, seconds));
-    uint64_t long_downs = larger(ledger_count_downs(own, judge->now_ms, long_seconds),
-                                 ledger_count_downs(far, judge->now_ms, long_seconds));
-    uint64_t recoveries = larger(ledger_count(own, CTR_RECOVERIES, judge->now_ms, seconds, NULL),
-                                 ledger_count(far, CTR_RECOVERIES, judge->now_ms, seconds, NULL));
+    uint64_t downs = larger(port_history_count_downs(own, judge->now_ms, seconds),
+                            port_history_count_downs(far, judge->now_ms, seconds));
+    uint64_t long_downs = larger(port_history_count_downs(own, judge->now_ms, long_seconds),
+                                 port_history_count_downs(far, judge->now_ms, long_seconds));
+    uint64_t recoveries = larger(port_history_count(own, CTR_RECOVERIES, judge->now_ms, seconds, NULL),
+                                 port_history_count(far, CTR_RECOVERIES, judge->now_ms, seconds, NULL));
 
     if (downs >= (uint64_t)config->flap_count)
         return (struct flaps){SEVERITY_CRITICAL, true, downs, seconds};
@@ -93,10 +93,10 @@ static void evaluate(const struct judge *judge)
 
     vec_each (struct row *, end, history_troubled(judge->history)) {
         struct row *port = link_speaks(end) ? end : port_peer(end);
-        const struct ledger *speakers = history_ledger(judge->history, port);
+        const struct port_history *speakers = history_port(judge->history, port);
 
         /* Each link is judged once, though both of its ends may be listed. */
-        if (!history_ledger(judge->history, end)->gains || (port != end && speakers && speakers->gains) ||
+        if (!history_port(judge->history, end)->gains || (port != end && speakers && speakers->gains) ||
             switches_cover_link(judge, port) || link_exempt(judge, port))
             continue;
 

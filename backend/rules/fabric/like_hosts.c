@@ -16,7 +16,7 @@ enum tally {
     TALLY_SLOT,
 };
 
-struct group {
+struct host_group {
     bool has_infiniband;
     double fastest_ethernet_gbps;
     unsigned most_active;
@@ -73,7 +73,7 @@ static uint64_t slot_hash(uint64_t group, const struct row *hca_port)
 
 static void *tally(struct like_hosts *like, uint64_t hash, enum tally kind)
 {
-    static const size_t sizes[] = {sizeof(struct group), sizeof(struct board), sizeof(struct like_slot)};
+    static const size_t sizes[] = {sizeof(struct host_group), sizeof(struct board), sizeof(struct like_slot)};
     void *found = guid_table_get(&like->index, hash, kind);
 
     if (!found) {
@@ -85,7 +85,7 @@ static void *tally(struct like_hosts *like, uint64_t hash, enum tally kind)
 
 static void survey_node(struct like_hosts *like, const struct row *node, uint64_t hash)
 {
-    struct group *group = tally(like, hash, TALLY_GROUP);
+    struct host_group *group = tally(like, hash, TALLY_GROUP);
 
     node_each_hca_port (port, node) {
         enum link_layer layer = hca_port_layer(port);
@@ -109,7 +109,7 @@ static bool in_class(struct like_hosts *like, uint64_t hash, const struct row *h
     if (which != CLASS_ROCE)
         return true;
 
-    const struct group *group = tally(like, hash, TALLY_GROUP);
+    const struct host_group *group = tally(like, hash, TALLY_GROUP);
     const struct board *board = tally(like, board_hash(hash, hca_port), TALLY_BOARD);
 
     return !group->has_infiniband && board->fastest_ethernet_gbps >= group->fastest_ethernet_gbps;
@@ -117,7 +117,7 @@ static bool in_class(struct like_hosts *like, uint64_t hash, const struct row *h
 
 static void count_node(struct like_hosts *like, const struct row *node, uint64_t hash)
 {
-    struct group *group = tally(like, hash, TALLY_GROUP);
+    struct host_group *group = tally(like, hash, TALLY_GROUP);
 
     for (enum port_class which = 0; which < CLASS_COUNT; which++) {
         unsigned active = 0;
@@ -183,7 +183,7 @@ struct like_count like_hosts_count(struct like_hosts *like, const struct row *no
 {
     count_hosts(like);
 
-    const struct group *group = tally(like, group_hash(node), TALLY_GROUP);
+    const struct host_group *group = tally(like, group_hash(node), TALLY_GROUP);
     const unsigned *hosts = group->hosts_with_active[which];
     unsigned usual = 0;
 

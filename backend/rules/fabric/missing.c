@@ -1,7 +1,7 @@
 #include "rules/fabric/missing.h"
 
 #include "base/units.h"
-#include "fabric/sysfs.h"
+#include "model/sysfs_ports.h"
 #include "rules/fabric/like_hosts.h"
 #include "rules/fabric/links.h"
 

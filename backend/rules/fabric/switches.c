@@ -98,7 +98,7 @@ bool switches_cover_link(const struct judge *judge, const struct row *port)
     return lost->all.count && (switch_of(lost, port) || switch_of(lost, port_peer(port)));
 }
 
-struct group {
+struct switch_group {
     /* Of struct lost_switch, and of names. */
     struct vec switches, hosts;
     /* The one nearest the spines, of those that are down if any is. */
@@ -108,7 +108,7 @@ struct group {
     int64_t since_ms;
 };
 
-static void join(struct group *group, struct lost_switch *member)
+static void join(struct switch_group *group, struct lost_switch *member)
 {
     if (!member->in_group)
         vec_push(&group->switches, member);
@@ -122,8 +122,9 @@ static bool are_separate_faults(const struct lost_switch *one, const struct lost
 }
 
 /* `peer` is cabled to the member, and `neighbour` is its switch if that is lost too. */
-static void add_neighbour(const struct judge *judge, struct group *group, const struct lost_switch *member,
-                          const struct row *peer, struct lost_switch *neighbour)
+static void add_neighbour(const struct judge *judge, struct switch_group *group,
+                          const struct lost_switch *member, const struct row *peer,
+                          struct lost_switch *neighbour)
 {
     if (!port_on_switch(peer)) {
         if (row_text(peer, PORT_NODE) && !link_exempt(judge, peer))
@@ -147,13 +148,13 @@ static bool heads_better(const struct lost_switch *member, const struct lost_swi
 }
 
 /* Until routes go round a dead switch, those that were reached through it are silent, and not to blame. */
-static bool is_only_silent(const struct group *group)
+static bool is_only_silent(const struct switch_group *group)
 {
     return group->links_up && !group->head->is_down;
 }
 
 /* The group grows as it is walked. */
-static void gather(const struct judge *judge, struct group *group)
+static void gather(const struct judge *judge, struct switch_group *group)
 {
     vec_each (const struct lost_switch *, member, &group->switches) {
         if (heads_better(member, group->head))
@@ -167,7 +168,7 @@ static void gather(const struct judge *judge, struct group *group)
     }
 }
 
-static const char *describe(const struct judge *judge, const struct group *group)
+static const char *describe(const struct judge *judge, const struct switch_group *group)
 {
     size_t others = group->switches.count - 1;
     const char *text = is_only_silent(group) ? "the switch does not answer" : "the switch is down";
@@ -183,7 +184,7 @@ static const char *describe(const struct judge *judge, const struct group *group
 }
 
 /* The hosts further down, which have lost a part of their paths. */
-static void list_affected(const struct group *group, struct vec *affected)
+static void list_affected(const struct switch_group *group, struct vec *affected)
 {
     struct guid_table visited = {0};
     struct map cut_off = {0};
@@ -202,7 +203,7 @@ static void list_affected(const struct group *group, struct vec *affected)
     vec_free(&below);
 }
 
-static void report(const struct judge *judge, const struct group *group)
+static void report(const struct judge *judge, const struct switch_group *group)
 {
     struct vec affected = {0}, members = {0};
     uint64_t guid = row_uint(group->head->device, DEVICE_GUID);
@@ -246,7 +247,7 @@ void switches_report(const struct judge *judge, bool links_down)
     vec_each (struct lost_switch *, member, &judge->lost->all)
         member->in_group = false;
     vec_each (struct lost_switch *, first, &judge->lost->all) {
-        struct group group = {.head = first};
+        struct switch_group group = {.head = first};
 
         if (first->in_group)
             continue;

@@ -1,8 +1,8 @@
 /* socket-slow and governor. */
 #include "rules/node/node.h"
 
-#include "agent/words.h"
 #include "base/text.h"
+#include "base/words.h"
 
 enum {
     LOAD_SLACK_PERCENT = 25,
@@ -151,14 +151,14 @@ static void describe_sockets(struct buf *text, const struct row *node)
 
 static void judge_governors(const struct judge *judge)
 {
-    struct folder folder = {0};
+    struct finding_groups groups = {0};
     struct buf seen = {0};
     model_each (node, judge->model, KIND_NODE) {
         const char *governors = known_text(node, NODE_GOVERNOR);
         if (!governors || !strchr(governors, ','))
             continue;
         describe_sockets(&seen, node);
-        struct finding *finding = folder_add(&folder, judge, node, buf_text(&seen));
+        struct finding *finding = finding_groups_add(&groups, judge, node, buf_text(&seen));
         if (!finding)
             continue;
         *finding = (struct finding){
@@ -169,7 +169,7 @@ static void judge_governors(const struct judge *judge)
             .next_step = "A frequency daemon or a job may have left them so. Set the governor on every CPU.",
         };
     }
-    folder_report(&folder, judge);
+    finding_groups_report(&groups, judge);
     buf_free(&seen);
 }
 

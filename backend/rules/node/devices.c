@@ -3,10 +3,10 @@
 
 static void judge_usb_network(const struct judge *judge)
 {
-    struct folder folder = {0};
+    struct finding_groups groups = {0};
     model_each (node, judge->model, KIND_NODE) {
         const char *names = known_text(node, NODE_USB_NETWORK);
-        struct finding *finding = names ? folder_add(&folder, judge, node, "usb") : NULL;
+        struct finding *finding = names ? finding_groups_add(&groups, judge, node, "usb") : NULL;
         if (finding)
             *finding = (struct finding){
                 .severity = SEVERITY_WATCH,
@@ -22,7 +22,7 @@ static void judge_usb_network(const struct judge *judge)
                                  names),
             };
     }
-    folder_report(&folder, judge);
+    finding_groups_report(&groups, judge);
 }
 
 const struct rule usb_network_rule = {
@@ -32,10 +32,10 @@ const struct rule usb_network_rule = {
     .evaluate = judge_usb_network,
 };
 
-static void report_unusable(struct folder *folder, const struct judge *judge, const struct row *node,
+static void report_unusable(struct finding_groups *groups, const struct judge *judge, const struct row *node,
                             const char *fault)
 {
-    struct finding *finding = folder_add(folder, judge, node, fault);
+    struct finding *finding = finding_groups_add(groups, judge, node, fault);
     if (!finding)
         return;
     *finding = (struct finding){
@@ -65,7 +65,7 @@ static bool trained_low(const struct row *hca, enum field actual, enum field car
     return falls_short(hca, actual, card) && (!row_known(hca, slot) || falls_short(hca, actual, slot));
 }
 
-static void judge_pcie(struct folder *folder, const struct judge *judge, const struct row *hca)
+static void judge_pcie(struct finding_groups *groups, const struct judge *judge, const struct row *hca)
 {
     if (!falls_short(hca, HCA_PCI_SPEED, HCA_PCI_MAX_SPEED) &&
         !falls_short(hca, HCA_PCI_WIDTH, HCA_PCI_MAX_WIDTH))
@@ -76,7 +76,7 @@ static void judge_pcie(struct folder *folder, const struct judge *judge, const s
     const char *expected = show_link(judge, row_int(hca, HCA_PCI_MAX_SPEED), row_int(hca, HCA_PCI_MAX_WIDTH));
     const char *message = judge_printf(judge, "%s's PCIe %s is %s; the card can do %s",
                                        row_text(hca, HCA_NAME), faulty ? "link" : "slot", seen, expected);
-    struct finding *finding = folder_add(folder, judge, row_parent(hca), message);
+    struct finding *finding = finding_groups_add(groups, judge, row_parent(hca), message);
     if (!finding)
         return;
     *finding = (struct finding){
@@ -90,7 +90,7 @@ static void judge_pcie(struct folder *folder, const struct judge *judge, const s
     };
 }
 
-static void judge_pcie_path(struct folder *folder, const struct judge *judge, const struct row *hca)
+static void judge_pcie_path(struct finding_groups *groups, const struct judge *judge, const struct row *hca)
 {
     if (!row_known(hca, HCA_PATH_SPEED))
         return;
@@ -102,8 +102,8 @@ static void judge_pcie_path(struct folder *folder, const struct judge *judge, co
     const char *message = judge_printf(judge, "%s's PCIe path to the CPU is %s; the card runs at %s",
                                        row_text(hca, HCA_NAME), seen, card);
     struct finding *finding =
-        folder_add(folder, judge, row_parent(hca),
-                   judge_printf(judge, "%s %s %d", message, bridge ? bridge : "", faulty));
+        finding_groups_add(groups, judge, row_parent(hca),
+                           judge_printf(judge, "%s %s %d", message, bridge ? bridge : "", faulty));
     if (!finding)
         return;
     *finding = (struct finding){
@@ -123,23 +123,23 @@ static void judge_pcie_path(struct folder *folder, const struct judge *judge, co
 
 static void judge_drivers(const struct judge *judge)
 {
-    struct folder folder = {0};
+    struct finding_groups groups = {0};
     model_each (node, judge->model, KIND_NODE) {
         const char *fault = known_text(node, NODE_RDMA_FAULT);
         if (fault)
-            report_unusable(&folder, judge, node, fault);
+            report_unusable(&groups, judge, node, fault);
         row_each_child (hca, node, KIND_HCA) {
             const char *verbs = known_text(hca, HCA_VERBS_FAULT);
             if (verbs && !fault)
-                report_unusable(&folder, judge, node,
+                report_unusable(&groups, judge, node,
                                 judge_printf(judge, "%s: %s", row_text(hca, HCA_NAME), verbs));
             if (row_int(hca, HCA_VIRTUAL))
                 continue;
-            judge_pcie(&folder, judge, hca);
-            judge_pcie_path(&folder, judge, hca);
+            judge_pcie(&groups, judge, hca);
+            judge_pcie_path(&groups, judge, hca);
         }
     }
-    folder_report(&folder, judge);
+    finding_groups_report(&groups, judge);
 }
 
 const struct rule driver_mismatch_rule = {

@@ -46,7 +46,7 @@ static bool uses_rdma(const struct row *node)
     return false;
 }
 
-static void report_daemon(struct folder *folder, const struct judge *judge, const struct row *node,
+static void report_daemon(struct finding_groups *groups, const struct judge *judge, const struct row *node,
                           const struct limit *limit, bool too_low_for_rdma)
 {
     const char *daemon = row_text(node, NODE_DAEMON);
@@ -56,7 +56,7 @@ static void report_daemon(struct folder *folder, const struct judge *judge, cons
         in_login = show(limit, login);
     const char *message = judge_printf(judge, "%s is %s in %s%s%s", limit->name, value.text, daemon,
                                        login < 0 ? "" : "; an SSH login has ", in_login.text);
-    struct finding *finding = folder_add(folder, judge, node, message);
+    struct finding *finding = finding_groups_add(groups, judge, node, message);
     if (!finding)
         return;
     *finding = (struct finding){
@@ -73,13 +73,13 @@ static void report_daemon(struct folder *folder, const struct judge *judge, cons
     };
 }
 
-static void report_login(struct folder *folder, const struct judge *judge, const struct row *node)
+static void report_login(struct finding_groups *groups, const struct judge *judge, const struct row *node)
 {
     struct label value = show(&LOCKED, read_limit(node, LOCKED.login));
     const char *message =
         judge_printf(judge, "locked memory is %s in an SSH login; %s has %s", value.text,
                      row_text(node, NODE_DAEMON), show(&LOCKED, read_limit(node, LOCKED.daemon)).text);
-    struct finding *finding = folder_add(folder, judge, node, message);
+    struct finding *finding = finding_groups_add(groups, judge, node, message);
     if (!finding)
         return;
     *finding = (struct finding){
@@ -99,7 +99,8 @@ static bool daemon_has_less(const struct row *node, const struct limit *limit)
     return daemon >= 0 && daemon < read_limit(node, limit->login);
 }
 
-static void judge_locked_memory(struct folder *folder, const struct judge *judge, const struct row *node)
+static void judge_locked_memory(struct finding_groups *groups, const struct judge *judge,
+                                const struct row *node)
 {
     int64_t daemon = read_limit(node, LOCKED.daemon), login = read_limit(node, LOCKED.login);
     int64_t enough = judge->config->min_locked_memory;
@@ -108,25 +109,25 @@ static void judge_locked_memory(struct folder *folder, const struct judge *judge
     if (daemon < enough) {
         bool rdma = uses_rdma(node);
         if (rdma || daemon_has_less(node, &LOCKED))
-            report_daemon(folder, judge, node, &LOCKED, rdma);
+            report_daemon(groups, judge, node, &LOCKED, rdma);
     } else if (login >= 0 && login < enough && uses_rdma(node)) {
-        report_login(folder, judge, node);
+        report_login(groups, judge, node);
     }
 }
 
 static void judge_limits(const struct judge *judge)
 {
-    struct folder folder = {0};
+    struct finding_groups groups = {0};
     model_each (node, judge->model, KIND_NODE) {
         if (!row_known(node, NODE_DAEMON))
             continue;
-        judge_locked_memory(&folder, judge, node);
+        judge_locked_memory(&groups, judge, node);
         if (daemon_has_less(node, &STACK))
-            report_daemon(&folder, judge, node, &STACK, false);
+            report_daemon(&groups, judge, node, &STACK, false);
         if (daemon_has_less(node, &FILES) && read_limit(node, FILES.daemon) < AMPLE_FILES)
-            report_daemon(&folder, judge, node, &FILES, false);
+            report_daemon(&groups, judge, node, &FILES, false);
     }
-    folder_report(&folder, judge);
+    finding_groups_report(&groups, judge);
 }
 
 const struct rule limits_rule = {

@@ -11,16 +11,16 @@ enum {
 };
 
 /* Starts as {0}. */
-struct folder {
+struct finding_groups {
     struct map groups;
 };
 
 /* Nodes that give the same subject share one finding. The first gets it to fill in, with text that lasts
- * until folder_report; the others, and any that the rule does not cover, get NULL. */
-struct finding *folder_add(struct folder *folder, const struct judge *judge, const struct row *node,
-                           const char *subject);
+ * until finding_groups_report; the others, and any that the rule does not cover, get NULL. */
+struct finding *finding_groups_add(struct finding_groups *groups, const struct judge *judge,
+                                   const struct row *node, const char *subject);
 /* Reports each finding, and frees the folder. */
-void folder_report(struct folder *folder, const struct judge *judge);
+void finding_groups_report(struct finding_groups *groups, const struct judge *judge);
 
 /* The field's text if a verdict may rest on it, else NULL. */
 static inline const char *known_text(const struct row *row, enum field field)

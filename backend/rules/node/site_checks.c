@@ -23,7 +23,7 @@ static const char *expectation(const struct judge *judge, const struct config_se
     return judge_printf(judge, P_PRIVATE " %s", what, file ? "can be read" : "succeeds");
 }
 
-static void judge_check(struct folder *folder, const struct judge *judge, const struct row *check)
+static void judge_check(struct finding_groups *groups, const struct judge *judge, const struct row *check)
 {
     bool failed = row_is(check, SITE_CHECK_RESULT, SITE_FAILED);
     /* What a sysroot lacks is unknown. */
@@ -35,7 +35,7 @@ static void judge_check(struct folder *folder, const struct judge *judge, const 
     if (!section)
         return;
     const char *subject = judge_printf(judge, "%s/%s", name, row_text(check, SITE_CHECK_RESULT));
-    struct finding *finding = folder_add(folder, judge, row_parent(check), subject);
+    struct finding *finding = finding_groups_add(groups, judge, row_parent(check), subject);
     if (!finding)
         return;
     const char *next_step = config_section_get(section, "next_step");
@@ -54,10 +54,10 @@ static void judge_check(struct folder *folder, const struct judge *judge, const 
 
 static void judge_checks(const struct judge *judge)
 {
-    struct folder folder = {0};
+    struct finding_groups groups = {0};
     model_each (check, judge->model, KIND_SITE_CHECK)
-        judge_check(&folder, judge, check);
-    folder_report(&folder, judge);
+        judge_check(&groups, judge, check);
+    finding_groups_report(&groups, judge);
 }
 
 const struct rule site_check_rule = {

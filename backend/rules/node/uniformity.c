@@ -1,9 +1,9 @@
 /* uniformity and selinux: the minority against the majority. */
 #include "rules/node/node.h"
 
-#include "agent/words.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/words.h"
 
 #include <stdlib.h>
 

@@ -22,7 +22,7 @@ static const struct cause {
 };
 
 /* The rows and their names are the model's. */
-struct group {
+struct reach_group {
     struct vec rows, names;
 };
 
@@ -62,7 +62,7 @@ static void report_one(const struct judge *judge, const struct row *node, enum r
     judge_report(judge, &finding);
 }
 
-static void report_many(const struct judge *judge, const struct group *group, enum reach reach,
+static void report_many(const struct judge *judge, const struct reach_group *group, enum reach reach,
                         enum severity severity)
 {
     static const char *const standing[] = {[SEVERITY_WATCH] = " that are out of service",
@@ -80,7 +80,7 @@ static void report_many(const struct judge *judge, const struct group *group, en
     judge_report(judge, &finding);
 }
 
-static void report_group(const struct judge *judge, struct group *group, enum reach reach,
+static void report_group(const struct judge *judge, struct reach_group *group, enum reach reach,
                          enum severity severity)
 {
     if (group->rows.count >= FOLD_COUNT) {
@@ -98,13 +98,13 @@ static void evaluate(const struct judge *judge)
     /* When nearly all nodes refuse, the fault is in the set-up here, and the source's notice says so. */
     bool set_up_fails =
         row_is(model_find(judge->model, KIND_SOURCE, KEY(.text = {"nodes"})), SOURCE_STATUS, STATUS_FAILED);
-    struct group groups[COUNT_OF(causes)][SEVERITY_CRITICAL + 1] = {0};
+    struct reach_group groups[COUNT_OF(causes)][SEVERITY_CRITICAL + 1] = {0};
     model_each (node, judge->model, KIND_NODE) {
         enum reach reach = (enum reach)row_int(node, NODE_REACH);
         if (!is_unreachable(judge, node, reach))
             continue;
         bool set_up = set_up_fails && (reach == REACH_AUTH || reach == REACH_HOST_KEY);
-        struct group *group = &groups[reach][set_up ? SEVERITY_WARNING : severity_of(node, reach)];
+        struct reach_group *group = &groups[reach][set_up ? SEVERITY_WARNING : severity_of(node, reach)];
         vec_push(&group->rows, node);
         vec_push(&group->names, (void *)row_text(node, NODE_NAME));
     }

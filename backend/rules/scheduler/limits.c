@@ -3,27 +3,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/scheduler/walltime.h"
-
-#define MANY_JOBS "many"
+#include "model/walltime.h"
 
 enum {
     MOST_JOBS_APART = 10,
 };
-
-bool walltime_is_near(const struct config *config, const struct row *job)
-{
-    double elapsed, limit;
-
-    return text_equal(row_text(job, JOB_STATE), "running") && row_real(job, JOB_ELAPSED, &elapsed) &&
-           row_real(job, JOB_LIMIT, &limit) && limit > 0 && elapsed * 100 >= limit * config->walltime_percent;
-}
-
-bool walltime_is_folded(const struct row *finding)
-{
-    return text_equal(row_text(finding, FINDING_RULE), "walltime") &&
-           text_equal(row_text(finding, FINDING_SUBJECT), MANY_JOBS);
-}
 
 static void report_job(const struct judge *judge, const struct row *job)
 {
@@ -49,7 +33,7 @@ static void report_job(const struct judge *judge, const struct row *job)
 static void report_many_jobs(const struct judge *judge, size_t count)
 {
     judge_report(judge, &(struct finding){
-                            .subject = MANY_JOBS,
+                            .subject = WALLTIME_MANY_JOBS,
                             .severity = SEVERITY_WATCH,
                             .where = judge_printf(judge, "%zu jobs", count),
                             .message = "near the end of their walltime",
@@ -63,13 +47,13 @@ static void judge_jobs(const struct judge *judge)
 {
     struct vec near = {0};
     /* A count that hovers at the limit must not open and close findings in every sample. */
-    size_t most_apart = judge_previous(judge, MANY_JOBS) ? MOST_JOBS_APART / 2 : MOST_JOBS_APART;
+    size_t most_apart = judge_previous(judge, WALLTIME_MANY_JOBS) ? MOST_JOBS_APART / 2 : MOST_JOBS_APART;
 
     model_each (job, judge->model, KIND_JOB) {
         if (row_state(job, JOB_ELAPSED) == VALUE_STALE) {
             judge_keep(judge, row_text(job, JOB_ID));
-            judge_keep(judge, MANY_JOBS);
-        } else if (walltime_is_near(judge->config, job)) {
+            judge_keep(judge, WALLTIME_MANY_JOBS);
+        } else if (walltime_is_near(job, judge->config->walltime_percent)) {
             vec_push(&near, job);
         }
     }

@@ -1,0 +1,68 @@
+/* A live run as the screen and the commands see it: a model, a callback for each sample, and the actions.
+ * This is the only way from tui/ to the sources, the rules and the actions. */
+#pragma once
+
+#include "actions/plan.h"
+#include "config/config.h"
+
+#include <uv.h>
+
+struct session;
+struct player;
+
+/* Where the samples go, beside the model. */
+struct session_outputs {
+    /* A new file or a folder to record to, and a file of Prometheus metrics. Either may be NULL. */
+    const char *recording, *textfile;
+    /* Keep the recent samples in memory, for session_rewind. */
+    bool rewind;
+    /* Record no sample before the first full one. */
+    bool full_only;
+};
+
+/* Starts the sources. For a `snapshot` they gather at once all that they otherwise gather rarely. NULL means
+ * a wrong option or config. Call it before anything else is started on the loop: a failure runs the loop out.
+ */
+struct session *session_new(uv_loop_t *loop, const struct config *config, bool snapshot, struct error *error);
+bool session_open_outputs(struct session *session, const struct session_outputs *outputs,
+                          struct error *error);
+/* No callback comes afterwards. Plans that can be cancelled are; the others keep the loop alive until their
+ * outcome is in the audit log. Returns how many were running. */
+size_t session_stop(struct session *session);
+/* Stops it, and runs the loop out. Appends to `failures`, which owns them, what could not be written. */
+void session_free(struct session *session, struct vec *failures);
+
+const struct model *session_model(const struct session *session);
+/* Sets the callback, which finds its sample recorded, and may stop the session. */
+void session_on_sample(struct session *session, void (*on_sample)(void *context), void *context);
+/* Samples made since every source had answered or failed, and with none of them still at work. */
+int64_t session_full_samples(const struct session *session);
+/* The node whose detail is open, or NULL. Its agent then reports more. */
+void session_focus(struct session *session, const char *node);
+/* The file being recorded, or NULL if there is none or the recording has stopped for now. */
+const char *session_recording(const struct session *session);
+/* A player of the recent samples. Free it before the session. */
+struct player *session_rewind(struct session *session, struct error *error);
+
+/* Appends a struct action_offer, which the list owns, for each action that applies to any of the rows. */
+void session_list_actions(const struct session *session, const struct vec *rows, struct vec *offers);
+/* Whether there is such an action and, unless the row is NULL, whether it applies to that. */
+bool session_has_action(const struct session *session, const char *action, const struct row *row);
+/* Freezes rows of the session's model into a plan of its operator's. NULL with the reason if it is refused.
+ */
+const struct plan *session_plan(struct session *session, const char *action, const struct vec *rows,
+                                struct error *error);
+/* If the value is refused, the plan cannot run until it is mended. */
+bool session_set_input(const struct plan *plan, const char *name, const char *value, struct error *error);
+/* `on_change` is called as targets progress and finish, perhaps before this returns. */
+bool session_run(const struct plan *plan, plan_changed *on_change, void *context, struct error *error);
+void session_cancel(const struct plan *plan);
+/* Gives the plan up. One that is running goes on, with no more callbacks. NULL is fine. */
+void session_release(const struct plan *plan);
+
+/* What is done on this host, with no run. */
+
+/* Appends the command for an interactive login on the node. `argv` owns its words. */
+bool session_login_argv(const struct config *config, const char *node, struct vec *argv, struct error *error);
+/* Whether the state folder, which the caller frees, could take the audit log and new files. It blocks. */
+bool session_check_state_folder(const struct config *config, char **folder, struct error *error);

@@ -1,0 +1,141 @@
+/* fabtop-agent: reports on this node in the protocol of agent/protocol.h, until its input ends. */
+#include "base/file.h"
+#include "base/text.h"
+#include "programs/agent/collect/run.h"
+#include "programs/agent/requests/workers.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    /* Any lower, and a fully loaded node would delay the heartbeat. */
+    NICENESS = 10,
+    /* The descriptor that a pushed agent was run from is among these. */
+    INHERITED_FD_LIMIT = 16,
+};
+
+struct agent {
+    struct collector *collector;
+    struct workers workers;
+    struct buf pending;
+    double sample_at, checks_at;
+    /* A moment that samples keep in step with; 0 until the console names one. */
+    double beat_at;
+    bool said_settled;
+};
+
+static bool obey(void *context, char *line)
+{
+    struct agent *agent = context;
+    struct message message;
+    if (!message_parse(line, &message))
+        return false;
+    if (text_equal(message.type, "resend")) {
+        workers_cancel(&agent->workers, CHECKS_ID);
+        agent->sample_at = agent->checks_at = 0;
+        agent->said_settled = false;
+    }
+    if (text_equal(message.type, "beat"))
+        agent->beat_at = monotonic_seconds() + (double)message_int(&message, "in_ms", 0) / 1000;
+    if (collector_obey(agent->collector, &message) || !collector_context(agent->collector))
+        return true;
+    if (text_equal(message.type, "request"))
+        workers_start_request(&agent->workers, &message);
+    else if (text_equal(message.type, "cancel"))
+        workers_cancel(&agent->workers, message_int(&message, "id", -1));
+    return true;
+}
+
+/* The first beat that is at least a quarter of a step away. */
+static double next_beat(double beat_at, double step, double now)
+{
+    double earliest = now + step / 4;
+    double near = beat_at + step * (double)(long long)((earliest - beat_at) / step);
+    return near < earliest ? near + step : near;
+}
+
+static void sample(struct agent *agent, struct collect_context *context, double now)
+{
+    collector_sample(agent->collector);
+    buf_printf(&context->out, "sample time=%lld\n", (long long)time(NULL));
+    if (now >= agent->checks_at && !workers_has(&agent->workers, CHECKS_ID)) {
+        agent->checks_at = now + context->settings.check_seconds;
+        workers_start_checks(&agent->workers);
+    }
+    double step = context->settings.delay_seconds;
+    if (!collector_settled(agent->collector) && step > COLLECTOR_SETTLE_SECONDS)
+        agent->sample_at = context->now + COLLECTOR_SETTLE_SECONDS;
+    else if (agent->beat_at != 0)
+        agent->sample_at = next_beat(agent->beat_at, step, now);
+    else
+        agent->sample_at = (now - agent->sample_at < step / 2 ? agent->sample_at : now) + step;
+}
+
+/* False if the console has gone. */
+static bool speak(struct agent *agent, struct collect_context *context)
+{
+    double now = monotonic_seconds();
+    if (now >= agent->sample_at)
+        sample(agent, context, now);
+    if (!agent->said_settled && collector_settled(agent->collector) &&
+        !workers_has(&agent->workers, CHECKS_ID)) {
+        buf_puts(&context->out, "settled\n");
+        agent->said_settled = true;
+    }
+    bool sent = file_write_all(STDOUT_FILENO, context->out.data, context->out.length);
+    buf_truncate(&context->out, 0);
+    return sent;
+}
+
+static bool listen_for(struct agent *agent, int timeout_ms)
+{
+    struct pollfd entries[1 + WORKER_LIMIT] = {{.fd = STDIN_FILENO, .events = POLLIN}};
+    workers_prepare_poll(&agent->workers, entries + 1);
+    poll(entries, 1 + agent->workers.count, timeout_ms);
+    workers_relay(&agent->workers, entries + 1);
+    if (!entries[0].revents)
+        return true;
+    char bytes[4096];
+    ssize_t got = read(STDIN_FILENO, bytes, sizeof(bytes));
+    return got > 0 && message_feed(&agent->pending, bytes, (size_t)got, obey, agent) == FEED_OK;
+}
+
+static bool turn(struct agent *agent)
+{
+    struct collect_context *context = collector_context(agent->collector);
+    if (!context)
+        return listen_for(agent, -1);
+    if (!speak(agent, context))
+        return false;
+    double wait_seconds = agent->sample_at - monotonic_seconds();
+    return listen_for(agent, wait_seconds > 0 ? (int)(wait_seconds * 1000) + 1 : 0);
+}
+
+int main(int count, UNUSED char **arguments)
+{
+    if (count > 1 || isatty(STDIN_FILENO)) {
+        fputs("fabtop-agent takes no arguments: fabtop starts it, and talks to it on stdin and stdout.\n",
+              stderr);
+        return 2;
+    }
+    prctl(PR_SET_NAME, "fabtop-agent");
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    for (int fd = STDERR_FILENO + 1; fd < INHERITED_FD_LIMIT; fd++)
+        close(fd);
+
+    struct agent agent = {.collector = collector_new()};
+    agent.workers.collector = agent.collector;
+    while (turn(&agent))
+        continue;
+    workers_stop(&agent.workers);
+    collector_free(agent.collector);
+    buf_free(&agent.pending);
+    return 0;
+}

@@ -1,0 +1,129 @@
+/* Between a model and a sample. */
+#include "record/sample_tables.h"
+
+#include "model/storage.h"
+#include "model/update.h"
+
+#include <stdlib.h>
+
+static void describe_model(struct sample_tables *sample)
+{
+    sample->borrowed = true;
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+        struct sample_table *table = sample_tables_add(sample, kind_table[kind].id);
+
+        for (const enum field *field = schema_stored_fields(kind); *field; field++) {
+            const struct field_spec *spec = &field_table[*field];
+
+            sample_table_add_column(table, spec->name, (uint8_t)spec->type, spec->key);
+        }
+    }
+}
+
+void sample_tables_from_model(struct sample_tables *sample, const struct model *model)
+{
+    enum kind kind = KIND_NONE;
+
+    if (!sample->tables.count)
+        describe_model(sample);
+    vec_each (struct sample_table *, table, &sample->tables) {
+        const enum field *field = schema_stored_fields(++kind);
+
+        /* It changes no value, and after a commit it has nothing to do. */
+        storage_arrange((struct model *)model, kind);
+        table->rows = model->kinds[kind].count;
+        table->ids = model->kinds[kind].serials;
+        vec_each (struct sample_column *, column, &table->columns) {
+            const struct field_store *store = &model->fields[*field++];
+
+            column->states = store->states;
+            column->values = store->values;
+            column->version = store->version;
+        }
+    }
+}
+
+/* The table's column for each field of a kind, or NULL. */
+struct column_binding {
+    enum kind kind;
+    const struct sample_column *columns[FIELD_COUNT];
+};
+
+static void bind_columns(const struct sample_table *table, struct column_binding *binding)
+{
+    vec_each (const struct sample_column *, column, &table->columns) {
+        enum field field = schema_find_field(binding->kind, column->name);
+
+        /* Texts are alike but for how they are anonymized; a number of another type would be misread. */
+        if (field && schema_is_stored(field) &&
+            (schema_is_text(field) ? sample_column_is_text(column) : column->type == field_table[field].type))
+            binding->columns[field] = column;
+    }
+}
+
+/* NULL if the sample's row lacks a part of its key. */
+static struct row *restore_row(const struct column_binding *binding, size_t index, struct model *model)
+{
+    struct key key = {0};
+    size_t texts = 0, numbers = 0;
+
+    for (const enum field *field = schema_fields(binding->kind); field_table[*field].key; field++) {
+        const struct sample_column *column = binding->columns[*field];
+
+        if (!column || column->states[index] != VALUE_KNOWN)
+            return NULL;
+        if (schema_is_text(*field))
+            key.text[texts++] = column->values[index].text->plain;
+        else
+            key.number[numbers++] = column->values[index].number;
+    }
+    return update_row(model, binding->kind, &key);
+}
+
+enum {
+    NO_ROW = -1
+};
+
+/* `places` has the model's index for each of the sample's rows. */
+static void restore_field(struct field_store *store, const struct sample_column *column,
+                          const int32_t *places, size_t rows)
+{
+    for (size_t index = 0; index < rows; index++) {
+        if (places[index] != NO_ROW)
+            storage_put(store, (size_t)places[index], column ? column->states[index] : VALUE_UNKNOWN,
+                        column ? column->values[index] : (union datum){0});
+    }
+}
+
+static void restore_table(const struct sample_table *table, enum kind kind, struct model *model)
+{
+    struct column_binding binding = {.kind = kind};
+    int32_t *places = mem_resize(NULL, table->rows, sizeof(*places));
+
+    bind_columns(table, &binding);
+    for (size_t index = 0; index < table->rows; index++) {
+        const struct row *row = restore_row(&binding, index, model);
+
+        places[index] = row ? (int32_t)row->index : NO_ROW;
+    }
+    for (const enum field *field = schema_stored_fields(kind); *field; field++) {
+        if (!field_table[*field].key)
+            restore_field(&model->fields[*field], binding.columns[*field], places, table->rows);
+    }
+    free(places);
+}
+
+void sample_tables_to_model(const struct sample_tables *sample, struct model *model)
+{
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        update_mark(model, NULL, kind);
+    vec_each (const struct sample_table *, table, &sample->tables) {
+        enum kind kind = schema_find_kind(table->name);
+
+        if (kind)
+            restore_table(table, kind, model);
+    }
+    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+        update_sweep(model, NULL, kind);
+    model_free_removed(model);
+}

@@ -1,0 +1,18 @@
+/* One non-blocking libssh2 session on a connected socket: key exchange, host key, login, and then the bytes
+ * of STREAM_COMMAND. Callbacks never run inside a call to it. */
+#pragma once
+
+#include "sources/nodes/ssh/batch.h"
+#include "sources/nodes/ssh/route.h"
+#include "sources/nodes/ssh/stream.h"
+
+struct session;
+
+/* Takes over the socket and the route, even if it fails. The settings must outlive the session. */
+struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const struct settings *settings,
+                             struct route *route, const struct stream_events *events);
+void session_write(struct session *session, const void *bytes, size_t length);
+/* Whether the server has sent anything. */
+bool session_heard(const struct session *session);
+/* Needed after on_end too, and allowed inside any callback. */
+void session_close(struct session *session);

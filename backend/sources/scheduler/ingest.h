@@ -1,0 +1,47 @@
+/* The scheduler's latest reports, joined to the model's nodes and put into the model. No I/O. */
+#pragma once
+
+#include "sources/scheduler/batch.h"
+#include "sources/source.h"
+
+/* A job with its nodes under the names that the model knows them by. */
+struct placed_job {
+    const struct batch_job *job;
+    struct vec hosts;
+    /* The last finding that counted it, so that each does so once. */
+    const struct row *counted_by;
+};
+
+/* Starts as {0} with `live` and `ops` set. It owns everything else. */
+struct batch_ingest {
+    struct live *live;
+    const struct scheduler_ops *ops;
+    struct batch_report reports[SUBJECT_COUNT];
+    /* Whether the model holds that report as up to date. */
+    bool fresh[SUBJECT_COUNT];
+    /* A model node's name to its struct batch_node. */
+    struct map node_of_host;
+    /* A job's id to its struct placed_job, and a model node's name to a vec of those. */
+    struct map jobs, jobs_on_host;
+    uint64_t jobs_listed_ms;
+};
+
+void batch_ingest_free(struct batch_ingest *ingest);
+/* Takes the report over, and leaves it empty. */
+void batch_ingest_accept(struct batch_ingest *ingest, enum batch_subject subject,
+                         struct batch_report *report);
+void batch_ingest_outdate(struct batch_ingest *ingest, enum batch_subject subject);
+
+/* The ingest's parts, a file each. */
+
+/* True if a node came or went. */
+bool batch_ingest_put_nodes(struct batch_ingest *ingest);
+void batch_ingest_outdate_node(struct row *node);
+void batch_ingest_put_jobs(struct batch_ingest *ingest);
+void batch_ingest_drop_jobs(struct batch_ingest *ingest);
+/* For each sample: moves the jobs' clocks on, and sums their traffic. */
+void batch_ingest_advance_jobs(struct batch_ingest *ingest);
+/* After the rules: gives each finding its jobs, and each job its worst finding. */
+void batch_ingest_join_findings(struct batch_ingest *ingest);
+/* A number of seconds, BATCH_NO_LIMIT or BATCH_NOT_KNOWN. */
+void batch_ingest_put_seconds(struct row *row, enum field field, int64_t seconds);

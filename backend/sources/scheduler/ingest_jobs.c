@@ -1,0 +1,256 @@
+#include "sources/scheduler/ingest.h"
+
+#include "base/hostlist.h"
+#include "base/hostset.h"
+#include "base/text.h"
+#include "model/findings.h"
+#include "model/phrase.h"
+#include "model/walltime.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_JOBS_NAMED = 4,
+};
+
+static void free_placed(void *item)
+{
+    struct placed_job *placed = item;
+
+    vec_free_all(&placed->hosts);
+    free(placed);
+}
+
+void batch_ingest_drop_jobs(struct batch_ingest *ingest)
+{
+    map_free(&ingest->jobs, free_placed);
+    map_free_lists(&ingest->jobs_on_host);
+}
+
+/* From the scheduler's names for its nodes to the model's. */
+struct host_index {
+    struct hostset listed;
+    struct map watched;
+};
+
+static void index_hosts(const struct batch_ingest *ingest, struct host_index *index)
+{
+    map_each (entry, &ingest->reports[SUBJECT_NODES].nodes)
+        hostset_add(&index->listed, entry->key);
+    map_each (entry, &ingest->node_of_host)
+        map_put(&index->watched, ((const struct batch_node *)entry->value)->name, entry->key);
+}
+
+/* A job may spell a node in its other form. A short name that several nodes share stays as it is. */
+static const char *host_of(const struct host_index *index, const char *name)
+{
+    const char *listed = hostset_find(&index->listed, name);
+    const char *host = listed ? map_get(&index->watched, listed) : NULL;
+
+    return host ? host : name;
+}
+
+static void place_on(struct batch_ingest *ingest, struct placed_job *placed, const char *host)
+{
+    vec_push(map_list(&ingest->jobs_on_host, host), placed);
+    vec_push_copy(&placed->hosts, host);
+}
+
+static void place_jobs(struct batch_ingest *ingest)
+{
+    struct host_index index = {0};
+
+    batch_ingest_drop_jobs(ingest);
+    index_hosts(ingest, &index);
+    map_each (entry, &ingest->reports[SUBJECT_JOBS].jobs) {
+        struct placed_job *placed = mem_new(1, sizeof(*placed));
+        placed->job = entry->value;
+        map_put(&ingest->jobs, entry->key, placed);
+        vec_each (const char *, name, &placed->job->nodes)
+            place_on(ingest, placed, host_of(&index, name));
+    }
+    hostset_free(&index.listed);
+    map_free(&index.watched, NULL);
+}
+
+static void put_job(struct model *model, const struct placed_job *placed)
+{
+    const struct batch_job *job = placed->job;
+    struct row *row = update_row(model, KIND_JOB, KEY(.text = {job->id}));
+    /* Where there are many jobs, most have one node. */
+    char *folded = placed->hosts.count == 1 ? NULL : hostlist_fold(&placed->hosts);
+
+    update_text(row, JOB_NAME, job->name);
+    update_text(row, JOB_USER, job->user);
+    update_text(row, JOB_QUEUE, job->queue);
+    update_text(row, JOB_STATE, job->state);
+    update_text(row, JOB_NODES, folded ? folded : placed->hosts.items[0]);
+    batch_ingest_put_seconds(row, JOB_ELAPSED, job->elapsed_seconds);
+    batch_ingest_put_seconds(row, JOB_LIMIT, job->limit_seconds);
+    free(folded);
+}
+
+static void put_node_jobs(const struct batch_ingest *ingest, struct row *node)
+{
+    const struct vec *jobs = map_get(&ingest->jobs_on_host, row_text(node, NODE_NAME));
+    struct buf ids = {0};
+
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        buf_separate(&ids, ",");
+        buf_puts(&ids, ((const struct placed_job *)jobs->items[i])->job->id);
+    }
+    update_text(node, NODE_JOBS, buf_text(&ids));
+    buf_free(&ids);
+}
+
+void batch_ingest_put_jobs(struct batch_ingest *ingest)
+{
+    struct model *model = ingest->live->model;
+
+    place_jobs(ingest);
+    update_mark(model, NULL, KIND_JOB);
+    map_each (entry, &ingest->jobs)
+        put_job(model, entry->value);
+    update_sweep(model, NULL, KIND_JOB);
+    model_each (node, model, KIND_NODE)
+        if (row_text(node, NODE_BATCH_STATE))
+            put_node_jobs(ingest, node);
+}
+
+/* A job that would be past its limit by now has most likely ended since it was listed. */
+static int64_t elapsed_by_now(const struct batch_job *job, int64_t seconds_since)
+{
+    int64_t elapsed = job->elapsed_seconds;
+
+    if (elapsed < 0 || !text_equal(job->state, "running"))
+        return elapsed;
+    if (job->limit_seconds < 0 || elapsed + seconds_since <= job->limit_seconds)
+        return elapsed + seconds_since;
+    return elapsed > job->limit_seconds ? elapsed : job->limit_seconds;
+}
+
+/* A sum over only some of its nodes would understate it. */
+static bool sum_traffic(const struct model *model, const struct vec *hosts, double *sum)
+{
+    vec_each (const char *, host, hosts) {
+        double rate;
+        if (!row_real(model_node(model, host), NODE_TX_RATE, &rate))
+            return false;
+        *sum += rate;
+    }
+    return hosts->count > 0;
+}
+
+void batch_ingest_advance_jobs(struct batch_ingest *ingest)
+{
+    const struct model *model = ingest->live->model;
+    int64_t seconds_since = (int64_t)(uv_now(ingest->live->loop) - ingest->jobs_listed_ms) / 1000;
+
+    if (!ingest->fresh[SUBJECT_JOBS])
+        return;
+    model_each (row, model, KIND_JOB) {
+        const struct placed_job *placed = map_get(&ingest->jobs, row_text(row, JOB_ID));
+        double traffic = 0;
+        batch_ingest_put_seconds(row, JOB_ELAPSED, elapsed_by_now(placed->job, seconds_since));
+        if (sum_traffic(model, &placed->hosts, &traffic))
+            update_real(row, JOB_TRAFFIC, traffic);
+        else
+            update_state(row, JOB_TRAFFIC, VALUE_UNKNOWN);
+    }
+}
+
+static void count_job(struct placed_job *placed, const struct row *finding, struct vec *jobs)
+{
+    if (placed && placed->counted_by != finding) {
+        placed->counted_by = finding;
+        vec_push(jobs, placed);
+    }
+}
+
+/* Frees the hosts. */
+static void count_jobs_on(const struct batch_ingest *ingest, struct vec *hosts, const struct row *finding,
+                          struct vec *jobs)
+{
+    vec_each (const char *, host, hosts) {
+        const struct vec *on_host = map_get(&ingest->jobs_on_host, host);
+        for (size_t i = 0; on_host && i < on_host->count; i++)
+            count_job(on_host->items[i], finding, jobs);
+    }
+    vec_free_all(hosts);
+}
+
+static void count_own_jobs(const struct batch_ingest *ingest, const struct row *finding, struct vec *jobs)
+{
+    count_job(map_get(&ingest->jobs, row_string(finding, FINDING_JOB)), finding, jobs);
+    if (walltime_is_folded(finding))
+        model_each (job, ingest->live->model, KIND_JOB)
+            if (walltime_is_near(job, ingest->live->config->walltime_percent))
+                count_job(map_get(&ingest->jobs, row_text(job, JOB_ID)), finding, jobs);
+}
+
+static void put_finding_jobs(struct row *finding, const struct vec *jobs)
+{
+    struct buf text = {0};
+
+    for (size_t i = 0; i < jobs->count && i < MOST_JOBS_NAMED; i++) {
+        const char *id = ((const struct placed_job *)jobs->items[i])->job->id;
+        buf_separate(&text, ", ");
+        buf_printf(&text, "%s " P_USER, id,
+                   row_string(model_find(row_model(finding), KIND_JOB, KEY(.text = {id})), JOB_USER));
+    }
+    if (jobs->count > MOST_JOBS_NAMED)
+        buf_printf(&text, " and %zu more", jobs->count - MOST_JOBS_NAMED);
+    update_text(finding, FINDING_JOBS, text.data);
+    buf_free(&text);
+}
+
+/* Findings come worst first. Jobs on hosts that are only possibly affected are named, but not marked. */
+static void join_finding(struct batch_ingest *ingest, struct row *finding, struct map *worst)
+{
+    struct vec hosts = {0}, jobs = {0};
+    struct error error;
+
+    count_own_jobs(ingest, finding, &jobs);
+    finding_hosts(finding, &hosts);
+    count_jobs_on(ingest, &hosts, finding, &jobs);
+    if (!row_known(finding, FINDING_ACKED_UNTIL))
+        vec_each (const struct placed_job *, placed, &jobs)
+            if (!map_get(worst, placed->job->id))
+                map_put(worst, placed->job->id, finding);
+    if (ingest->jobs.count && *row_string(finding, FINDING_AFFECTED))
+        hostlist_expand(row_string(finding, FINDING_AFFECTED), &hosts, &error);
+    count_jobs_on(ingest, &hosts, finding, &jobs);
+    put_finding_jobs(finding, &jobs);
+    vec_free(&jobs);
+}
+
+static void put_worst_finding(struct row *job, const struct row *finding)
+{
+    update_int(job, JOB_SEVERITY, row_int(finding, FINDING_SEVERITY));
+    if (!finding)
+        update_text(job, JOB_FINDING, NULL);
+    else if (walltime_is_folded(finding))
+        update_text(job, JOB_FINDING, "near the end of its walltime");
+    else if (row_known(finding, FINDING_JOB))
+        update_text(job, JOB_FINDING, row_phrase(finding, FINDING_MESSAGE));
+    else
+        update_printf(job, JOB_FINDING, "%s: %s", row_phrase(finding, FINDING_WHERE),
+                      row_phrase(finding, FINDING_MESSAGE));
+}
+
+void batch_ingest_join_findings(struct batch_ingest *ingest)
+{
+    const struct model *model = ingest->live->model;
+    struct vec ranked = {0};
+    struct map worst = {0};
+
+    map_each (entry, &ingest->jobs)
+        ((struct placed_job *)entry->value)->counted_by = NULL;
+    findings_ranked(model, &ranked);
+    vec_each (struct row *, finding, &ranked)
+        join_finding(ingest, finding, &worst);
+    model_each (job, model, KIND_JOB)
+        put_worst_finding(job, map_get(&worst, row_text(job, JOB_ID)));
+    vec_free(&ranked);
+    map_free(&worst, NULL);
+}

@@ -1,0 +1,334 @@
+/* Slurm, through sinfo, squeue and scontrol. Reasons and job names may hold any character, line ends
+ * included, so fields end with the request's mark and an F, and records with the mark and an R. */
+#include "sources/scheduler/batch.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_FIELDS = 8,
+};
+
+enum slurm_flag {
+    SLURM_IDLE = 1 << 0,
+    SLURM_BUSY = 1 << 1,
+    SLURM_DRAIN = 1 << 2,
+    SLURM_DOWN = 1 << 3,
+    SLURM_FAIL = 1 << 4,
+    SLURM_OFF = 1 << 5,
+    SLURM_POWERING_UP = 1 << 6,
+    SLURM_MAINTENANCE = 1 << 7,
+    SLURM_REBOOT_REQUESTED = 1 << 8,
+    SLURM_REBOOT_ISSUED = 1 << 9,
+};
+
+/* The words of StateLong with its suffixes, and of StateComplete. */
+static const struct {
+    const char *word;
+    unsigned flags;
+} state_words[] = {
+    {"idle", SLURM_IDLE},
+    {"reserved", SLURM_IDLE},
+    {"planned", SLURM_IDLE},
+    {"blocked", SLURM_IDLE},
+    {"allocated", SLURM_BUSY},
+    {"mixed", SLURM_BUSY},
+    {"completing", SLURM_BUSY},
+    {"drain", SLURM_DRAIN},
+    {"drained", SLURM_DRAIN},
+    {"draining", SLURM_DRAIN | SLURM_BUSY},
+    {"inval", SLURM_DRAIN},
+    {"down", SLURM_DOWN},
+    {"error", SLURM_DOWN},
+    {"fail", SLURM_FAIL},
+    {"failing", SLURM_FAIL | SLURM_BUSY},
+    {"future", SLURM_OFF},
+    {"powered_down", SLURM_OFF},
+    {"powering_down", SLURM_OFF},
+    {"~", SLURM_OFF},
+    {"%", SLURM_OFF},
+    {"powering_up", SLURM_POWERING_UP},
+    {"#", SLURM_POWERING_UP},
+    {"maint", SLURM_MAINTENANCE},
+    {"maintenance", SLURM_MAINTENANCE},
+    {"$", SLURM_MAINTENANCE},
+    {"reboot", SLURM_REBOOT_REQUESTED},
+    {"reboot_requested", SLURM_REBOOT_REQUESTED},
+    {"@", SLURM_REBOOT_REQUESTED},
+    {"reboot_issued", SLURM_REBOOT_ISSUED},
+    {"^", SLURM_REBOOT_ISSUED},
+};
+
+static unsigned flags_of(const char *state)
+{
+    unsigned flags = 0;
+
+    while (*state) {
+        size_t length = strspn(state, "abcdefghijklmnopqrstuvwxyz_");
+        length += !length;
+        for (size_t i = 0; i < COUNT_OF(state_words); i++)
+            if (strlen(state_words[i].word) == length && strncmp(state, state_words[i].word, length) == 0)
+                flags |= state_words[i].flags;
+        state += length;
+    }
+    return flags;
+}
+
+static enum batch_state state_of(unsigned flags)
+{
+    if (flags & (SLURM_POWERING_UP | SLURM_REBOOT_ISSUED))
+        return BATCH_BOOTING;
+    if (flags & SLURM_OFF)
+        return BATCH_OFF;
+    if (flags & SLURM_MAINTENANCE)
+        return BATCH_MAINTENANCE;
+    if (flags & SLURM_DOWN)
+        return BATCH_DOWN;
+    if (flags & (SLURM_DRAIN | SLURM_FAIL))
+        return flags & SLURM_BUSY ? BATCH_DRAINING : BATCH_DRAINED;
+    if (flags & SLURM_BUSY)
+        return BATCH_BUSY;
+    if (flags & SLURM_REBOOT_REQUESTED)
+        return BATCH_BOOTING;
+    return flags & SLURM_IDLE ? BATCH_IDLE : BATCH_UNKNOWN;
+}
+
+static char *take_until(char **rest, const char *mark, char kind)
+{
+    size_t length = strlen(mark);
+
+    for (char *at = *rest; (at = strstr(at, mark)); at++) {
+        if (at[length] == kind) {
+            char *start = *rest;
+            *at = '\0';
+            *rest = at + length + 1;
+            return start;
+        }
+    }
+    return NULL;
+}
+
+static void each_record(char *text, const char *mark, size_t field_count, struct batch_report *report,
+                        void (*take)(char **fields, struct batch_report *report))
+{
+    for (char *record; (record = take_until(&text, mark, 'R'));) {
+        char *fields[MOST_FIELDS + 1];
+        size_t count = 0;
+        while (count < field_count && (fields[count] = take_until(&record, mark, 'F')))
+            count++;
+        fields[count++] = record;
+        /* The previous record's line end, and any heading, come before the first field. */
+        if (strrchr(fields[0], '\n'))
+            fields[0] = strrchr(fields[0], '\n') + 1;
+        if (count == field_count)
+            take(fields, report);
+        else
+            report->skipped++;
+    }
+    report->skipped += *text_trim(text) != '\0';
+}
+
+/* Takes the format over. An admin's own defaults for sinfo would hide nodes, or add another cluster's. */
+static void request_sinfo(struct batch_request *request, const char *option, char *format)
+{
+    batch_add_words(&request->argv, "sinfo", "--all", "--noheader", option, NULL);
+    vec_push(&request->argv, format);
+    batch_add_words(&request->environment, "SINFO_FORMAT", "SINFO_PARTITION", "SINFO_SORT",
+                    "SINFO_FEDERATION", NULL);
+}
+
+/* Nodes come grouped by state and reason, which costs sinfo far less than a line for each. StateComplete is
+ * empty before Slurm 21.08. */
+static void request_nodes(struct batch_request *request)
+{
+    const char *mark = request->mark;
+
+    request_sinfo(
+        request, "--Format",
+        mem_printf("NodeList:0%sF,StateLong:0%sF,StateComplete:0%sF,Reason:0%sR", mark, mark, mark, mark));
+}
+
+static void take_nodes(char **fields, struct batch_report *report)
+{
+    const char *state = text_trim(fields[1]), *reason = text_equal(fields[3], "none") ? "" : fields[3];
+    unsigned flags = flags_of(state) | flags_of(fields[2]);
+    struct vec names = {0};
+    struct error error;
+
+    /* A partition with no nodes has a line too. */
+    if (*text_trim(fields[0]) && !hostlist_expand(text_trim(fields[0]), &names, &error))
+        report->skipped++;
+    vec_each (const char *, name, &names) {
+        struct batch_node *node = batch_add_node(report, name, state, reason);
+        if (!node)
+            continue;
+        node->state = state_of(flags);
+        node->drained = flags & SLURM_DRAIN;
+        node->down = flags & (SLURM_DOWN | SLURM_FAIL);
+        node->reboot_pending = flags & (SLURM_REBOOT_REQUESTED | SLURM_REBOOT_ISSUED);
+    }
+    vec_free_all(&names);
+}
+
+static bool parse_nodes(char *text, const char *mark, struct batch_report *report, UNUSED struct error *error)
+{
+    each_record(text, mark, 4, report, take_nodes);
+    return true;
+}
+
+/* The format goes in the environment, where users cannot read the mark and put it into a job's name. */
+static void request_jobs(struct batch_request *request)
+{
+    const char *mark = request->mark;
+
+    batch_add_words(&request->argv, "squeue", "--all", "--noheader", "--states",
+                    "RUNNING,SUSPENDED,STOPPED,CONFIGURING,COMPLETING", NULL);
+    vec_push(&request->environment,
+             mem_printf("SQUEUE_FORMAT=%%i%sF%%u%sF%%P%sF%%T%sF%%M%sF%%l%sF%%N%sF%%j%sR", mark, mark, mark,
+                        mark, mark, mark, mark, mark));
+    batch_add_words(&request->environment, "SQUEUE_FORMAT2", "SQUEUE_ACCOUNT", "SQUEUE_NAMES",
+                    "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS", "SQUEUE_STATES", "SQUEUE_USERS",
+                    "SQUEUE_PRIORITY", "SQUEUE_SORT", "SQUEUE_FEDERATION", NULL);
+}
+
+static void take_job(char **fields, struct batch_report *report)
+{
+    struct error error;
+
+    for (char *at = fields[3]; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    struct batch_job *job = batch_add_job(report, fields[0], fields[7], fields[1], fields[2], fields[3]);
+    if (!job)
+        return;
+    job->elapsed_seconds = batch_parse_clock(fields[4]);
+    job->limit_seconds = batch_parse_clock(fields[5]);
+    if (*fields[6] && !hostlist_expand(fields[6], &job->nodes, &error))
+        report->skipped++;
+}
+
+static bool parse_jobs(char *text, const char *mark, struct batch_report *report, UNUSED struct error *error)
+{
+    each_record(text, mark, 8, report, take_job);
+    return true;
+}
+
+static void request_queues(struct batch_request *request)
+{
+    request_sinfo(request, "--format", mem_printf("%%R%sF%%l%sR", request->mark, request->mark));
+}
+
+static void take_queue(char **fields, struct batch_report *report)
+{
+    struct batch_queue *queue = batch_add_queue(report, fields[0]);
+
+    if (queue)
+        queue->max_seconds = batch_parse_clock(fields[1]);
+}
+
+static bool parse_queues(char *text, const char *mark, struct batch_report *report,
+                         UNUSED struct error *error)
+{
+    each_record(text, mark, 2, report, take_queue);
+    return true;
+}
+
+static void request_cluster(struct batch_request *request)
+{
+    batch_add_words(&request->argv, "scontrol", "show", "config", NULL);
+}
+
+static bool parse_cluster(char *text, UNUSED const char *mark, struct batch_report *report,
+                          struct error *error)
+{
+    for (char *line; (line = text_next_line(&text));) {
+        if (text_starts_with(line, "ClusterName ") && strchr(line, '=')) {
+            report->cluster = mem_strdup(text_trim(strchr(line, '=') + 1));
+            return true;
+        }
+    }
+    return error_set(error, "it names no cluster");
+}
+
+static char *time_word(const char *key, int64_t seconds)
+{
+    if (seconds == BATCH_NO_LIMIT)
+        return mem_printf("%s=UNLIMITED", key);
+    return mem_printf("%s=%" PRId64 "-%02d:%02d:%02d", key, seconds / 86400, (int)(seconds / 3600 % 24),
+                      (int)(seconds / 60 % 60), (int)(seconds % 60));
+}
+
+/* Slurm 22.05 refuses a whole list that has text after a range, as in n[1-2]-ib. */
+static char *node_list(const struct vec *names)
+{
+    struct buf list = {0};
+    char *folded = hostlist_fold(names);
+    const char *bracket = strchr(folded, ']');
+
+    while (bracket && (!bracket[1] || bracket[1] == ','))
+        bracket = strchr(bracket + 1, ']');
+    if (!bracket)
+        return folded;
+    free(folded);
+    vec_each (const char *, name, names) {
+        buf_separate(&list, ",");
+        buf_puts(&list, name);
+    }
+    return buf_take(&list);
+}
+
+static void add_node_change(const struct batch_change *change, struct vec *argv)
+{
+    static const char *const states[] = {
+        [VERB_DRAIN] = "DRAIN", [VERB_DOWN] = "DOWN", [VERB_UNDRAIN] = "UNDRAIN", [VERB_RESUME] = "RESUME"};
+    char *nodes = node_list(change->names);
+
+    vec_push(argv, mem_printf("NodeName=%s", nodes));
+    vec_push(argv, mem_printf("State=%s", states[change->verb]));
+    free(nodes);
+    if (!change->reason || !*change->reason)
+        return;
+    /* scontrol strips one quote from each end. */
+    bool quoted = *change->reason == '"' || change->reason[strlen(change->reason) - 1] == '"';
+    vec_push(argv, mem_printf("Reason=%s%s%s", quoted ? "\"" : "", change->reason, quoted ? "\"" : ""));
+}
+
+static void command(const struct batch_change *change, struct vec *argv)
+{
+    const char *name = change->names->items[0];
+
+    batch_add_words(argv, "scontrol", "update", NULL);
+    if (change->verb == VERB_WALLTIME) {
+        vec_push(argv, mem_printf("JobId=%s", name));
+        vec_push(argv, time_word("TimeLimit", change->seconds));
+    } else if (change->verb == VERB_QUEUE_MAX) {
+        vec_push(argv, mem_printf("PartitionName=%s", name));
+        vec_push(argv, time_word("MaxTime", change->seconds));
+    } else {
+        add_node_change(change, argv);
+    }
+}
+
+const struct scheduler_ops slurm_ops = {
+    .name = "slurm",
+    .title = "Slurm",
+    .listings =
+        {
+            [SUBJECT_NODES] = {request_nodes, parse_nodes},
+            [SUBJECT_JOBS] = {request_jobs, parse_jobs},
+            [SUBJECT_QUEUES] = {request_queues, parse_queues},
+            [SUBJECT_CLUSTER] = {request_cluster, parse_cluster},
+        },
+    .command = command,
+    .verbs = 1 << VERB_DRAIN | 1 << VERB_DOWN | 1 << VERB_UNDRAIN | 1 << VERB_RESUME | 1 << VERB_WALLTIME |
+             1 << VERB_QUEUE_MAX,
+    .reason_limit = 65536,
+    .time_step_seconds = 60,
+    .queue_caveat =
+        "This will not outlive a restart or reconfigure of slurmctld: put MaxTime in slurm.conf too",
+    .fix = "See whether `scontrol ping` finds the controller",
+};
