@@ -35,11 +35,7 @@ struct snapshot {
 
 int command_fail(int status, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *message = mem_vprintf(format, arguments), *clean = phrase_plain(message);
-    va_end(arguments);
+    char *message = mem_format_arguments(format), *clean = phrase_plain(message);
     fprintf(stderr, "fabtop: %s\n", clean);
     free(clean);
     free(message);

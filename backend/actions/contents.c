@@ -14,11 +14,8 @@ struct plan_target *plan_add_target(struct plan *plan, const struct row *row, co
                                     const char *label_format, ...)
 {
     struct plan_target *target = mem_new(1, sizeof(*target));
-    va_list arguments;
 
-    va_start(arguments, label_format);
-    target->label = mem_vprintf(label_format, arguments);
-    va_end(arguments);
+    target->label = mem_format_arguments(label_format);
     row_ref_set(&target->row, row);
     target->node = mem_strdup(node);
     vec_push(&plan->targets, target);
@@ -28,11 +25,8 @@ struct plan_target *plan_add_target(struct plan *plan, const struct row *row, co
 void plan_add_note(struct plan *plan, enum severity severity, const char *format, ...)
 {
     struct plan_note *note = mem_new(1, sizeof(*note));
-    va_list arguments;
 
-    va_start(arguments, format);
-    note->text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    note->text = mem_format_arguments(format);
     note->severity = severity;
     vec_push(&plan->notes, note);
 }
@@ -62,11 +56,7 @@ const char *plan_input(const struct plan *plan, const char *name)
 
 void plan_add_command(struct plan *plan, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    vec_push(&plan->commands, mem_vprintf(format, arguments));
-    va_end(arguments);
+    vec_push(&plan->commands, mem_format_arguments(format));
 }
 
 void plan_add_argv(struct plan *plan, const struct vec *argv)

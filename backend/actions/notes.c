@@ -3,10 +3,8 @@
 
 #include "actions/targets.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "base/units.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum {

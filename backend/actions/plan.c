@@ -210,13 +210,9 @@ static void notify(struct plan *plan)
 
 void plan_progress(struct plan *plan, struct plan_target *target, const char *format, ...)
 {
-    va_list arguments;
-
     if (target->outcome != OUTCOME_PENDING)
         return;
-    va_start(arguments, format);
-    set_result(target, mem_vprintf(format, arguments));
-    va_end(arguments);
+    set_result(target, mem_format_arguments(format));
     notify(plan);
 }
 
@@ -228,14 +224,11 @@ static void on_closed(uv_handle_t *timer)
 void plan_finish(struct plan *plan, struct plan_target *target, enum outcome outcome, const char *format, ...)
 {
     struct attempt *attempt = attempt_of(plan);
-    va_list arguments;
 
     assert(outcome != OUTCOME_PENDING && attempt->stage != ATTEMPT_OPEN);
     if (target->outcome != OUTCOME_PENDING)
         return;
-    va_start(arguments, format);
-    set_result(target, mem_vprintf(format, arguments));
-    va_end(arguments);
+    set_result(target, mem_format_arguments(format));
     target->outcome = outcome;
     plan->done_count += outcome == OUTCOME_DONE;
     plan->failed_count += outcome == OUTCOME_FAILED;

@@ -7,27 +7,11 @@ extern const struct action drain_action, resume_action, down_action, walltime_ac
     disable_port_action, enable_port_action, reset_port_action, forget_link_action, jitter_action,
     latency_action, bandwidth_action, files_action;
 
+/* clang-format off */
 const struct action *const action_table[] = {
-    &drain_action,
-    &resume_action,
-    &down_action,
-    &walltime_action,
-    &queue_limits_action,
-    &allow_interactive_action,
-    &refuse_interactive_action,
-    &end_login_action,
-    &set_governor_action,
-    &acknowledge_action,
-    &unacknowledge_action,
-    &mark_repaired_action,
-    &clear_counters_action,
-    &disable_port_action,
-    &enable_port_action,
-    &reset_port_action,
-    &forget_link_action,
-    &jitter_action,
-    &latency_action,
-    &bandwidth_action,
-    &files_action,
-    NULL,
+    &drain_action, &resume_action, &down_action, &walltime_action, &queue_limits_action,
+    &allow_interactive_action, &refuse_interactive_action, &end_login_action, &set_governor_action,
+    &acknowledge_action, &unacknowledge_action, &mark_repaired_action, &clear_counters_action,
+    &disable_port_action, &enable_port_action, &reset_port_action, &forget_link_action,
+    &jitter_action, &latency_action, &bandwidth_action, &files_action, NULL,
 };

@@ -19,5 +19,14 @@ char *mem_strdup(const char *text);
 char *mem_strndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *mem_printf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 char *mem_vprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
+/* The same for the `...` of the function that it stands in. */
+#define mem_format_arguments(format)                   \
+    __extension__({                                    \
+        va_list arguments_;                            \
+        va_start(arguments_, format);                  \
+        char *text_ = mem_vprintf(format, arguments_); \
+        va_end(arguments_);                            \
+        text_;                                         \
+    })
 /* Frees *slot and puts a copy of text, which may be NULL, in its place. */
 void mem_replace(char **slot, const char *text);

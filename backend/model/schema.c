@@ -11,9 +11,6 @@ const struct kind_spec kind_table[KIND_COUNT] = {
 #define FIELD(...)
 #define COUNTER(...)
 #include "model/metrics/all.def"
-#undef KIND
-#undef FIELD
-#undef COUNTER
 };
 
 const struct field_spec field_table[FIELD_COUNT] = {
@@ -28,9 +25,6 @@ const struct field_spec field_table[FIELD_COUNT] = {
                               .help = "Its gain since the previous sample",                            \
                               .hidden = true},
 #include "model/metrics/all.def"
-#undef KIND
-#undef FIELD
-#undef COUNTER
 };
 
 enum {

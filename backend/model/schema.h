@@ -20,9 +20,6 @@ enum kind {
 #define FIELD(...)
 #define COUNTER(...)
 #include "model/metrics/all.def"
-#undef KIND
-#undef FIELD
-#undef COUNTER
     KIND_COUNT
 };
 
@@ -33,9 +30,6 @@ enum field {
 #define FIELD(kind, id, ...) kind##_##id,
 #define COUNTER(kind, id, ...) kind##_##id, kind##_##id##_DELTA,
 #include "model/metrics/all.def"
-#undef KIND
-#undef FIELD
-#undef COUNTER
     FIELD_COUNT
 };
 

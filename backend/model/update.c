@@ -1,7 +1,6 @@
 #include "model/update.h"
 
 #include "base/text.h"
-#include "model/phrase.h"
 #include "model/storage.h"
 #include "model/trend.h"
 

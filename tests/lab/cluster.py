@@ -11,7 +11,11 @@ from .workspace import Closing
 
 
 class Lab(Closing):
-    """Each of `fabric`, `nodes` and `slurm` is True, False or a dict of that part's own arguments."""
+    """Each of `fabric`, `nodes` and `slurm` is True, False or a dict of that part's own arguments.
+
+    Each part also works alone, as a context manager, and has a `space`: a Workspace for its files and processes. A
+    sanitizer report from any program run in the lab fails the test.
+    """
 
     def __init__(self, hosts=4, fabric=True, nodes=True, slurm=True, login_nodes=()):
         self.names = host_names(hosts) if isinstance(hosts, int) else list(hosts)

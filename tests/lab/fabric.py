@@ -23,6 +23,11 @@ class Fabric(Closing):
     description or GUID. With `latency_us`, each reply comes that much later, and a lost MAD takes
     its full timeout. With `real_devices`, programs run with preload/devices.c, which the folder
     `devices` steers, and each ConnectX-7 has both kinds of error counter.
+
+    A generated fabric is a fat tree of HDR links. The hosts hang on leaf01… from port 1: half of them on each of
+    two leaves up to 36 hosts, and 18 to a leaf from there. Leaf ports from 19 go to spine01…. Break other links
+    than those of the first host and leaf01, where the clients attach. Without `latency_us` ibsim answers at once,
+    even for a lost MAD.
     """
 
     def __init__(self, topology=4, subnet_manager=True, tick_seconds=0.1, latency_us=None, real_devices=False):

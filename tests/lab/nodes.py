@@ -44,7 +44,16 @@ def namespaces_work():
 
 
 class Node:
-    """One node. Until start(), a test may change `hardware`, `shell`, `sshd_lines` and `setup`."""
+    """One node. Until start(), a test may change `hardware`, `shell`, `sshd_lines` and `setup`.
+
+    It has its own processes, terminals, host name, /run and /dev/shm, and shares /tmp. `setup` lines may mount. Its
+    `hardware` tree is mounted over /sys. The tree's files under proc/ and etc/ are mounted one by one at start, so
+    a new one needs a restart. Under root, the users alice, bob, carol and dave can log in; without root every login
+    is yours.
+
+    Where namespaces are forbidden, agents read the tree through FABTOP_SYSROOT and take no actions. Login nodes
+    then show this machine, with its real logins.
+    """
 
     def __init__(self, nodes, name, address, hardware, is_login):
         self.nodes = nodes

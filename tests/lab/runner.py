@@ -19,6 +19,9 @@ class Fabtop(Closing):
     """Sources that are not given are turned off. An option in a call replaces the lab's own.
 
     Relative paths are in `dir`. `env` and the files at `config` and in `state_dir` may be changed.
+
+    It adds -c, --fabric-via, -w, -F and --scheduler; `bare=True` in a call adds none. A name outside the lab leads
+    to a closed port on loopback. `under` is a command to run fabtop through, such as prlimit.
     """
 
     def __init__(self, fabric=None, nodes=None, slurm=None, config=""):

@@ -37,6 +37,8 @@ class Slurm(Closing):
 
     With slurmd=False it starts faster, but nodes soon show as not responding. `lines` are added to
     slurm.conf; a PartitionName among them replaces the default partition, "batch".
+
+    A job holds its nodes and runs nothing. The slurmds run outside the nodes' namespaces.
     """
 
     def __init__(self, names=4, slurmd=True, lines=()):

@@ -5,6 +5,7 @@ import lzma
 import re
 import signal
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -99,6 +100,8 @@ def test_a_master_that_is_busy_is_no_finding(own):
     fabtop = own(Fabtop(fabric=fabric))
     fabtop.snapshot()
     fabric.opensm.send_signal(signal.SIGSTOP)
+    threads = list(Path(f"/proc/{fabric.opensm.pid}/task").glob("*/status"))
+    wait_for(lambda: all("(stopped)" in thread.read_text() for thread in threads))
     state = fabtop.snapshot()
     assert not state["findings"] and state["subnet_managers"][0]["priority"] is None
 

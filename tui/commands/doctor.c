@@ -74,11 +74,8 @@ PRINTF_LIKE(4, 5)
 static void say(struct diagnosis *report, enum verdict verdict, const char *subject, const char *format, ...)
 {
     static const char *const names[] = {"ok", "skip", "WARN", "FAIL"};
-    va_list arguments;
 
-    va_start(arguments, format);
-    add_line(report, names[verdict], subject, mem_vprintf(format, arguments));
-    va_end(arguments);
+    add_line(report, names[verdict], subject, mem_format_arguments(format));
     report->failures += verdict == VERDICT_FAIL;
 }
 

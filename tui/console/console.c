@@ -233,11 +233,7 @@ void console_close_pages(struct console *console, size_t keep)
 
 void console_notice(struct console *console, enum role role, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    char *text = mem_format_arguments(format);
     buf_truncate(&console->notice, 0);
     styled_role(&console->notice, role);
     phrase_add_clean(&console->notice, text);

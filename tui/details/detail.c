@@ -1,7 +1,6 @@
 #include "details/detail.h"
 
 #include "base/text.h"
-#include "model/findings.h"
 #include "views/view.h"
 
 #include <ctype.h>

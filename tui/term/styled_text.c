@@ -28,11 +28,7 @@ void styled_text(struct buf *out, enum role role, const char *text)
 
 void styled_printf(struct buf *out, enum role role, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    char *text = mem_format_arguments(format);
     styled_text(out, role, text);
     free(text);
 }

@@ -3,7 +3,6 @@
 #include "term/styled_text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void field_set(struct text_field *field, const char *text)
 {

@@ -11,11 +11,7 @@ enum {
 
 void page_heading(struct page *page, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    char *title = mem_vprintf(format, arguments);
-    va_end(arguments);
+    char *title = mem_format_arguments(format);
     buf_separate(&page->text, "\n");
     styled_text(&page->text, ROLE_TITLE, title);
     buf_puts(&page->text, "\n");

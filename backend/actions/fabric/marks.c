@@ -4,8 +4,6 @@
 #include "base/units.h"
 #include "sources/history/source.h"
 
-#include <stdlib.h>
-
 extern const struct action acknowledge_action, unacknowledge_action;
 
 enum {

@@ -201,14 +201,9 @@ static void conclude(struct probe_run *run)
 }
 
 const struct action files_action = {
-    .name = "probe-files",
-    .title = "Probe: compare files between tagged nodes",
-    .applies = probe_applies,
-    .plan = plan_files,
-    .describe = describe,
-    .run = probe_run,
-    .cancel = probe_cancel,
-    .reports_results = true,
+    "probe-files",
+    "Probe: compare files between tagged nodes",
+    PROBE_HOOKS(plan_files, describe),
     .data = &(const struct probe_kind){.request = "probe-files",
                                        .parallel = PARALLEL_NODES,
                                        .begin = begin,

@@ -197,14 +197,9 @@ static void conclude(struct probe_run *run)
 }
 
 const struct action jitter_action = {
-    .name = "probe-jitter",
-    .title = "Probe: measure CPU jitter",
-    .applies = probe_applies,
-    .plan = plan_jitter,
-    .describe = describe,
-    .run = probe_run,
-    .cancel = probe_cancel,
-    .reports_results = true,
+    "probe-jitter",
+    "Probe: measure CPU jitter",
+    PROBE_HOOKS(plan_jitter, describe),
     .data = &(const struct probe_kind){.request = "probe-jitter",
                                        .parallel = SIZE_MAX,
                                        .begin = begin,

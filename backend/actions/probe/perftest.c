@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 extern const struct action latency_action;
 
@@ -263,25 +262,15 @@ static const struct probe_kind perftest_kind = {
 };
 
 const struct action latency_action = {
-    .name = "probe-latency",
-    .title = "Probe: latency between two tagged nodes",
-    .applies = probe_applies,
-    .plan = plan_pair,
-    .describe = describe,
-    .run = probe_run,
-    .cancel = probe_cancel,
-    .reports_results = true,
+    "probe-latency",
+    "Probe: latency between two tagged nodes",
+    PROBE_HOOKS(plan_pair, describe),
     .data = &perftest_kind,
 };
 
 const struct action bandwidth_action = {
-    .name = "probe-bandwidth",
-    .title = "Probe: bandwidth between two tagged nodes",
-    .applies = probe_applies,
-    .plan = plan_pair,
-    .describe = describe,
-    .run = probe_run,
-    .cancel = probe_cancel,
-    .reports_results = true,
+    "probe-bandwidth",
+    "Probe: bandwidth between two tagged nodes",
+    PROBE_HOOKS(plan_pair, describe),
     .data = &perftest_kind,
 };

@@ -62,3 +62,8 @@ void probe_fail(struct probe_node *node, const char *format, ...) PRINTF_LIKE(2,
 void probe_result(struct probe_node *node, enum severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
 /* A line about the run as a whole: a note of the plan, and an event. */
 void probe_remark(struct probe_run *run, enum severity severity, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* What every probe's struct action has, between its title and its struct probe_kind. */
+#define PROBE_HOOKS(plan_, describe_)                                                 \
+    .applies = probe_applies, .plan = plan_, .describe = describe_, .run = probe_run, \
+    .cancel = probe_cancel, .reports_results = true

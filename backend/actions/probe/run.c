@@ -25,10 +25,7 @@ static void add_event(struct probe_run *run, enum severity severity, const char 
 
 void probe_result(struct probe_node *node, enum severity severity, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    char *text = mem_format_arguments(format);
     add_event(node->run, severity, node->target->node, text);
     /* It is finished only after every remark, so that whoever waits for the plan sees them all. */
     plan_progress(node->run->plan, node->target, "%s", text);
@@ -37,10 +34,7 @@ void probe_result(struct probe_node *node, enum severity severity, const char *f
 
 void probe_remark(struct probe_run *run, enum severity severity, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = mem_vprintf(format, arguments);
-    va_end(arguments);
+    char *text = mem_format_arguments(format);
     add_event(run, severity, NULL, text);
     plan_add_note(run->plan, severity, "%s", text);
     free(text);
@@ -50,10 +44,7 @@ void probe_fail(struct probe_node *node, const char *format, ...)
 {
     if (node->failure)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    node->failure = mem_vprintf(format, arguments);
-    va_end(arguments);
+    node->failure = mem_format_arguments(format);
     if (node->request)
         agent_request_cancel(node->request);
 }

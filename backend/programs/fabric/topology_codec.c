@@ -2,8 +2,6 @@
  * ports. Each list ends with a GUID of zero. */
 #include "programs/fabric/topology.h"
 
-#include <string.h>
-
 static void encode_device(const struct fabric_device *device, struct buf *out)
 {
     buf_add_u64(out, device->guid);

@@ -5,8 +5,6 @@
 #include "rules/fabric/like_hosts.h"
 #include "rules/fabric/links.h"
 
-#include <stdlib.h>
-
 enum {
     /* So many like hosts that lack the same cards may have been built so. */
     VARIANT_HOSTS = 3

@@ -1,7 +1,6 @@
 /* The rules about jobs and queues. */
 #include "rules/rules.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "model/walltime.h"
 

@@ -44,13 +44,7 @@ void client_stop(struct client *client)
 
 static PRINTF_LIKE(3, 4) void end(struct client *client, const char *fix, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-
-    char *problem = mem_vprintf(format, arguments);
-
-    va_end(arguments);
+    char *problem = mem_format_arguments(format);
     client_stop(client);
     if (client->problem.length)
         client->options.on_end(client->options.context, buf_text(&client->problem), buf_text(&client->fix));

@@ -1,6 +1,5 @@
 #include "programs/agent/collect/checks.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/collect/hcas.h"
 #include "programs/agent/collect/run.h"

@@ -7,7 +7,6 @@
 #include "programs/agent/protocol.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

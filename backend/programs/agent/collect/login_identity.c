@@ -1,7 +1,5 @@
 #include "programs/agent/collect/login_identity.h"
 
-#include "base/text.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "programs/agent/collect/login_identity.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 

@@ -4,7 +4,6 @@
 #include "programs/fabric/helper/local.h"
 
 #include <infiniband/ibnetdisc.h>
-#include <string.h>
 
 static void import_port(struct fabric_port *port, ibnd_port_t *found)
 {

@@ -1,6 +1,5 @@
 #include "programs/fabric/helper/helper.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -110,13 +109,7 @@ bool is_identity_of(const struct fabric_port *holder, uint8_t *node_info)
 
 bool helper_fail(struct failure *failure, const char *fix, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-
-    char *text = mem_vprintf(format, arguments);
-
-    va_end(arguments);
+    char *text = mem_format_arguments(format);
     failure->fix = fix;
     error_set(&failure->problem, "%s", text);
     free(text);

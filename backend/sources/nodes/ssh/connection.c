@@ -3,8 +3,6 @@
 #include "sources/nodes/ssh/direct.h"
 #include "sources/nodes/ssh/process.h"
 
-#include <stdlib.h>
-
 static void open_stream(struct connection *connection, const char *script_reason);
 
 static void report_end(struct connection *connection, const struct stream_end *end)

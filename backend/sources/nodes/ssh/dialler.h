@@ -1,6 +1,6 @@
-/* Decides which of the due peers dial now: a bounded number at a time, none that is switched off, none past
- * the descriptor limit, and hardly any once the whole cluster turns the login down. A run looks only at peers
- * that may be able to dial. It owns the lookup, and no peer. */
+/* Chooses which nodes to connect to next. It limits how many connect at once, skips nodes that are switched
+ * off, and stays within the limit of open files. If nearly every node refuses the login, it tries only one
+ * now and then, so that the account is not locked. It owns `lookup`; the peers are the nodes source's. */
 #pragma once
 
 #include "base/map.h"

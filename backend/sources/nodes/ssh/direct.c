@@ -25,7 +25,7 @@ struct direct {
     /* One of these three at a time. */
     struct offload *routing;
     struct tcp *tcp;
-    struct session *session;
+    struct ssh_session *session;
 };
 
 static void on_closed(uv_handle_t *timer)

@@ -52,7 +52,7 @@ struct peer {
     unsigned failures, quick_retries;
     uint64_t started_ms, heard_ms, failed_ms;
 
-    /* The dialler's own: the traits that its census has counted, and the queue that the peer is in. */
+    /* The dialler's own: the traits that it is counted under, and the queue that the peer is in. */
     unsigned counted;
     struct map *queue;
 };

@@ -28,7 +28,7 @@ enum stage {
     STAGE_CLOSED,
 };
 
-struct session {
+struct ssh_session {
     struct stream_events events;
     enum stage stage;
     uv_poll_t poll;
@@ -44,20 +44,20 @@ struct session {
     size_t error_bytes;
 };
 
-static void end(struct session *session, enum reach reach, const char *detail, bool hand_over)
+static void end(struct ssh_session *session, enum reach reach, const char *detail, bool hand_over)
 {
     session->events.on_end(session->events.context,
                            &(struct stream_end){.reach = reach, .detail = detail, .hand_over = hand_over});
 }
 
-static void stay_eager(struct session *session, uint64_t ms)
+static void stay_eager(struct ssh_session *session, uint64_t ms)
 {
     uint64_t until_ms = uv_now(session->poll.loop) + ms;
     if (until_ms > session->eager_until_ms)
         session->eager_until_ms = until_ms;
 }
 
-static int open_channel(struct session *session)
+static int open_channel(struct ssh_session *session)
 {
     static const char type[] = "session";
     LIBSSH2_SESSION *ssh = session->wire.session;
@@ -67,7 +67,7 @@ static int open_channel(struct session *session)
 }
 
 /* Zero when the stage is done. */
-static int step(struct session *session)
+static int step(struct ssh_session *session)
 {
     switch (session->stage) {
     case STAGE_HANDSHAKE:
@@ -83,7 +83,7 @@ static int step(struct session *session)
     }
 }
 
-static bool host_key_is_right(const struct session *session)
+static bool host_key_is_right(const struct ssh_session *session)
 {
     size_t length = 0;
     const char *bytes = libssh2_session_hostkey(session->wire.session, &length, NULL);
@@ -96,14 +96,14 @@ static bool host_key_is_right(const struct session *session)
     return right;
 }
 
-static void forget_route(struct session *session)
+static void forget_route(struct ssh_session *session)
 {
     if (session->route)
         route_free(session->route);
     session->route = NULL;
 }
 
-static void fail_stage(struct session *session)
+static void fail_stage(struct ssh_session *session)
 {
     if (session->stage == STAGE_HANDSHAKE && session->wire.broken && !session->wire.heard)
         session->events.on_end(session->events.context,
@@ -118,7 +118,7 @@ static void fail_stage(struct session *session)
         end(session, REACH_AGENT_FAILED, "libssh2 could not start a command", true);
 }
 
-static void set_up(struct session *session)
+static void set_up(struct ssh_session *session)
 {
     while (session->stage < STAGE_RUNNING) {
         int result = step(session);
@@ -138,7 +138,7 @@ static void set_up(struct session *session)
     batch_join(session->batch, &session->member, session->wire.fd);
 }
 
-static void write_channel(struct session *session)
+static void write_channel(struct ssh_session *session)
 {
     struct buf *unwritten = &session->unwritten;
     size_t done = 0;
@@ -155,14 +155,14 @@ static void write_channel(struct session *session)
         buf_consume(unwritten, done);
 }
 
-static bool has_queued_bytes(const struct session *session)
+static bool has_queued_bytes(const struct ssh_session *session)
 {
     unsigned long queued = 0;
     libssh2_channel_window_read_ex(session->channel, &queued, NULL);
     return queued > 0;
 }
 
-static void keep_errors(struct session *session, const char *bytes, size_t length)
+static void keep_errors(struct ssh_session *session, const char *bytes, size_t length)
 {
     session->error_bytes += length;
     buf_add(&session->errors, bytes, length);
@@ -171,7 +171,7 @@ static void keep_errors(struct session *session, const char *bytes, size_t lengt
 }
 
 /* Returns libssh2's last result. Unread stderr would use up the window, so it is drained too. */
-static ssize_t read_channel(struct session *session)
+static ssize_t read_channel(struct ssh_session *session)
 {
     char bytes[PACKET_BYTES];
     ssize_t got;
@@ -187,7 +187,7 @@ static ssize_t read_channel(struct session *session)
 }
 
 /* The status follows the end of the output, so it is waited for. */
-static void check_exit(struct session *session)
+static void check_exit(struct ssh_session *session)
 {
     if (libssh2_channel_wait_closed(session->channel) == LIBSSH2_ERROR_EAGAIN)
         return;
@@ -204,7 +204,7 @@ static void check_exit(struct session *session)
 }
 
 /* Each libssh2 call may take in packets meant for the other, so the writing comes between two readings. */
-static void carry(struct session *session)
+static void carry(struct ssh_session *session)
 {
     ssize_t result = read_channel(session);
     if (session->stage == STAGE_RUNNING && session->unwritten.length > 0) {
@@ -225,7 +225,7 @@ static void carry(struct session *session)
 
 static void on_poll(uv_poll_t *poll, int status, int events);
 
-static void watch(struct session *session, bool writable)
+static void watch(struct ssh_session *session, bool writable)
 {
     bool eager = !session->member.batch || uv_now(session->poll.loop) < session->eager_until_ms;
     /* While the agent signs, nothing reads the socket, and a hang-up would wake the loop without end. */
@@ -237,7 +237,7 @@ static void watch(struct session *session, bool writable)
 
 static void advance(void *context)
 {
-    struct session *session = context;
+    struct ssh_session *session = context;
     if (session->stage < STAGE_RUNNING)
         set_up(session);
     if (session->stage == STAGE_RUNNING)
@@ -252,14 +252,14 @@ static void advance(void *context)
 
 static void on_readable(void *context)
 {
-    struct session *session = context;
+    struct ssh_session *session = context;
     wire_allow_reading(&session->wire);
     advance(session);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
-    struct session *session = poll->data;
+    struct ssh_session *session = poll->data;
     /* libuv stops the handle on an error. Reading then shows what the error was. */
     if (status < 0)
         session->polled = -1;
@@ -282,10 +282,11 @@ static bool choose_algorithms(struct wire *wire, const struct settings *settings
     return chosen;
 }
 
-struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const struct settings *settings,
-                             struct route *route, const struct stream_events *events)
+struct ssh_session *session_open(uv_loop_t *loop, struct batch *batch, int fd,
+                                 const struct settings *settings, struct route *route,
+                                 const struct stream_events *events)
 {
-    struct session *session = mem_new(1, sizeof(*session));
+    struct ssh_session *session = mem_new(1, sizeof(*session));
     session->events = *events;
     session->route = route;
     session->batch = batch;
@@ -308,7 +309,7 @@ struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const
     return session;
 }
 
-void session_write(struct session *session, const void *bytes, size_t length)
+void session_write(struct ssh_session *session, const void *bytes, size_t length)
 {
     buf_add(&session->unwritten, bytes, length);
     stay_eager(session, ANSWER_WAIT_MS);
@@ -316,7 +317,7 @@ void session_write(struct session *session, const void *bytes, size_t length)
         watch(session, true);
 }
 
-bool session_heard(const struct session *session)
+bool session_heard(const struct ssh_session *session)
 {
     return session->wire.heard;
 }
@@ -326,7 +327,7 @@ static void on_closed(uv_handle_t *poll)
     free(poll->data);
 }
 
-void session_close(struct session *session)
+void session_close(struct ssh_session *session)
 {
     uv_close((uv_handle_t *)&session->poll, on_closed);
     batch_leave(&session->member);

@@ -6,13 +6,14 @@
 #include "sources/nodes/ssh/route.h"
 #include "sources/nodes/ssh/stream.h"
 
-struct session;
+struct ssh_session;
 
 /* Takes over the socket and the route, even if it fails. The settings must outlive the session. */
-struct session *session_open(uv_loop_t *loop, struct batch *batch, int fd, const struct settings *settings,
-                             struct route *route, const struct stream_events *events);
-void session_write(struct session *session, const void *bytes, size_t length);
+struct ssh_session *session_open(uv_loop_t *loop, struct batch *batch, int fd,
+                                 const struct settings *settings, struct route *route,
+                                 const struct stream_events *events);
+void session_write(struct ssh_session *session, const void *bytes, size_t length);
 /* Whether the server has sent anything. */
-bool session_heard(const struct session *session);
+bool session_heard(const struct ssh_session *session);
 /* Needed after on_end too, and allowed inside any callback. */
-void session_close(struct session *session);
+void session_close(struct ssh_session *session);
