@@ -45,7 +45,8 @@ def test_acknowledge_clear_repair_and_disable(own):
     console.keys("Down")
     choose(console, "Enable the switch port")
     confirm(console)
-    assert "PhysLinkState:...................Disabled" not in fabric.run("smpquery", "portinfo", fabric.lid("leaf02"), 2)
+    port_info = fabric.run("smpquery", "portinfo", fabric.lid("leaf02"), 2)
+    assert "PhysLinkState:...................Disabled" not in port_info
     assert (fabtop.state_dir / "audit.log").read_text().count("disable-port") >= 2
 
 

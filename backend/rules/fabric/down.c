@@ -147,7 +147,7 @@ static void report_loss(const struct judge *judge, const struct vec *ports, enum
 
     vec_each (struct row *, port, ports)
         vec_push(map_list(&by_host, port_link_host(port) ? port_link_host(port) : ""), port);
-    if (ports->count > FOLD_ABOVE && (by_host.count > 1 || !*by_host.first->key)) {
+    if (ports->count > FOLD_ABOVE && (by_host.count > 1 || map_get(&by_host, ""))) {
         report_many(judge, ports, loss, NULL);
     } else {
         map_each (entry, &by_host) {
