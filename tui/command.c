@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    SNAPSHOT_SAMPLES = 2
+    SNAPSHOT_SAMPLES = 2,
+    LONGEST_WATCH_SECONDS = 60,
 };
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -31,6 +32,8 @@ struct snapshot {
     int (*use)(const struct config *, const struct model *);
     int status;
     bool finished;
+    /* By the run's own clock: it watches on until then at most. 0 before its last usual sample. */
+    int64_t deadline_ms;
 };
 
 int command_fail(int status, const char *format, ...)
@@ -99,6 +102,13 @@ int command_with_session(const struct config *config, const struct session_use *
 {
     struct error error;
     struct vec failures = {0};
+
+    if (use->outputs.recording && config->record_max_age < config->record_file_span)
+        return command_fail(EXIT_USAGE,
+                            "record_max_age is %.15g seconds, which is less than one file's span of %s. Give "
+                            "it a unit, such as 14d, or lower record_file_span",
+                            config->record_max_age,
+                            units_duration_words((int64_t)config->record_file_span).text);
     struct session *session = session_new(uv_default_loop(), config, use->snapshot, &error);
 
     if (!session)
@@ -114,6 +124,14 @@ int command_with_session(const struct config *config, const struct session_use *
         status = command_fail(EXIT_FAILED, "%s", failure);
     vec_free_all(&failures);
     return status;
+}
+
+void command_tell_of_exclusions(const struct model *model)
+{
+    const char *problem = row_text(model_find(model, KIND_SOURCE, KEY(.text = {"exclude"})), SOURCE_PROBLEM);
+
+    if (problem)
+        command_notice(problem);
 }
 
 bool command_check_time(const char *option, const char *text)
@@ -136,13 +154,32 @@ static int with_recorded_state(const struct config *config,
         return EXIT_USAGE;
     struct player *player = player_open_at(config->from, config->at, &error);
 
-    if (player && player_stopped_at_damage(player))
-        command_fail(EXIT_DONE, "%s has a gap of damaged samples there; this is the last whole one before it",
-                     config->from);
+    if (player && player_fell_short(player, &error))
+        command_fail(EXIT_DONE, "%s: %s", config->from, error.text);
     int status = player ? use(config, player_model(player)) : command_fail(EXIT_FAILED, "%s", error.text);
 
     player_free(player);
     return status;
+}
+
+/* Unless -n says how long to look, what looks wrong at the end is watched until it can be judged. */
+static bool watches_on(struct snapshot *snapshot)
+{
+    const struct model *model = session_model(snapshot->session);
+    int64_t now_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS), wait_seconds = 0;
+
+    model_each (rule, model, KIND_UNDECIDED)
+        wait_seconds =
+            row_int(rule, UNDECIDED_WAIT) > wait_seconds ? row_int(rule, UNDECIDED_WAIT) : wait_seconds;
+    if (snapshot->config->samples || snapshot->config->each || !wait_seconds ||
+        wait_seconds > LONGEST_WATCH_SECONDS)
+        return false;
+    if (!snapshot->deadline_ms) {
+        snapshot->deadline_ms = now_ms + 1000 * wait_seconds;
+        if (isatty(STDERR_FILENO))
+            command_notice("something looks wrong, and takes a little longer to judge; -n 2 does not wait");
+    }
+    return now_ms < snapshot->deadline_ms;
 }
 
 static void on_snapshot_sample(void *context)
@@ -151,7 +188,8 @@ static void on_snapshot_sample(void *context)
     const struct config *config = snapshot->config;
 
     snapshot->finished =
-        session_full_samples(snapshot->session) >= (config->samples ? config->samples : SNAPSHOT_SAMPLES);
+        session_full_samples(snapshot->session) >= (config->samples ? config->samples : SNAPSHOT_SAMPLES) &&
+        !watches_on(snapshot);
     if (snapshot->finished || config->each)
         snapshot->status = snapshot->use(config, session_model(snapshot->session));
     if (snapshot->finished || snapshot->status != EXIT_DONE)
@@ -164,6 +202,7 @@ static int take_snapshot(struct session *session, void *context)
 
     snapshot->session = session;
     int signal = command_run_headless(session, on_snapshot_sample, snapshot);
+    command_tell_of_exclusions(session_model(session));
     if (signal && !snapshot->finished)
         return command_fail(EXIT_FAILED, "stopped before the last sample: %s", strsignal(signal));
     return snapshot->status;

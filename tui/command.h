@@ -29,6 +29,8 @@ extern const struct command console_command, snapshot_command, record_command, r
 int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same from the loop: a message is dropped if stderr cannot take it now. */
 void command_notice(const char *message);
+/* Says so if -x has a name that matches no node. */
+void command_tell_of_exclusions(const struct model *model);
 /* Reports an option whose text is not a TIME. NULL passes. */
 bool command_check_time(const char *option, const char *text);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static int answer_request(const struct cli *cli)
@@ -29,6 +30,27 @@ static void open_standard_streams(void)
     }
 }
 
+/* libuv aborts if it cannot make its own. */
+static bool has_descriptors(struct error *error)
+{
+    enum {
+        FEWEST = 16
+    };
+    struct rlimit limit = {0};
+    int unused = 0;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 4 * FEWEST) {
+        limit.rlim_cur = limit.rlim_max < 4 * FEWEST ? limit.rlim_max : 4 * FEWEST;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    for (int fd = 0; (rlim_t)fd < limit.rlim_cur && unused < FEWEST; fd++)
+        unused += fcntl(fd, F_GETFD) < 0;
+    return unused == FEWEST || error_set(error,
+                                         "too few file descriptors: %d more can be opened, and it takes %d "
+                                         "to start. Raise the limit of open files with ulimit -n",
+                                         unused, FEWEST);
+}
+
 int main(int argc, char **argv)
 {
     struct cli cli;
@@ -44,6 +66,9 @@ int main(int argc, char **argv)
                               error.text);
     else if (cli.request != CLI_RUN)
         status = answer_request(&cli);
+    else if (!has_descriptors(&error))
+        status = command_fail(cli.command->usage_status ? cli.command->usage_status : EXIT_FAILED, "%s",
+                              error.text);
     else
         status = cli.command->run(cli.config, (char **)cli.operands.items);
     cli_free(&cli);

@@ -14,12 +14,14 @@ enum {
     PADDED_WIDTH_LIMIT = 48
 };
 
-/* These two have no view. */
+/* These have no view. */
 static const struct column no_columns[] = {{0}};
 static const struct table_spec sources = {
     .kind = KIND_SOURCE, .columns = no_columns, .printed = "name:SOURCE status:STATUS problem:PROBLEM"};
 static const struct table_spec members = {
     .kind = KIND_MEMBER, .columns = no_columns, .printed = "rule:RULE where:WHERE"};
+static const struct table_spec undecided = {
+    .kind = KIND_UNDECIDED, .columns = no_columns, .printed = "rule:RULE count:COUNT reason:WHY"};
 
 static bool is_worded(enum field field)
 {
@@ -156,7 +158,9 @@ void report_write(const struct model *model, struct buf *out)
     write_table(model, "Sources", &sources, out);
     for (size_t i = 0; i < COUNT_OF(views); i++) {
         write_table(model, views[i]->title, views[i]->tables[0], out);
-        if (views[i] == &problems_view)
+        if (views[i] == &problems_view) {
             write_table(model, "Members of folded problems", &members, out);
+            write_table(model, "Unchecked", &undecided, out);
+        }
     }
 }

@@ -1,6 +1,7 @@
 #include "actions/audit.h"
 
 #include "actions/system_log.h"
+#include "base/disk_work.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,6 +17,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+#define FOLDER_HANGS "%s: it does not answer"
 
 enum {
     AUDIT_FORMAT = 1,
@@ -40,10 +43,11 @@ struct audit {
     uint64_t added;
     /* A look at the file cannot see a quota or a failing disk, so only a good write clears a bad one. */
     char *write_problem, *seen_problem;
-    bool working, freed;
+    const bool *folder_hangs;
+    bool working, freed, stuck;
 
     /* The worker thread's, while `working`. With no lines it only inspects. */
-    uv_work_t work;
+    bool spares_folder;
     struct lines writing;
     bool succeeded;
     struct error error;
@@ -108,16 +112,24 @@ bool audit_check_folder(const char *folder, struct error *error)
     return usable;
 }
 
-/* A new file is as open to the group as its folder is, whatever the umask of the first admin to act. */
+/* A new file is as open to the group as its folder is, whatever the umask and the own group of the first
+ * admin to act. Its owner mends an older file that is meant for the group, and has the wrong one. */
 static int open_or_create(const struct audit *audit)
 {
-    struct stat folder;
+    struct stat folder, file;
     int fd = open(audit->path, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
+    bool created = fd >= 0;
 
-    if (fd < 0)
-        return errno == EEXIST ? open(audit->path, OPEN_FLAGS) : -1;
-    if (stat(audit->folder, &folder) == 0)
+    if (!created && errno == EEXIST)
+        fd = open(audit->path, OPEN_FLAGS);
+    if (fd < 0 || stat(audit->folder, &folder) != 0)
+        return fd;
+    if (created)
         fchmod(fd, 0600 | (folder.st_mode & 0060));
+    /* It fails harmlessly for a user outside the group. */
+    if (fstat(fd, &file) == 0 && file.st_uid == geteuid() && file.st_nlink == 1 &&
+        file.st_mode & folder.st_mode & S_IWGRP && fchown(fd, (uid_t)-1, folder.st_gid) != 0)
+        errno = 0;
     return fd;
 }
 
@@ -135,16 +147,41 @@ static bool append(const struct audit *audit, const struct buf *text, struct err
     return written;
 }
 
-static void work(uv_work_t *request)
+static void work(void *context)
 {
-    struct audit *audit = request->data;
+    struct audit *audit = context;
 
-    if (!audit->writing.file.length) {
-        audit->succeeded = inspect(audit->path, audit->folder, &audit->error);
-        return;
-    }
     system_log_send(&audit->writing.syslog);
-    audit->succeeded = append(audit, &audit->writing.file, &audit->error);
+    if (audit->spares_folder)
+        audit->succeeded = error_set(&audit->error, FOLDER_HANGS, audit->folder);
+    else if (audit->writing.file.length)
+        audit->succeeded = append(audit, &audit->writing.file, &audit->error);
+    else
+        audit->succeeded = inspect(audit->path, audit->folder, &audit->error);
+}
+
+static void send_to_syslog(void *lines)
+{
+    system_log_send(lines);
+}
+
+/* The file's lines wait for the folder. Syslog's need not. */
+static void send_past_stuck_work(struct audit *audit)
+{
+    struct vec *lines = mem_new(1, sizeof(*lines));
+
+    *lines = audit->waiting.syslog;
+    audit->waiting.syslog = (struct vec){0};
+    disk_work_start(audit->loop, (struct disk_work){send_to_syslog, free, NULL, lines});
+}
+
+static void on_stuck(void *context)
+{
+    struct audit *audit = context;
+
+    audit->stuck = true;
+    audit_mark_stuck(audit);
+    send_past_stuck_work(audit);
 }
 
 static void destroy(struct audit *audit)
@@ -158,18 +195,18 @@ static void destroy(struct audit *audit)
 
 static void start_work(struct audit *audit);
 
-static void after_work(uv_work_t *request, UNUSED int status)
+static void after_work(void *context)
 {
-    struct audit *audit = request->data;
+    struct audit *audit = context;
     bool wrote = audit->writing.file.length > 0;
     uint64_t last = audit->writing.last;
     const char *problem = audit->succeeded ? NULL : audit->error.text;
 
     mem_replace(&audit->seen_problem, problem);
-    if (wrote)
+    if (wrote && !audit->spares_folder)
         mem_replace(&audit->write_problem, problem);
     buf_free(&audit->writing.file);
-    audit->working = false;
+    audit->working = audit->stuck = false;
 
     if (audit->waiting.file.length)
         start_work(audit);
@@ -181,29 +218,35 @@ static void after_work(uv_work_t *request, UNUSED int status)
 
 static void start_work(struct audit *audit)
 {
+    if (audit->stuck && audit->waiting.syslog.count)
+        send_past_stuck_work(audit);
     if (audit->working)
         return;
+    if (!audit->freed)
+        audit->spares_folder = *audit->folder_hangs;
     audit->working = true;
     audit->writing = audit->waiting;
     audit->waiting = (struct lines){0};
-    audit->work.data = audit;
-    uv_queue_work(audit->loop, &audit->work, work, after_work);
+    disk_work_start(audit->loop, (struct disk_work){work, after_work, on_stuck, audit});
 }
 
-struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_written *on_written,
-                        void *context)
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, const bool *folder_hangs,
+                        audit_written *on_written, void *context)
 {
     struct audit *audit = mem_new(1, sizeof(*audit));
     char *path = config_state_path(config, AUDIT_FILE);
 
     audit->loop = loop;
+    audit->folder_hangs = folder_hangs;
     audit->on_written = on_written;
     audit->context = context;
     audit->path = mem_strdup(path);
     audit->folder = mem_strdup(dirname(path));
     free(path);
     gethostname(audit->host, sizeof(audit->host) - 1);
-    if (!inspect(audit->path, audit->folder, &audit->error))
+    if (*folder_hangs)
+        audit->seen_problem = mem_printf(FOLDER_HANGS, audit->folder);
+    else if (!inspect(audit->path, audit->folder, &audit->error))
         audit->seen_problem = mem_strdup(audit->error.text);
     return audit;
 }

@@ -27,9 +27,10 @@ struct audit_record {
 /* The records up to this number have been written, or have failed: audit_problem tells which. */
 typedef void audit_written(void *context, uint64_t last);
 
-/* `on_written` may be NULL. Blocks for a first look at the file. */
-struct audit *audit_new(uv_loop_t *loop, const struct config *config, audit_written *on_written,
-                        void *context);
+/* `on_written` may be NULL. Blocks for a first look at the file. While *folder_hangs, which is read until
+ * audit_free, records go to syslog only. */
+struct audit *audit_new(uv_loop_t *loop, const struct config *config, const bool *folder_hangs,
+                        audit_written *on_written, void *context);
 /* No more callbacks. What was added is still written, by the time that the loop runs out. */
 void audit_free(struct audit *audit);
 

@@ -29,7 +29,7 @@ static void add_job_list(struct buf *text, const struct model *model, const stru
         const char *id = ids->items[i];
         const char *user = row_string(model_find(model, KIND_JOB, KEY(.text = {id})), JOB_USER);
         if (i < MOST_JOBS_NAMED)
-            buf_printf(text, "%s%s " P_USER, i ? ", " : "", id, user);
+            buf_printf(text, "%s#%s (" P_USER ")", i ? ", " : "", id, user);
         else
             vec_push_copy(&users, user);
     }

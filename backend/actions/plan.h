@@ -24,12 +24,18 @@ union frozen {
     } peer;
     struct {
         int64_t pid, start_ticks, input_mark, input_bytes;
+        /* The dialog said that it is working. */
+        bool working;
     } login;
     struct {
         int64_t tcp_port, hca_port, bytes_per_second;
     } perftest;
     enum severity severity;
-    uint64_t reason_hash;
+    struct {
+        uint64_t reason_hash;
+        /* The dialog said that its time to resume is cancelled. */
+        bool cancels_resume;
+    } node;
     int64_t limit_seconds;
 };
 

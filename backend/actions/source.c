@@ -128,7 +128,7 @@ static bool start(struct live *live, void **self, struct error *error)
             return error_prefix(error, "%s: [action %s]", section->origin, section->name);
         }
     }
-    registry->audit = audit_new(live->loop, live->config, on_written, registry);
+    registry->audit = audit_new(live->loop, live->config, &live->state_hangs, on_written, registry);
     *self = registry;
     return true;
 }

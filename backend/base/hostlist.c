@@ -1,7 +1,7 @@
 #include "base/hostlist.h"
 
-#include "base/file.h"
 #include "base/map.h"
+#include "base/node_file.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -11,7 +11,6 @@
 
 enum {
     NUMBER_DIGITS_LIMIT = 18,
-    NODE_FILE_LIMIT = 16 << 20,
 };
 
 static const char digits[] = "0123456789";
@@ -119,7 +118,7 @@ static bool expand_item(const char *rest, struct buf *name, struct vec *names, s
     return true;
 }
 
-static size_t item_length(const char *list)
+size_t hostlist_item_length(const char *list)
 {
     size_t length = 0;
 
@@ -128,70 +127,24 @@ static size_t item_length(const char *list)
     return length;
 }
 
-static bool read_node_file(const char *path, struct vec *names, struct error *error);
-
 static bool expand_list(const char *list, bool files, struct vec *names, struct error *error)
 {
     bool done = true;
 
     for (list += strspn(list, separators); done && *list; list += strspn(list, separators)) {
         /* A path may hold spaces. */
-        size_t length = files && *list == '^' ? strcspn(list, ",") : item_length(list);
+        size_t length = files && *list == '^' ? strcspn(list, ",") : hostlist_item_length(list);
         char *item = mem_strndup(list, length);
         struct buf name = {0};
 
         if (files && *item == '^')
-            done = read_node_file(item + 1, names, error);
+            done = node_file_read(item + 1, names, error);
         else if (!expand_item(item, &name, names, error))
             done = error_prefix(error, "hostlist '%.80s%s'", item, length > 80 ? "..." : "");
         buf_free(&name);
         free(item);
         list += length;
     }
-    return done;
-}
-
-/* Cuts what MPI hostfiles and Torque's nodes file put after the name: ":4", ":ts", "slots=4", "np=8 big".
- * In any other file, the words of a line are all hosts. */
-static void cut_attributes(char *line, bool file_has_attributes)
-{
-    if (file_has_attributes)
-        line[strcspn(line, " \t")] = '\0';
-    char *colon = strchr(line, ':');
-
-    /* An IPv6 address has more colons. */
-    if (colon && !strpbrk(line, ", \t") && (!strchr(colon + 1, ':') || strchr(colon, '=')))
-        *colon = '\0';
-}
-
-static bool has_attributes(const char *text)
-{
-    for (bool comment = false; *text; text++) {
-        comment = *text == '#' || (comment && *text != '\n' && *text != '\r');
-        if (*text == '=' && !comment)
-            return true;
-    }
-    return false;
-}
-
-static bool read_node_file(const char *path, struct vec *names, struct error *error)
-{
-    struct buf content = {0};
-    bool done = file_read_text(path, NODE_FILE_LIMIT, &content, error);
-    bool attributes = has_attributes(buf_text(&content));
-    char *rest = content.data, *line;
-    size_t before = names->count;
-
-    for (size_t number = 1; done && (line = text_next_line(&rest)); number++) {
-        line[strcspn(line, "#")] = '\0';
-        line = text_trim(line);
-        cut_attributes(line, attributes);
-        if (!expand_list(line, false, names, error))
-            done = error_prefix(error, "%s:%zu", path, number);
-    }
-    if (done && names->count == before)
-        done = error_set(error, "%s names no host", path);
-    buf_free(&content);
     return done;
 }
 

@@ -20,3 +20,5 @@ char *hostlist_fold(const struct vec *names);
 bool hostlist_name_is_safe(const char *name);
 /* Whether two names are equal, or one is the short form of the other. Ignores letter case. */
 bool hostlist_same_host(const char *left, const char *right);
+/* Up to the first separator outside brackets. */
+size_t hostlist_item_length(const char *list);

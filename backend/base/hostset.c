@@ -6,29 +6,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct family_name {
+struct lower_name {
     char text[HOST_NAME_LIMIT + 1];
 };
 
-static struct family_name family_of(const char *name)
+/* The first part of an address is not a short name. */
+static size_t short_length(const char *name)
 {
-    struct family_name family = {""};
-    /* The first part of an address is not a short name. */
-    size_t length = name[strspn(name, "0123456789")] == '.' ? strlen(name) : strcspn(name, ".");
+    return name[strspn(name, "0123456789")] == '.' ? strlen(name) : strcspn(name, ".");
+}
+
+static struct lower_name lower(const char *name, size_t length)
+{
+    struct lower_name lowered = {""};
 
     for (size_t i = 0; i < length && i < HOST_NAME_LIMIT; i++)
-        family.text[i] = (char)tolower((unsigned char)name[i]);
-    return family;
+        lowered.text[i] = (char)tolower((unsigned char)name[i]);
+    return lowered;
 }
 
 void hostset_add(struct hostset *set, const char *name)
 {
-    struct vec *family = map_list(&set->families, family_of(name).text);
+    if (map_get(&set->names, name))
+        return;
+    char *copy = mem_strdup(name);
 
-    if (!vec_has_text(family, name)) {
-        vec_push_copy(family, name);
-        set->count++;
-    }
+    map_put(&set->names, name, copy);
+    vec_push(map_list(&set->spellings, lower(name, strlen(name)).text), copy);
+    vec_push(map_list(&set->families, lower(name, short_length(name)).text), copy);
+    set->count++;
 }
 
 bool hostset_add_list(struct hostset *set, const char *list, struct error *error)
@@ -42,21 +48,24 @@ bool hostset_add_list(struct hostset *set, const char *list, struct error *error
     return good;
 }
 
+static size_t count_list(const struct vec *list, const char **found)
+{
+    if (list)
+        *found = list->items[0];
+    return list ? list->count : 0;
+}
+
 /* Returns how many members are this host; an exact one counts alone. */
 static size_t match(const struct hostset *set, const char *name, const char **found)
 {
-    const struct vec *family = set->count ? map_get(&set->families, family_of(name).text) : NULL;
-    size_t matches = 0;
+    if (!set->count || (*found = map_get(&set->names, name)))
+        return set->count != 0;
+    struct lower_name short_name = lower(name, short_length(name));
 
-    for (size_t i = 0; family && i < family->count; i++) {
-        if (!hostlist_same_host(family->items[i], name))
-            continue;
-        *found = family->items[i];
-        if (strcmp(*found, name) == 0)
-            return 1;
-        matches++;
-    }
-    return matches;
+    if (!name[short_length(name)])
+        return count_list(map_get(&set->families, short_name.text), found);
+    return count_list(map_get(&set->spellings, short_name.text), found) +
+           count_list(map_get(&set->spellings, lower(name, strlen(name)).text), found);
 }
 
 bool hostset_has(const struct hostset *set, const char *name)
@@ -73,14 +82,16 @@ const char *hostset_find(const struct hostset *set, const char *name)
     return match(set, name, &found) == 1 ? found : NULL;
 }
 
-static void free_family(void *family)
+static void free_list(void *list)
 {
-    vec_free_all(family);
-    free(family);
+    vec_free(list);
+    free(list);
 }
 
 void hostset_free(struct hostset *set)
 {
-    map_free(&set->families, free_family);
+    map_free(&set->names, free);
+    map_free(&set->spellings, free_list);
+    map_free(&set->families, free_list);
     set->count = 0;
 }

@@ -7,8 +7,9 @@
 /* Starts as {0}. */
 struct hostset {
     size_t count;
-    /* From the short name, in lower case, to a struct vec of the names that have it. */
-    struct map families;
+    /* From each name to its copy. The lists are of those copies: by the name in lower case, and by the short
+     * name in lower case. */
+    struct map names, spellings, families;
 };
 
 void hostset_add(struct hostset *set, const char *name);

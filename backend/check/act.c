@@ -132,7 +132,7 @@ static bool run_plan(struct act *act, struct live *live, struct error *error)
 static bool change_node(struct act *act, enum batch_verb verb, const char *reason, struct buf *out,
                         struct error *error)
 {
-    static const struct change_kind kind = {SUBJECT_NODES, prepare, took};
+    static const struct change_kind kind = {SUBJECT_NODES, prepare, .took = took};
     struct config config = *act->check->config;
     struct live live = {.loop = &act->loop, .config = &config, .model = act->check->model};
 
@@ -159,7 +159,7 @@ static bool change_node(struct act *act, enum batch_verb verb, const char *reaso
 
 static bool drain(struct act *act, const struct batch_node *node, struct buf *out, struct error *error)
 {
-    char *reason = policy_drain_reason(act->check, node, act->ops->reason_limit);
+    char *reason = policy_drain_reason(act->check, node, batch_reason_limit(act->ops, node));
     struct error ignored;
 
     if (!reason) {

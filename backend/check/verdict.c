@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 enum {
     /* Torque keeps 256 bytes of a message, with its line end and NUL. */
     TORQUE_LINE_BYTES = 254,
@@ -78,16 +80,25 @@ void check_write_text(const struct check *check, struct buf *out)
     }
 }
 
+/* Torque appends each new line to the node's note, so one fault must always give the same line: in one order,
+ * and with no figure. The only digits in a site check's message are those of its name. */
 void check_write_torque(const struct check *check, struct buf *out)
 {
+    struct vec faults = {0};
     struct buf line = {0};
 
     vec_each (const struct row *, finding, &check->findings) {
-        if (check_severity_of(finding) != SEVERITY_CRITICAL)
-            continue;
-        buf_puts(&line, line.length ? "; " : "ERROR fabtop-check: ");
-        add_finding(&line, finding);
+        const char *rule = row_text(finding, FINDING_RULE), *message = row_string(finding, FINDING_MESSAGE);
+        bool constant = !strpbrk(message, "0123456789") || text_equal(rule, "site-check");
+
+        if (check_severity_of(finding) == SEVERITY_CRITICAL)
+            vec_push(&faults, mem_printf("%s: %s%s%s", rule, row_string(finding, FINDING_WHERE),
+                                         constant ? ": " : "", constant ? message : ""));
     }
+    vec_sort_unique(&faults);
+    vec_each (const char *, fault, &faults)
+        buf_printf(&line, "%s%s", line.length ? "; " : "ERROR fabtop-check: ", fault);
+    vec_free_all(&faults);
     if (!line.length)
         return;
     buf_truncate(&line, text_cut_length(line.data, TORQUE_LINE_BYTES));

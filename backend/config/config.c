@@ -1,6 +1,7 @@
 /* The table of options, and the checking and storing of one value. */
 #include "config/config.h"
 
+#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -89,8 +90,11 @@ static bool parse_text(const struct option_spec *option, const char *text, char 
     }
     if (!check_list(option, text, error))
         return false;
-    *value = *text ? mem_strdup(text) : NULL;
-    return true;
+    *value = !*text ? NULL : option->path ? file_expand_home(text) : mem_strdup(text);
+    if (!option->path || !*value || **value != '~')
+        return true;
+    mem_replace(value, NULL);
+    return error_set(error, "'%s' names the home of no known user", text);
 }
 
 static bool parse(const struct option_spec *option, const char *text, union value *value, struct error *error)

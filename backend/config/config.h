@@ -59,6 +59,8 @@ struct option_spec {
     const char *flag, *value;
     char letter;
     unsigned commands;
+    /* A path on this host, in which ~ is a home folder. */
+    bool path;
     /* Not a key of the config file. */
     bool flag_only;
     /* Once on, nothing that is read later turns it off. */

@@ -1,6 +1,7 @@
 #include "engine/sampler.h"
 
 #include "actions/action.h"
+#include "base/disk_work.h"
 #include "base/units.h"
 #include "rules/rules.h"
 #include "sources/fabric/source.h"
@@ -9,6 +10,7 @@
 #include "sources/scheduler/scheduler.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     SETTLE_POLL_MS = 10
@@ -52,6 +54,8 @@ static void commit_sample(struct sampler *sampler)
     if (now_ms <= model_time_ms(model) && now_ms > model_time_ms(model) - 10)
         now_ms = model_time_ms(model) + 1;
     update_clock(model, now_ms, elapsed > last_elapsed ? elapsed : last_elapsed + 1);
+    if (sampler->live.settled)
+        roster_report_exclusions(sampler->live.roster);
     LIVE_CALL(&sampler->live, prepare);
     rules_run(sampler->rules, model, sampler->live.history);
     LIVE_CALL(&sampler->live, judged);
@@ -100,6 +104,7 @@ static void on_tick(uv_timer_t *timer)
     uv_timer_start(timer, on_tick, wait_ms, 0);
     sampler->live.next_tick_ms = uv_now(sampler->live.loop) + wait_ms;
     sampler->sample_open = true;
+    sampler->live.state_hangs = sampler->live.state_hangs && !disk_look_has_ended(sampler->state_look);
     LIVE_CALL(&sampler->live, tick);
     wake(&sampler->live);
 }
@@ -107,7 +112,11 @@ static void on_tick(uv_timer_t *timer)
 bool sampler_start(struct sampler *sampler, struct error *error)
 {
     struct live *live = &sampler->live;
+    char *state_folder = config_state_path(live->config, ".");
 
+    sampler->state_look = disk_look_at(state_folder);
+    live->state_hangs = sampler->state_look != 0;
+    free(state_folder);
     live->model = model_new();
     live->wake = wake;
     sampler->started_ns = uv_hrtime();

@@ -14,6 +14,8 @@ struct sampler {
     int64_t full_samples;
 
     struct rules *rules;
+    /* From disk_look_at, for the state folder. */
+    pid_t state_look;
     uv_timer_t tick_timer, wake_timer;
     uint64_t started_ns;
     double next_tick_ms;

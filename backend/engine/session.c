@@ -2,6 +2,7 @@
 
 #include "actions/action.h"
 #include "actions/audit.h"
+#include "base/disk_work.h"
 #include "engine/sampler.h"
 #include "export/textfile.h"
 #include "record/player.h"
@@ -182,5 +183,7 @@ bool session_check_state_folder(const struct config *config, char **folder, stru
 
     *folder = mem_strdup(dirname(path));
     free(path);
+    if (disk_look_at(*folder))
+        return error_set(error, "%s: it does not answer", *folder);
     return audit_check_folder(*folder, error);
 }

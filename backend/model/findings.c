@@ -3,6 +3,8 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static int compare_field(const struct row *left, const struct row *right, enum field field)
@@ -45,6 +47,29 @@ void finding_hosts(const struct row *finding, struct vec *names)
         vec_push_copy(names, row_text(finding, FINDING_NODE));
     else
         hostlist_expand(row_string(finding, FINDING_NODES), names, &error);
+}
+
+struct label member_place(const struct row *member)
+{
+    struct label place;
+
+    snprintf(place.text, sizeof(place.text), "%" PRIx64 "/%" PRIu64, row_uint(member, MEMBER_GUID),
+             row_uint(member, MEMBER_PORT));
+    return place;
+}
+
+void finding_add_places(const struct row *finding, struct buf *places)
+{
+    struct vec hosts = {0};
+
+    row_each_child (member, finding, KIND_MEMBER)
+        if (row_known(member, MEMBER_GUID))
+            buf_printf(places, "%s ", member_place(member).text);
+    if (!places->length && !row_known(finding, FINDING_GUID))
+        finding_hosts(finding, &hosts);
+    vec_each (const char *, host, &hosts)
+        buf_printf(places, "%s ", host);
+    vec_free_all(&hosts);
 }
 
 static bool is_on_node(const struct row *finding, const char *node)

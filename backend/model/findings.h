@@ -1,6 +1,8 @@
 /* Questions about a model's findings that views, actions and reports share. */
 #pragma once
 
+#include "base/buf.h"
+#include "base/units.h"
 #include "base/vec.h"
 #include "model/model.h"
 
@@ -13,3 +15,9 @@ void findings_on_link(const struct row *port, struct vec *rows);
 void findings_on_device(const struct row *device, struct vec *rows);
 /* Appends copies of the names of the hosts that the finding is about. */
 void finding_hosts(const struct row *finding, struct vec *names);
+/* Appends the places that an acknowledgement of it now would cover, each with a space after it: its links if
+ * it stands for several, else its hosts. A finding on one link or switch has none, since its subject names
+ * that. */
+void finding_add_places(const struct row *finding, struct buf *places);
+/* How that list names a link of a folded finding. */
+struct label member_place(const struct row *member);

@@ -105,6 +105,8 @@ struct field_spec {
     bool hidden;
     /* NULL-terminated. */
     const char *const *choices;
+    /* Its choices are ordered by level_rank. */
+    bool level;
     /* For a counter: the counter of microseconds that is read with it, which gives its rate. */
     enum field clock;
     /* A derived field is computed on each read, from its row or the rest of the model, and is not stored.

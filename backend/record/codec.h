@@ -9,8 +9,18 @@
  * columns. */
 void codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
                   struct buf *out);
+
+/* What decoding may cost in memory, for the sample and for a model of it. */
+struct codec_budget {
+    size_t allowed;
+    /* The text since the key frame, counted for every row that has it. */
+    size_t text_bytes;
+    bool exceeded;
+};
+
 /* Applies the changes. After a failure the sample can only be freed, or given a key frame. */
-bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length);
+bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length,
+                  struct codec_budget *budget);
 /* Whether a reader would accept a sample of this size. */
 bool codec_fits(const struct sample_tables *sample);
 

@@ -5,12 +5,38 @@
 #include "record/format.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* A value with its state; and what a model keeps for a row beside its values. */
+    CELL_BYTES = 9,
+    ROW_BYTES = 160,
+};
 
 struct decoding {
     struct cursor in;
     /* What the tables so far hold. */
-    size_t rows, cells;
+    size_t rows, cells, bytes;
+    struct codec_budget *budget;
 };
+
+static void check_budget(struct decoding *decoding)
+{
+    struct codec_budget *budget = decoding->budget;
+
+    budget->exceeded |= decoding->bytes + budget->text_bytes > budget->allowed;
+    decoding->in.failed |= budget->exceeded;
+}
+
+/* A model has every field of the kind, however few the file has. */
+static size_t row_bytes(const struct sample_table *table)
+{
+    size_t cells = table->columns.count;
+
+    for (const enum field *field = schema_stored_fields(schema_find_kind(table->name)); *field; field++)
+        cells++;
+    return ROW_BYTES + cells * CELL_BYTES;
+}
 
 static size_t read_count(struct cursor *in, size_t limit)
 {
@@ -73,6 +99,8 @@ static void read_edits(struct sample_table *table, struct decoding *decoding)
     /* Each added row, but a table's only one, has a key that takes at least a byte. */
     in->failed |= used != table->rows || added > in->left + 1 || decoding->rows > ROWS_LIMIT ||
                   decoding->cells > CELLS_IN_SAMPLE_LIMIT;
+    decoding->bytes += in->failed ? 0 : rows * row_bytes(table);
+    check_budget(decoding);
     if (!in->failed) {
         sample_table_edit_rows(table, edits, count);
         number_new_rows(table);
@@ -101,14 +129,17 @@ static struct shared_text *read_text(const struct sample_column *column, size_t 
 }
 
 static void read_texts(struct sample_column *column, const size_t *rows, const uint8_t *states, size_t count,
-                       struct cursor *in)
+                       struct decoding *decoding)
 {
+    struct cursor *in = &decoding->in;
     struct shared_text *last = NULL;
 
     for (size_t i = 0; i < count && !in->failed; i++) {
         struct shared_text *text = state_has_value(states[i]) ? read_text(column, rows[i], last, in) : NULL;
 
         sample_column_set(column, rows[i], states[i], (union datum){.text = text});
+        decoding->budget->text_bytes += text ? strlen(text->plain) : 0;
+        check_budget(decoding);
         last = text ? text : last;
         shared_text_release(text);
     }
@@ -127,8 +158,10 @@ static void read_numbers(struct sample_column *column, const size_t *rows, const
     }
 }
 
-static void read_changes(struct sample_column *column, size_t row_count, size_t *rows, struct cursor *in)
+static void read_changes(struct sample_column *column, size_t row_count, size_t *rows,
+                         struct decoding *decoding)
 {
+    struct cursor *in = &decoding->in;
     size_t count = read_count(in, row_count);
 
     for (size_t i = 0; i < count; i++) {
@@ -137,8 +170,10 @@ static void read_changes(struct sample_column *column, size_t row_count, size_t 
     }
     const uint8_t *states = cursor_bytes(in, count);
 
-    if (count && states)
-        (sample_column_is_text(column) ? read_texts : read_numbers)(column, rows, states, count, in);
+    if (count && states && sample_column_is_text(column))
+        read_texts(column, rows, states, count, decoding);
+    else if (count && states)
+        read_numbers(column, rows, states, count, in);
 }
 
 static void read_table(struct sample_table *table, struct decoding *decoding)
@@ -149,15 +184,16 @@ static void read_table(struct sample_table *table, struct decoding *decoding)
 
     for (size_t i = 0; i < table->columns.count && !decoding->in.failed; i++) {
         codec_predict(table, i, scratch);
-        read_changes(table->columns.items[i], table->rows, rows, &decoding->in);
+        read_changes(table->columns.items[i], table->rows, rows, decoding);
     }
     free(rows);
     free(scratch);
 }
 
-bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length)
+bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length,
+                  struct codec_budget *budget)
 {
-    struct decoding decoding = {.in = cursor_over(payload, length)};
+    struct decoding decoding = {.in = cursor_over(payload, length), .budget = budget};
 
     if (key)
         read_schema(sample, &decoding.in);

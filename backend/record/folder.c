@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "record/format.h"
+#include "record/pauses.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,6 +19,11 @@
 
 #define NAME_PREFIX "fabtop-"
 #define NAME_TIME "-%Y%m%dT%H%M%SZ.ftr"
+
+enum {
+    /* A file server's clock may be a little ahead. */
+    CLOCK_SLACK_SECONDS = 3600
+};
 
 bool folder_find_group(const struct config *config, gid_t *group, struct error *error)
 {
@@ -144,20 +151,57 @@ static bool is_own_file(const char *path, struct stat *status)
     return own;
 }
 
-void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room)
+struct own_file {
+    const char *path;
+    int64_t bytes;
+    /* When it was last written, but no earlier than the files before it: the clock may have been behind. */
+    time_t time;
+};
+
+static size_t list_own_files(const struct vec *paths, const char *current, time_t now, struct own_file *files,
+                             time_t *newest)
+{
+    size_t count = 0;
+    struct stat status;
+
+    vec_each (const char *, path, paths) {
+        if (strcmp(path, current) == 0 || !is_own_file(path, &status))
+            continue;
+        files[count++] =
+            (struct own_file){path, status.st_size, status.st_mtime > *newest ? status.st_mtime : *newest};
+        if (status.st_mtime > *newest && status.st_mtime <= now + CLOCK_SLACK_SECONDS)
+            *newest = status.st_mtime;
+    }
+    return count;
+}
+
+void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
+                  struct vec *removals)
 {
     struct vec paths = {0};
     struct error error;
-    struct stat status;
+    pause_list pauses = {0};
+    time_t now = time(NULL), newest = 0, oldest = now;
     int64_t total = room;
 
     folder_list(folder, &paths, &error);
-    for (size_t i = paths.count; i-- > 0;) {
-        if (strcmp(paths.items[i], current) == 0 || !is_own_file(paths.items[i], &status))
-            continue;
-        total += status.st_size;
-        if (total > caps->max_bytes || difftime(time(NULL), status.st_mtime) > caps->max_age_seconds)
-            unlink(paths.items[i]);
+    struct own_file *files = mem_new(paths.count, sizeof(*files));
+    size_t count = list_own_files(&paths, current, now, files, &newest);
+
+    for (size_t i = 0; i < count; i++)
+        oldest = files[i].time < oldest ? files[i].time : oldest;
+    pauses_update(&pauses, folder, oldest, newest ? newest : now, now);
+    for (size_t i = count; i-- > 0;) {
+        const struct own_file *file = &files[i];
+        bool too_large = (total += file->bytes) > caps->max_bytes;
+
+        if ((too_large || pauses_age(&pauses, file->time, now) > caps->max_age_seconds) &&
+            unlink(file->path) == 0)
+            vec_push(removals,
+                     mem_printf("removed %s (%s), to keep to record_max_%s", strrchr(file->path, '/') + 1,
+                                units_bytes((double)file->bytes).text, too_large ? "size" : "age"));
     }
+    buf_free(&pauses);
+    free(files);
     vec_free_all(&paths);
 }

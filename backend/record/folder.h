@@ -25,5 +25,6 @@ uint64_t folder_next_number(const char *folder);
 /* For the caller to free. */
 char *folder_file_path(const char *folder, uint64_t number, int64_t unix_ms);
 /* Removes the oldest files that a recorder made, but never `current`, until the folder is within its caps
- * with `room` bytes to spare. */
-void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room);
+ * with `room` bytes to spare. Appends a phrase about each to `removals`, which owns them. */
+void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
+                  struct vec *removals);

@@ -18,6 +18,11 @@ enum {
     NAME_BYTES_LIMIT = 127,
     ROWS_LIMIT = 2000000,
     CELLS_IN_SAMPLE_LIMIT = 64000000,
+    /* The memory that a reader gives a sample: this much, and so much more for each byte that has been stored
+     * since the key frame, up to the limit. */
+    MEMORY_ALLOWANCE = 256 << 20,
+    MEMORY_PER_STORED_BYTE = 1000,
+    MEMORY_LIMIT = 1 << 30,
 };
 
 /* About 8,900 years: sums of times and positions cannot overflow. */

@@ -276,6 +276,35 @@ bool frame_index_at_time(struct frame_index *frames, int64_t unix_ms, struct pla
     return found;
 }
 
+/* True only up to the next step back of the clock. */
+static bool in_epoch_at_most(const struct frame *frame, int64_t bound)
+{
+    return frame->epoch_sequence <= bound;
+}
+
+bool frame_index_find_between(struct frame_index *frames, int64_t since_ms, int64_t until_ms,
+                              struct place *place)
+{
+    struct place at = *place;
+
+    while (at.frame.time_ms < since_ms || at.frame.time_ms > until_ms) {
+        struct frame end = at.frame;
+
+        /* Within one epoch the time only rises. */
+        segment_search(frame_index_segment(frames, at.segment), in_epoch_at_most, at.frame.epoch_sequence,
+                       &end);
+        if (end.offset > at.frame.offset && (at.frame.time_ms > until_ms || end.time_ms < since_ms))
+            at.frame = end;
+        else if (segment_at_time(frame_index_segment(frames, at.segment), since_ms - 1, &end) &&
+                 end.offset > at.frame.offset && end.epoch_sequence == at.frame.epoch_sequence)
+            at.frame = end;
+        if (!frame_index_step(frames, &at, 1))
+            return false;
+    }
+    *place = at;
+    return true;
+}
+
 bool frame_index_parse_time(const struct frame_index *frames, const char *text, int64_t *unix_ms,
                             struct error *error)
 {
@@ -284,7 +313,7 @@ bool frame_index_parse_time(const struct frame_index *frames, const char *text, 
 
     frame_index_first(frames, &first);
     frame_index_last(frames, &last);
-    if (!units_parse_time(text, last.frame.time_ms, unix_ms, error))
+    if (!units_parse_time(text, (*text == '+' ? first : last).frame.time_ms, unix_ms, error))
         return false;
     if (!strpbrk(text, "+-") && *unix_ms < first.frame.time_ms &&
         units_parse_time(text, last.frame.time_ms + FRAME_INDEX_DAY_MS, &next_day_ms, error) &&

@@ -37,9 +37,13 @@ bool frame_index_last(const struct frame_index *frames, struct place *place);
 bool frame_index_step(struct frame_index *frames, struct place *place, int direction);
 bool frame_index_step_event(struct frame_index *frames, struct place *place, int direction);
 bool frame_index_at_position(struct frame_index *frames, int64_t position_ms, struct place *place);
+/* Moves on to the first frame, from the place on, whose time is within these two. */
+bool frame_index_find_between(struct frame_index *frames, int64_t since_ms, int64_t until_ms,
+                              struct place *place);
 /* The frame with the latest time that is not after this one, however the clock stepped. */
 bool frame_index_at_time(struct frame_index *frames, int64_t unix_ms, struct place *place);
-/* A TIME as users write it. A time of day is its last occurrence in the index, or else the nearest one. */
+/* A TIME as users write it. A time of day is its last occurrence in the index, or else the nearest one. -10m
+ * counts back from the last sample, and +10m on from the first. */
 bool frame_index_parse_time(const struct frame_index *frames, const char *text, int64_t *unix_ms,
                             struct error *error);
 

@@ -8,6 +8,7 @@
 
 enum {
     DAMAGE_REMEMBERED = 1024,
+    LATE_SAMPLE_SECONDS = 5,
     /* Damage is found only by reading. So that a long recording opens as fast as a short one, each timeline
      * checks this many more bytes, uncompressed: a few milliseconds' worth. */
     SURVEY_BYTES = 4 << 20,
@@ -21,6 +22,8 @@ struct player {
     struct model *model;
     struct place current;
     bool after_gap, before_gap;
+    /* The time that the last move asked for, or 0. */
+    int64_t wanted_ms;
     int64_t damage_ms[DAMAGE_REMEMBERED];
     size_t damage_count;
     /* The last frame that was checked for damage, if any was. */
@@ -65,6 +68,7 @@ static bool go_to(struct player *player, const struct place *wanted, int directi
         return false;
     sample_tables_to_model(sample, player->model);
     player->current = place;
+    player->wanted_ms = 0;
     player->after_gap = (passed_damage && direction > 0) || follows_missing_frames(player, &place);
     player->before_gap = passed_damage && direction < 0;
     return true;
@@ -78,7 +82,8 @@ static bool go_to_start(struct player *player, const char *name, const char *tim
         return player_seek_text(player, time, error);
     struct place last = player->current;
 
-    return go_to(player, &last, -1) || error_set(error, "%s is damaged, and holds no whole sample", name);
+    return go_to(player, &last, -1) ||
+           error_set(error, "%s %s, and holds no whole sample", name, unpacker_complaint(player->unpacker));
 }
 
 static struct player *player_new(struct frame_index *frames, const char *name, const char *time,
@@ -155,9 +160,20 @@ bool player_after_gap(const struct player *player)
     return player->after_gap;
 }
 
-bool player_stopped_at_damage(const struct player *player)
+bool player_fell_short(const struct player *player, struct error *why)
 {
-    return player->before_gap;
+    double delay = 0, short_seconds = (double)(player->wanted_ms - player->current.frame.time_ms) / 1000;
+
+    row_real(model_cluster(player->model), CLUSTER_DELAY, &delay);
+    if (player->before_gap)
+        error_set(why, "That part %s; this is the last whole sample before the gap",
+                  unpacker_complaint(player->unpacker));
+    else if (short_seconds > 2 * delay + LATE_SAMPLE_SECONDS)
+        error_set(why, "Nothing was recorded then; this is the last sample before the gap, %s earlier",
+                  units_age(short_seconds).text);
+    else
+        return false;
+    return true;
 }
 
 bool player_refresh(struct player *player)
@@ -206,7 +222,10 @@ bool player_seek_time(struct player *player, int64_t unix_ms)
 {
     struct place place;
 
-    return frame_index_at_time(current_frames(player), unix_ms, &place) && go_to(player, &place, -1);
+    if (!frame_index_at_time(current_frames(player), unix_ms, &place) || !go_to(player, &place, -1))
+        return false;
+    player->wanted_ms = unix_ms;
+    return true;
 }
 
 bool player_seek_text(struct player *player, const char *time, struct error *error)

@@ -39,8 +39,9 @@ const struct model *player_model(const struct player *player);
 struct player_span player_span(const struct player *player);
 /* Whether samples are missing just before the current one. */
 bool player_after_gap(const struct player *player);
-/* Whether the last move asked for a damaged sample, and so ended on the last whole one before it. */
-bool player_stopped_at_damage(const struct player *player);
+/* Whether the last move ended short of what it asked for, at damage or where nothing was recorded. If so the
+ * error says that. */
+bool player_fell_short(const struct player *player, struct error *why);
 /* Takes in samples added since. Returns whether there were any. */
 bool player_refresh(struct player *player);
 
@@ -50,7 +51,8 @@ bool player_step_event(struct player *player, int direction);
 /* The last sample at or before a position, or a wall-clock time. */
 bool player_seek(struct player *player, int64_t position_ms);
 bool player_seek_time(struct player *player, int64_t unix_ms);
-/* The same for a TIME as users write it. Relative times and times of day count back from the last sample. */
+/* The same for a TIME as users write it. -10m and times of day count back from the last sample, +10m on from
+ * the first. */
 bool player_seek_text(struct player *player, const char *time, struct error *error);
 
 /* Sums the marks up into `count` equal parts of the span, for a timeline. Each call looks a little further

@@ -33,11 +33,23 @@ static void stop_recording(struct recorder *recorder, const struct error *error)
     free(problem);
 }
 
+static void log_removals(struct recorder *recorder)
+{
+    struct vec removals = {0};
+
+    writer_take_removals(recorder->writer, &removals);
+    vec_each (const char *, removal, &removals)
+        update_text(update_event(recorder->model, EVENT_STATE, SEVERITY_OK, NULL, "recorder: %s", removal),
+                    EVENT_SOURCE, "recorder");
+    vec_free_all(&removals);
+}
+
 static void write_frame(struct recorder *recorder, const struct frame *frame, const struct buf *bytes)
 {
     struct error error;
     bool queued = writer_add(recorder->writer, frame, bytes);
 
+    log_removals(recorder);
     recorder->stopped = writer_failed(recorder->writer, &error);
     if (recorder->stopped)
         stop_recording(recorder, &error);
@@ -86,8 +98,10 @@ struct recorder *recorder_new(struct model *model, const struct config *config, 
     recorder->writer = writer;
     if (rewind)
         recorder->ring = ring_new((int64_t)(1000 * config->rewind_span), (size_t)config->rewind_max_size);
-    if (writer)
+    if (writer) {
         update_source(model, "recorder", STATUS_OK, NULL, NULL);
+        log_removals(recorder);
+    }
     return recorder;
 }
 

@@ -12,6 +12,10 @@ struct unpacker {
     /* The frame that the sample holds, if it is whole. */
     struct place held;
     bool whole;
+    /* Since the key frame. */
+    struct codec_budget budget;
+    size_t stored_bytes;
+    bool refused_size;
 };
 
 struct unpacker *unpacker_new(struct frame_index *frames)
@@ -34,10 +38,22 @@ void unpacker_free(struct unpacker *unpacker)
     free(unpacker);
 }
 
+static size_t justified_memory(size_t stored_bytes)
+{
+    size_t memory = MEMORY_ALLOWANCE + MEMORY_PER_STORED_BYTE * stored_bytes;
+
+    return memory < MEMORY_LIMIT ? memory : MEMORY_LIMIT;
+}
+
 /* The payload, for the caller to free, or NULL if it fails its checks. */
 static char *read_payload(struct unpacker *unpacker, const struct place *place)
 {
     const struct frame *frame = &place->frame;
+
+    if (frame->raw_size > justified_memory(frame->stored_size)) {
+        unpacker->refused_size = true;
+        return NULL;
+    }
     char *stored = mem_resize(NULL, frame->stored_size, 1), *raw = NULL;
     struct segment *segment = frame_index_segment(unpacker->frames, place->segment);
     bool good = segment_read(segment, frame->offset + FRAME_HEADER_SIZE, stored, frame->stored_size) ==
@@ -68,10 +84,15 @@ bool unpacker_is_intact(struct unpacker *unpacker, const struct place *place)
 static bool apply(struct unpacker *unpacker, const struct place *place)
 {
     char *raw = read_payload(unpacker, place);
+    bool key = frame_is_key(&place->frame);
 
     unpacker->held = *place;
+    unpacker->stored_bytes = (key ? 0 : unpacker->stored_bytes) + place->frame.stored_size;
+    unpacker->budget = (struct codec_budget){justified_memory(unpacker->stored_bytes),
+                                             .text_bytes = key ? 0 : unpacker->budget.text_bytes};
     unpacker->whole =
-        raw && codec_decode(&unpacker->sample, frame_is_key(&place->frame), raw, place->frame.raw_size);
+        raw && codec_decode(&unpacker->sample, key, raw, place->frame.raw_size, &unpacker->budget);
+    unpacker->refused_size |= unpacker->budget.exceeded;
     free(raw);
     return unpacker->whole;
 }
@@ -124,4 +145,10 @@ const struct sample_tables *unpacker_load(struct unpacker *unpacker, struct plac
                 return NULL;
         } while (direction > 0 && !frame_is_key(&at.frame));
     }
+}
+
+const char *unpacker_complaint(const struct unpacker *unpacker)
+{
+    return unpacker->refused_size ? "asks for more memory than its size justifies, or than the limit of 1 GiB"
+                                  : "is damaged";
 }

@@ -17,3 +17,5 @@ const struct sample_tables *unpacker_load(struct unpacker *unpacker, struct plac
  * alone.
  */
 bool unpacker_is_intact(struct unpacker *unpacker, const struct place *place);
+/* Why samples could not be loaded: "is damaged", unless one asked for too much memory. */
+const char *unpacker_complaint(const struct unpacker *unpacker);

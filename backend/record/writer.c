@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -53,7 +54,7 @@ struct writer {
     /* Shared, under the mutex. */
     uv_mutex_t mutex;
     uv_cond_t work;
-    struct vec queue;
+    struct vec queue, removals;
     size_t queued_bytes;
     bool closing, closed, failed;
     /* There has been a failure since the caller last asked, though it may be over. */
@@ -77,14 +78,48 @@ static bool close_file(struct writer *writer, struct error *error)
     return done;
 }
 
+static bool lock_folder(struct writer *writer, const char *path, struct error *error)
+{
+    if (writer->folder_fd >= 0)
+        close(writer->folder_fd);
+    writer->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (writer->folder_fd < 0 || flock(writer->folder_fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    return error_set(error, "%s: another fabtop is recording there; watch it with replay --follow", path);
+}
+
+/* Someone may have removed it, to make room. */
+static bool remake_folder(struct writer *writer, struct error *error)
+{
+    char *copy = mem_strdup(writer->open_path);
+    const char *folder = dirname(copy);
+    bool good = access(folder, F_OK) == 0 || (file_make_folders(folder, 0755, error) &&
+                                              (!writer->folder || lock_folder(writer, folder, error)));
+
+    free(copy);
+    return good;
+}
+
+static void prune(struct writer *writer)
+{
+    struct vec removals = {0};
+
+    /* Twice the limit, since a file ends with the frame that passes it. */
+    folder_prune(writer->folder, writer->open_path, &writer->caps, 2 * file_bytes_limit(writer), &removals);
+    uv_mutex_lock(&writer->mutex);
+    vec_each (char *, removal, &removals)
+        vec_push(&writer->removals, removal);
+    uv_mutex_unlock(&writer->mutex);
+    vec_free(&removals);
+}
+
 /* Creates `open_path`. */
 static bool open_file(struct writer *writer, struct error *error)
 {
     const char *path = writer->open_path;
 
-    /* Twice the limit, since a file ends with the frame that passes it. */
     if (writer->folder)
-        folder_prune(writer->folder, path, &writer->caps, 2 * file_bytes_limit(writer));
+        prune(writer);
     writer->fd = folder_create_file(path, writer->group, error);
     writer->whole_bytes = FILE_HEADER_SIZE;
     return writer->fd >= 0;
@@ -106,7 +141,7 @@ static bool rewrite_header(struct writer *writer, struct error *error)
 
 /* To make room, someone may have removed or emptied this very file. A removed one keeps its room for as long
  * as it is open. */
-static bool prepare_retry(struct writer *writer, struct error *error)
+static bool check_file(struct writer *writer, struct error *error)
 {
     struct stat status;
 
@@ -121,7 +156,7 @@ static bool prepare_retry(struct writer *writer, struct error *error)
 
 /* The kernel keeps what was written through any end of ours; a key frame's sync bounds what a power cut
  * costs. */
-static bool write_job(struct writer *writer, const struct write_job *job, bool retry, struct error *error)
+static bool write_job(struct writer *writer, const struct write_job *job, struct error *error)
 {
     if (job->path) {
         bool closed = close_file(writer, error);
@@ -130,7 +165,8 @@ static bool write_job(struct writer *writer, const struct write_job *job, bool r
         if (!closed)
             return false;
     }
-    if ((retry && !prepare_retry(writer, error)) || (writer->fd < 0 && !open_file(writer, error)))
+    if ((job->key && !check_file(writer, error)) ||
+        (writer->fd < 0 && !(remake_folder(writer, error) && open_file(writer, error))))
         return false;
     if (file_write_all(writer->fd, job->bytes, job->length) && (!job->key || fdatasync(writer->fd) == 0)) {
         writer->whole_bytes = lseek(writer->fd, 0, SEEK_CUR);
@@ -172,7 +208,7 @@ static void *run_thread(void *context)
     for (struct write_job *job; (job = wait_for_job(writer));) {
         /* The frames after a lost one are of no use, up to the next key frame. */
         if (good || job->key) {
-            good = write_job(writer, job, !good, &error);
+            good = write_job(writer, job, &error);
             note_outcome(writer, good, &error);
         }
         free(job->path);
@@ -218,13 +254,12 @@ static bool take_path(struct writer *writer, const char *path, int64_t unix_ms, 
 
     if (length && path[length - 1] == '/' && !file_make_folders(path, 0755, error))
         return false;
-    writer->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!lock_folder(writer, path, error))
+        return false;
     if (writer->folder_fd < 0) {
         writer->path = mem_strdup(path);
         return true;
     }
-    if (flock(writer->folder_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return error_set(error, "%s: another fabtop is recording there; watch it with replay --follow", path);
     writer->folder = mem_strndup(path, length - (length > 1 && path[length - 1] == '/'));
     writer->number = folder_next_number(writer->folder);
     name_next_file(writer, unix_ms);
@@ -240,6 +275,7 @@ static void destroy(struct writer *writer)
     uv_mutex_destroy(&writer->mutex);
     uv_cond_destroy(&writer->work);
     vec_free(&writer->queue);
+    vec_free_all(&writer->removals);
     free(writer->folder);
     free(writer->path);
     free(writer->open_path);
@@ -359,6 +395,14 @@ bool writer_failed(struct writer *writer, struct error *error)
         *error = writer->failure;
     uv_mutex_unlock(&writer->mutex);
     return failed;
+}
+
+void writer_take_removals(struct writer *writer, struct vec *removals)
+{
+    uv_mutex_lock(&writer->mutex);
+    while (writer->removals.count)
+        vec_push(removals, vec_remove_at(&writer->removals, writer->removals.count - 1));
+    uv_mutex_unlock(&writer->mutex);
 }
 
 const char *writer_file(const struct writer *writer)

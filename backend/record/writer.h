@@ -23,3 +23,5 @@ bool writer_add(struct writer *writer, const struct frame *frame, const struct b
 bool writer_failed(struct writer *writer, struct error *error);
 /* The file that the last frame went to. */
 const char *writer_file(const struct writer *writer);
+/* Appends a phrase for each file that has been pruned since the last call. The list owns them. */
+void writer_take_removals(struct writer *writer, struct vec *removals);

@@ -1,64 +1,132 @@
 #include "rules/rollup.h"
 
+#include "base/map.h"
 #include "model/findings.h"
 #include "model/update.h"
 
-static void raise_severity(struct row *row, enum field field, int64_t severity)
+#include <stdlib.h>
+#include <string.h>
+
+/* What an acknowledgement that is in force covers of one finding. */
+struct cover {
+    /* NULL if there is none. */
+    const struct row *acknowledgement;
+    bool everywhere;
+    struct map places;
+};
+
+static void raise_level(struct row *row, enum field field, int64_t level)
 {
-    if (row && row_int(row, field) < severity)
-        update_int(row, field, severity);
+    if (row && level_rank(row_int(row, field)) < level_rank(level))
+        update_int(row, field, level);
 }
 
-static void raise_link(struct row *port, int64_t severity)
+static void raise_link(struct row *port, int64_t level)
 {
-    raise_severity(port, PORT_SEVERITY, severity);
-    raise_severity(port ? port_peer(port) : NULL, PORT_SEVERITY, severity);
+    raise_level(port, PORT_SEVERITY, level);
+    raise_level(port ? port_peer(port) : NULL, PORT_SEVERITY, level);
 }
 
-static void raise_ports(struct model *model, uint64_t guid, uint64_t number, int64_t severity)
+static void raise_ports(struct model *model, uint64_t guid, uint64_t number, int64_t level)
 {
     if (number) {
-        raise_link(model_port(model, guid, number), severity);
+        raise_link(model_port(model, guid, number), level);
         return;
     }
     row_each_child (port, model_find(model, KIND_DEVICE, KEY(.number = {guid})), KIND_PORT)
-        raise_link(port, severity);
+        raise_link(port, level);
 }
 
-static bool apply_acknowledgement(const struct model *model, struct row *finding)
+static struct cover find_cover(const struct row *finding, const struct history *history)
 {
-    const struct row *ack = model_find(
-        model, KIND_ACK, KEY(.text = {row_text(finding, FINDING_RULE), row_text(finding, FINDING_SUBJECT)}));
-    bool holds = ack && row_int(ack, ACK_UNTIL) > model_time_ms(model) &&
-                 row_int(finding, FINDING_SEVERITY) <= row_int(ack, ACK_SEVERITY);
+    const struct model *model = row_model(finding);
+    const char *rule = row_text(finding, FINDING_RULE), *subject = row_text(finding, FINDING_SUBJECT);
+    struct cover cover = {.acknowledgement = model_find(model, KIND_ACK, KEY(.text = {rule, subject}))};
 
-    if (holds)
-        update_int(finding, FINDING_ACKED_UNTIL, row_int(ack, ACK_UNTIL));
+    if (row_int(cover.acknowledgement, ACK_UNTIL) <= model_time_ms(model) ||
+        row_int(finding, FINDING_SEVERITY) > row_int(cover.acknowledgement, ACK_SEVERITY))
+        return (struct cover){0};
+
+    const struct acknowledgement *kept = history_acknowledgement(history, rule, subject);
+    char *places = mem_strdup(kept ? kept->places : NULL), *rest = places;
+
+    cover.everywhere = !places;
+    for (const char *place; (place = strsep(&rest, " "));)
+        map_put(&cover.places, place, (void *)finding);
+    free(places);
+    return cover;
+}
+
+static bool covers(const struct cover *cover, const char *place)
+{
+    return cover->everywhere || map_get(&cover->places, place);
+}
+
+/* A fault that is there after a repair is news. */
+static bool was_repaired(const struct cover *cover, uint64_t guid, uint64_t number)
+{
+    const struct row *port = model_port(row_model(cover->acknowledgement), guid, number);
+    int64_t given_ms = row_int(cover->acknowledgement, ACK_SINCE);
+
+    return port && (row_int(port, PORT_REPAIRED_AT) > given_ms ||
+                    row_int(port_peer(port), PORT_REPAIRED_AT) > given_ms);
+}
+
+/* Returns whether all of them are acknowledged. */
+static bool raise_links(struct model *model, const struct row *finding, const struct cover *cover,
+                        bool *has_links)
+{
+    int64_t severity = row_int(finding, FINDING_SEVERITY);
+    uint64_t guid = row_uint(finding, FINDING_GUID), number = row_uint(finding, FINDING_PORT);
+    bool all = cover->acknowledgement && !was_repaired(cover, guid, number);
+
+    *has_links = row_known(finding, FINDING_GUID);
+    if (*has_links)
+        raise_ports(model, guid, number, all ? LEVEL_ACKNOWLEDGED : severity);
+    row_each_child (member, finding, KIND_MEMBER) {
+        if (!row_known(member, MEMBER_GUID))
+            continue;
+        guid = row_uint(member, MEMBER_GUID);
+        number = row_uint(member, MEMBER_PORT);
+
+        bool quiet = cover->acknowledgement && covers(cover, member_place(member).text) &&
+                     !was_repaired(cover, guid, number);
+
+        raise_ports(model, guid, number, quiet ? LEVEL_ACKNOWLEDGED : severity);
+        all = all && quiet;
+        *has_links = true;
+    }
+    return all;
+}
+
+static void roll_up_finding(struct model *model, struct row *finding, const struct history *history)
+{
+    struct cover cover = find_cover(finding, history);
+    struct vec hosts = {0};
+    bool has_links, links_quiet = raise_links(model, finding, &cover, &has_links), all = links_quiet;
+
+    finding_hosts(finding, &hosts);
+    vec_each (const char *, host, &hosts) {
+        bool quiet = links_quiet && (has_links || covers(&cover, host));
+
+        raise_level(model_node(model, host), NODE_SEVERITY,
+                    quiet ? LEVEL_ACKNOWLEDGED : row_int(finding, FINDING_SEVERITY));
+        all = all && quiet;
+    }
+    if (all)
+        update_int(finding, FINDING_ACKED_UNTIL, row_int(cover.acknowledgement, ACK_UNTIL));
     else
         update_state(finding, FINDING_ACKED_UNTIL, VALUE_UNKNOWN);
-    return holds;
+    vec_free_all(&hosts);
+    map_free(&cover.places, NULL);
 }
 
-void rollup_findings(struct model *model)
+void rollup_findings(struct model *model, const struct history *history)
 {
     model_each (node, model, KIND_NODE)
         update_int(node, NODE_SEVERITY, SEVERITY_OK);
     model_each (port, model, KIND_PORT)
         update_int(port, PORT_SEVERITY, SEVERITY_OK);
-    model_each (finding, model, KIND_FINDING) {
-        int64_t severity =
-            apply_acknowledgement(model, finding) ? SEVERITY_OK : row_int(finding, FINDING_SEVERITY);
-        struct vec hosts = {0};
-
-        finding_hosts(finding, &hosts);
-        vec_each (const char *, host, &hosts)
-            raise_severity(model_node(model, host), NODE_SEVERITY, severity);
-        if (row_known(finding, FINDING_GUID))
-            raise_ports(model, row_uint(finding, FINDING_GUID), row_uint(finding, FINDING_PORT), severity);
-        row_each_child (member, finding, KIND_MEMBER) {
-            if (row_known(member, MEMBER_GUID))
-                raise_ports(model, row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT), severity);
-        }
-        vec_free_all(&hosts);
-    }
+    model_each (finding, model, KIND_FINDING)
+        roll_up_finding(model, finding, history);
 }

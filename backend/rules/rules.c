@@ -5,11 +5,14 @@
 #include "base/map.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "model/findings.h"
 #include "model/update.h"
 #include "rules/fabric/switches.h"
 #include "rules/node/activity.h"
 #include "rules/rollup.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +21,11 @@ struct tracked {
     /* NULL until it opens. */
     struct row *row;
     int64_t first_ms, last_ms, since_unix_ms;
+    /* How long before `first_ms` it began. */
+    int64_t older_ms;
     bool reported;
+    /* From finding_add_places, as last written. */
+    char *places;
 };
 
 struct active_rule {
@@ -28,6 +35,8 @@ struct active_rule {
     struct hostset only, excluded;
     /* From subject to struct tracked. */
     struct map subjects;
+    /* In this sample: those that have not lasted long enough, and the longest that one still needs. */
+    int64_t undecided, wait_seconds;
 };
 
 struct rules {
@@ -40,6 +49,12 @@ struct rules {
     struct scratch scratch;
     int64_t elapsed_ms;
 };
+
+static void free_tracked(void *tracked)
+{
+    free(((struct tracked *)tracked)->places);
+    free(tracked);
+}
 
 static bool check_sections(const struct config *config, struct error *error)
 {
@@ -108,7 +123,7 @@ void rules_free(struct rules *rules)
     vec_each (struct active_rule *, active, &rules->active) {
         hostset_free(&active->only);
         hostset_free(&active->excluded);
-        map_free(&active->subjects, free);
+        map_free(&active->subjects, free_tracked);
     }
     vec_free_all(&rules->active);
     free(rules);
@@ -205,15 +220,64 @@ static void write_members(struct model *model, struct row *row, const struct vec
     update_sweep(model, row, KIND_MEMBER);
 }
 
-static void announce(struct model *model, const struct row *finding, enum event_type type)
+/* `news` stands between the place and the message. */
+static struct row *announce(struct model *model, const struct row *finding, enum event_type type,
+                            const char *news)
 {
     enum severity severity =
         type == EVENT_CLOSED ? SEVERITY_OK : (enum severity)row_int(finding, FINDING_SEVERITY);
     struct row *event =
-        update_event(model, type, severity, row_text(finding, FINDING_NODE), "%s: %s",
-                     row_phrase(finding, FINDING_WHERE), row_phrase(finding, FINDING_MESSAGE));
+        update_event(model, type, severity, row_text(finding, FINDING_NODE), "%s: %s%s",
+                     row_phrase(finding, FINDING_WHERE), news, row_phrase(finding, FINDING_MESSAGE));
 
     update_text(event, EVENT_RULE, row_text(finding, FINDING_RULE));
+    return event;
+}
+
+/* `before` is the list of its places in the last sample, which this cuts up. */
+static void announce_newcomers(const struct judge *judge, const struct row *finding, char *before)
+{
+    struct map old = {0};
+    struct vec hosts = {0}, joined = {0};
+    const char *first_link = NULL;
+    size_t links = 0, new_links = 0;
+
+    for (const char *place; (place = strsep(&before, " "));)
+        map_put(&old, place, &old);
+    row_each_child (member, finding, KIND_MEMBER) {
+        links += row_known(member, MEMBER_GUID);
+        if (row_known(member, MEMBER_GUID) && !map_get(&old, member_place(member).text) && !new_links++)
+            first_link = row_phrase(member, MEMBER_WHERE);
+    }
+    if (!links)
+        finding_hosts(finding, &hosts);
+    vec_each (char *, host, &hosts)
+        if (!map_get(&old, host))
+            vec_push(&joined, host);
+    if (joined.count || new_links) {
+        const char *news =
+            joined.count    ? judge_printf(judge, "now on " P_HOSTS " too: ", judge_fold(judge, &joined))
+            : new_links > 1 ? judge_printf(judge, "now on %s and %zu more: ", first_link, new_links - 1)
+                            : judge_printf(judge, "now on %s too: ", first_link);
+        struct row *event = announce(judge->rules->model, finding, EVENT_CHANGED, news);
+
+        if (joined.count == 1)
+            update_text(event, EVENT_NODE, joined.items[0]);
+    }
+    vec_free(&joined);
+    vec_free_all(&hosts);
+    map_free(&old, NULL);
+}
+
+static void note_places(const struct judge *judge, struct tracked *tracked)
+{
+    struct buf places = {0};
+
+    finding_add_places(tracked->row, &places);
+    if (tracked->places && places.length && !text_equal(tracked->places, places.data))
+        announce_newcomers(judge, tracked->row, tracked->places);
+    free(tracked->places);
+    tracked->places = places.data;
 }
 
 static void write_finding(const struct judge *judge, struct tracked *tracked, const struct finding *finding)
@@ -238,7 +302,22 @@ static void write_finding(const struct judge *judge, struct tracked *tracked, co
     update_text(row, FINDING_NEXT_STEP, finding->next_step);
     update_int(row, FINDING_SINCE, tracked->since_unix_ms);
     if (changes)
-        announce(rules->model, row, opens ? EVENT_OPENED : EVENT_CHANGED);
+        announce(rules->model, row, opens ? EVENT_OPENED : EVENT_CHANGED, "");
+    note_places(judge, tracked);
+}
+
+static void note_undecided(const struct judge *judge, const struct finding *finding, double wait_seconds)
+{
+    struct active_rule *active = judge->rules->current;
+    struct row *row = update_row(judge->rules->model, KIND_UNDECIDED, KEY(.text = {active->rule->name}));
+
+    if (!active->undecided++)
+        update_printf(row, UNDECIDED_REASON, "not judged, since it must last %s: %s%s%s",
+                      units_duration_words((int64_t)ceil(finding->after_seconds)).text,
+                      finding->where ? finding->where : "", finding->where ? ": " : "", finding->message);
+    active->wait_seconds = (int64_t)fmax((double)active->wait_seconds, ceil(wait_seconds));
+    update_int(row, UNDECIDED_COUNT, active->undecided);
+    update_int(row, UNDECIDED_WAIT, active->wait_seconds);
 }
 
 void judge_report(const struct judge *judge, const struct finding *finding)
@@ -253,16 +332,25 @@ void judge_report(const struct judge *judge, const struct finding *finding)
         *tracked = (struct tracked){.first_ms = rules->elapsed_ms, .since_unix_ms = judge->now_ms};
         map_put(&rules->current->subjects, finding->subject, tracked);
     }
-    if (finding->since_ms && finding->since_ms < tracked->since_unix_ms)
+    if (finding->since_ms && finding->since_ms < tracked->since_unix_ms) {
+        tracked->older_ms += tracked->since_unix_ms - finding->since_ms;
         tracked->since_unix_ms = finding->since_ms;
+    }
     tracked->reported = true;
     tracked->last_ms = rules->elapsed_ms;
-    if (tracked->row || (double)(rules->elapsed_ms - tracked->first_ms) >= 1000 * finding->after_seconds)
+
+    double wait_seconds = finding->after_seconds - (double)(rules->elapsed_ms - tracked->first_ms) / 1000;
+
+    if (tracked->row || wait_seconds <= 0)
         write_finding(judge, tracked, finding);
+    else
+        note_undecided(judge, finding, wait_seconds);
 }
 
-static void close_unreported(struct rules *rules, struct active_rule *active)
+static void close_unreported(const struct judge *judge, struct active_rule *active)
 {
+    struct rules *rules = judge->rules;
+
     map_each (entry, &active->subjects) {
         struct tracked *tracked = entry->value;
         bool lingers = tracked->row &&
@@ -272,10 +360,13 @@ static void close_unreported(struct rules *rules, struct active_rule *active)
             tracked->reported = false;
             continue;
         }
+        int64_t lasted_ms = tracked->last_ms - tracked->first_ms + tracked->older_ms;
+
         if (tracked->row)
-            announce(rules->model, tracked->row, EVENT_CLOSED);
+            announce(rules->model, tracked->row, EVENT_CLOSED,
+                     judge_printf(judge, "ended after %s; was: ", units_age((double)lasted_ms / 1000).text));
         update_remove(tracked->row);
-        free(map_remove(&active->subjects, entry->key));
+        free_tracked(map_remove(&active->subjects, entry->key));
     }
 }
 
@@ -289,12 +380,15 @@ void rules_run(struct rules *rules, struct model *model, const struct history *h
     switches_find_lost(&lost, &judge);
     rules->model = model;
     rules->elapsed_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
+    update_mark(model, NULL, KIND_UNDECIDED);
     vec_each (struct active_rule *, active, &rules->active) {
         rules->current = active;
+        active->undecided = active->wait_seconds = 0;
         active->rule->evaluate(&judge);
-        close_unreported(rules, active);
+        close_unreported(&judge, active);
         scratch_free(&rules->scratch);
     }
+    update_sweep(model, NULL, KIND_UNDECIDED);
     switches_free(&lost);
-    rollup_findings(model);
+    rollup_findings(model, history);
 }

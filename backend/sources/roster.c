@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "base/hostset.h"
+#include "model/phrase.h"
 #include "model/update.h"
 
 #include <stdlib.h>
@@ -15,6 +16,9 @@ struct roster {
     /* Whether the scheduler's nodes are watched. */
     bool open;
     struct hostset named, excluded;
+    /* The hosts that were left out, and how many there were at the last report. */
+    struct hostset left_out;
+    size_t reported_count;
     /* From a named host to the scheduler's name for it: two of its nodes must never share one row. */
     struct map claims;
 };
@@ -34,9 +38,17 @@ static struct row *add_row(struct roster *roster, const char *name)
     return node;
 }
 
+static bool leave_out(struct roster *roster, const char *name)
+{
+    if (!hostset_has(&roster->excluded, name))
+        return false;
+    hostset_add(&roster->left_out, name);
+    return true;
+}
+
 static void add_named(struct roster *roster, const char *name)
 {
-    if (hostset_has(&roster->excluded, name) || hostset_has(&roster->named, name))
+    if (leave_out(roster, name) || hostset_has(&roster->named, name))
         return;
     hostset_add(&roster->named, name);
     add_row(roster, name);
@@ -59,7 +71,7 @@ static void add_this_host(struct roster *roster)
 {
     char *short_name = mem_strndup(roster->own_name, strcspn(roster->own_name, "."));
 
-    if (!hostset_has(&roster->excluded, "localhost") && !hostset_has(&roster->named, "localhost"))
+    if (!leave_out(roster, "localhost") && !hostset_has(&roster->named, "localhost"))
         add_named(roster, short_name);
     free(short_name);
 }
@@ -69,7 +81,8 @@ struct roster *roster_new(const struct config *config, struct model *model, stru
     struct roster *roster = mem_new(1, sizeof(*roster));
     const char *list = config->nodes;
 
-    *roster = (struct roster){.config = config, .model = model, .open = !list || *list == '+'};
+    *roster = (struct roster){
+        .config = config, .model = model, .open = !list || *list == '+', .reported_count = SIZE_MAX};
     if (gethostname(roster->own_name, HOST_NAME_LIMIT) != 0 || !hostlist_name_is_safe(roster->own_name))
         memcpy(roster->own_name, "localhost", sizeof("localhost"));
     update_text(model_cluster(model), CLUSTER_HOST, roster->own_name);
@@ -93,6 +106,7 @@ void roster_free(struct roster *roster)
         return;
     hostset_free(&roster->named);
     hostset_free(&roster->excluded);
+    hostset_free(&roster->left_out);
     map_free(&roster->claims, free);
     free(roster);
 }
@@ -108,7 +122,7 @@ static bool claim(struct roster *roster, const char *named, const char *name)
 
 struct row *roster_offer(struct roster *roster, const char *name)
 {
-    if (!hostlist_name_is_safe(name) || hostset_has(&roster->excluded, name))
+    if (!hostlist_name_is_safe(name) || leave_out(roster, name))
         return NULL;
     const char *named = hostset_find(&roster->named, name);
 
@@ -125,4 +139,26 @@ bool roster_was_offered(const struct roster *roster, const char *name)
     const char *named = hostset_find(&roster->named, name);
 
     return !named || strcmp(named, name) != 0;
+}
+
+void roster_report_exclusions(struct roster *roster)
+{
+    struct vec unmatched = {0};
+
+    if (roster->reported_count == roster->left_out.count)
+        return;
+    roster->reported_count = roster->left_out.count;
+    map_each (entry, &roster->excluded.names)
+        if (!hostset_has(&roster->left_out, entry->key))
+            vec_push(&unmatched, (void *)entry->key);
+    update_remove(model_find(roster->model, KIND_SOURCE, KEY(.text = {"exclude"})));
+    if (unmatched.count) {
+        char *names = hostlist_fold(&unmatched),
+             *problem = mem_printf("-x matches no node with " P_HOSTS, names);
+
+        update_source(roster->model, "exclude", STATUS_OFF, problem, "Check the spelling.");
+        free(problem);
+        free(names);
+    }
+    vec_free(&unmatched);
 }

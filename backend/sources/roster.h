@@ -14,3 +14,5 @@ void roster_free(struct roster *roster);
 struct row *roster_offer(struct roster *roster, const char *name);
 /* Whether the node is there only because the scheduler offered it, and so goes when that drops it. */
 bool roster_was_offered(const struct roster *roster, const char *name);
+/* Reports, as the source "exclude", the names of -x that no node has had so far. */
+void roster_report_exclusions(struct roster *roster);

@@ -26,6 +26,8 @@ struct live {
     /* Set by the source that keeps it, for the rules. */
     const struct history *history;
     struct roster *roster;
+    /* The state folder has not answered since the start, so it must not be touched. */
+    bool state_hangs;
     /* Whether every source has settled. */
     bool settled;
     /* Of struct running_source, in the order of their start. */

@@ -5,6 +5,7 @@
 #include "export/prometheus.h"
 #include "record/anonymize.h"
 #include "record/codec.h"
+#include "record/format.h"
 #include "report.h"
 
 static void use_sample(const struct sample_tables *sample)
@@ -38,7 +39,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         length |= (size_t)cursor_u8(&in) << 8;
         length = length < in.left ? length : in.left;
-        if (!codec_decode(&sample, key, cursor_bytes(&in, length), length))
+        if (!codec_decode(&sample, key, cursor_bytes(&in, length), length,
+                          &(struct codec_budget){.allowed = MEMORY_LIMIT}))
             break;
         use_sample(&sample);
         fuzz_decoded(!in.left);

@@ -1,4 +1,4 @@
-/* Every scheduler's parsers, and reasons. The first byte picks one: 0 to 3 Slurm, 4 to 7 Torque, 8 to 11
+/* Every scheduler's parsers, and reasons. The first byte picks one: 0 to 4 Slurm, 5 to 9 Torque, 10 to 14
  * OpenPBS, counted from 'a'. */
 #include "support/fuzz.h"
 

@@ -15,7 +15,7 @@ static bool load_and_save(const char *path)
     struct mastership master = {0};
     struct buf encoded = {0};
 
-    cache_load(&topology, &master, path, 1000);
+    cache_load(&topology, &master, path, 2000, 1000);
     bool loaded = fuzz_decoded(topology.devices.count > 0);
 
     if (loaded) {

@@ -14,7 +14,7 @@ class PbsStandIn:
         self._path = runner.space.write("pbs/state.json", json.dumps(
             dict(flavour=flavour, nodes=nodes, jobs=jobs or {}, queues=queues or {}, refused=[], garble=False)))
         self._calls = runner.space.write("pbs/state.json.calls", "")
-        for name in ("pbsnodes", "qstat", "qalter", "qdel", "qmgr"):
+        for name in ("pbsnodes", "qstat", "qalter", "qdel", "qmgr", "qselect"):
             runner.space.write(f"pbs/{name}", f'#!/bin/sh\nexec {sys.executable} -SB {PBS} {self._path} {name} "$@"\n',
                                0o755)
         runner.env["PATH"] = f"{self._path.parent}:{runner.env['PATH']}"

@@ -88,10 +88,9 @@ static void answer_port_info(struct script *script, struct place place, unsigned
     data[30] = 0x13;
     data[31] = link->width;
     data[32] = is_down(link) ? 0x71 : 0x74;
-    data[33] = (link->disabled    ? PHYSICAL_DISABLED
-                : link->unplugged ? PHYSICAL_POLLING
-                                  : PHYSICAL_LINK_UP)
-               << 4;
+    int physical = link->disabled ? PHYSICAL_DISABLED : link->unplugged ? PHYSICAL_POLLING : PHYSICAL_LINK_UP;
+
+    data[33] = (uint8_t)(physical << 4);
     data[35] = 0x47;
     data[56] = link->extended_speed_2 ? 0x29 : 0;
     put(data, 60, 2, 0x0802);

@@ -98,6 +98,7 @@ def test_plans_that_are_put_away_still_report_a_partial_failure(fabtop):
     assert "Do it?" in console.wait_for("Power cycle: 1 of 2 succeeded, 1 failed")
     assert "p Progress" not in act(console, "n", "q Quit")
 
+    act(console, "A", "2 tagged")
     choose(console, "Power cycle")
     screen = act(console, "y", "Finished: 1 of 2 succeeded, 1 failed")
     assert re.search(r"FAILED +node02 .*no BMC.*\n.*done +node01", screen)

@@ -64,7 +64,8 @@ int main(void)
     return fputs(out.data, stdout) < 0;
 }
 """
-SOURCES = [f"base/{name}.c" for name in "mem error buf vec map text units pool hostlist file state_file".split()] + """
+SOURCES = [f"base/{name}.c" for name in "mem error buf vec map text units pool file state_file".split()] + """
+    base/hostlist.c base/node_file.c base/words.c
     model/**/*.c export/json.c export/prometheus.c sources/nodes/decoder.c sources/nodes/fields.c
     programs/agent/protocol.c programs/agent/wire.c programs/agent/collect/report.c""".split()
 

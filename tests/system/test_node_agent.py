@@ -16,7 +16,7 @@ def test_a_quiet_node_sends_only_heartbeats(own, offline, bin_dir, tmp_path):
     before = len(agent.output().splitlines())
     agent.wait_for_samples(20)
     assert [line for line in agent.output().splitlines()[before:]
-            if not line.startswith(("sample ", "node agent."))] == []
+            if line and not line.startswith(("sample ", "node agent."))] == []
     assert os.getpriority(os.PRIO_PROCESS, agent.process.pid) >= 10
 
 

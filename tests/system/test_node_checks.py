@@ -88,7 +88,7 @@ def test_site_checks(own, tmp_path):
         "no-shell": ("command = echo '$HOME' a\nequals = $HOME a", "passed"),
         "exits": ("command = false", "failed"),
         "absent": ("command = no-such-program", "not-run"),
-        "hangs": ("command = sleep 600\ntimeout = 0.2", "not-run"),
+        "hangs": ("command = sleep 600\ntimeout = 0.2", "failed"),
     }
     nodes = own(Nodes([], login_nodes=["login1"]))
     config = "".join(f"[check {name}]\n{keys}\n" for name, (keys, _) in checks.items())
@@ -97,7 +97,7 @@ def test_site_checks(own, tmp_path):
     assert {row["name"]: row["result"] for row in state["nodes"][0]["site_checks"]} == {
         name: result for name, (_, result) in checks.items()}
     assert sorted(finding["severity"] for finding in state["findings"] if finding["rule"] == "site-check") == [
-        "warning"] * 3 + ["watch"] * 2
+        "warning"] * 4 + ["watch"]
 
 
 def test_a_site_command_runs_only_where_node_files_say(own, tmp_path):

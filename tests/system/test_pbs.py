@@ -10,6 +10,7 @@ from lab import Terminal, wait_for
 from standins import PbsStandIn
 
 both = pytest.mark.parametrize("flavour", ["torque", "pbs"])
+OPEN = {"enabled": "True", "started": "True"}
 THEIRS = "R&D <ticket 4711>: swap the DIMM in slot A2"
 
 
@@ -20,12 +21,12 @@ def cluster(runner, flavour):
     job = {"Job_Name": "a<b&c", "Job_Owner": "alice@login", "resources_used": {"walltime": "04:50:00"},
            "job_state": "R", "queue": "work", "exec_host": "n1/0-7" if flavour == "torque" else "n1/0*8",
            "Resource_List": {"walltime": "05:00:00"}}
-    queues = {"work": {"queue_type": "Execution"}, "zroute": {"queue_type": "Route"}}
+    queues = {"work": {"queue_type": "Execution", **OPEN}, "zroute": {"queue_type": "Route", **OPEN}}
     return PbsStandIn(runner, flavour, nodes, {"12.head": job, "13.head": {"job_state": "Q"}}, queues)
 
 
 def open_console(runner):
-    return open_nodes(runner, "--scheduler", "auto", "-w", "n[1-4]", "--no-nodes", wait_for="12 alice")
+    return open_nodes(runner, "--scheduler", "auto", "-w", "n[1-4]", "--no-nodes", wait_for="#12 (alice)")
 
 
 @both
@@ -205,7 +206,7 @@ def test_anonymizing_leaves_no_name_in_the_events_of_actions(offline):
     standin.change(refused=["n2.test"], queues={"hushq": {"queue_type": "Execution"}})
     offline.config.write_text("[action zap]\ncommand = echo {node} bmcpass\n")
     console = open_nodes(offline, "--scheduler", "torque", "-w", "n[1-4]", "--no-nodes", "--record", "run.ftr",
-                         wait_for="12 alice")
+                         wait_for="#12 (alice)")
     tag(console, 2)
     console.keys("D")
     confirm(console)

@@ -65,7 +65,9 @@ def test_cut_keeps_exactly_the_range(incident):
     result = runner.run("cut", "run.ftr", "part.ftr", "--since", times[7], "--until", times[32])
     assert f"26 samples from {times[7]} to {times[32]}" in result.stdout
     for index, shown in (7, 7), (20, 20), (31, 31), (33, 32):
-        assert runner.run("snapshot", "--json", "--from", "part.ftr", "--at", times[index]).stdout == live[shown]
+        whole = json.loads(live[shown])
+        whole["events"] = [event for event in whole["events"] if event["time"] >= times[7]]
+        assert runner.snapshot("--from", "part.ftr", "--at", times[index]) == whole
     early = runner.run("snapshot", "--from", "part.ftr", "--at", times[6], check=False)
     assert early.returncode == 1 and "no whole sample at or before" in early.stderr
     empty = runner.run("cut", "run.ftr", "none.ftr", "--since", "2099-01-01T00:00:00Z", check=False)
@@ -213,7 +215,8 @@ def test_only_a_recorders_own_files_are_pruned(offline):
     for path in foreign:
         path.write_bytes(own.read_bytes() if path.name == "incident.ftr" else b"not a recording, at any rate")
     for path in own, *foreign:
-        os.utime(path, (1, 1))
+        os.utime(path, (time.time() - 7200,) * 2)
+    offline.config.write_text("record_max_age = 1h\n")
     offline.run("record", "days", "-n", 1)
     assert not own.exists() and all(path.exists() for path in foreign)
 

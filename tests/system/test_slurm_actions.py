@@ -33,9 +33,9 @@ def open_console(runner, *arguments):
 def test_drain_lets_jobs_finish_and_resume_undoes_it(slurm, runner):
     job = slurm.start_job("node01")
     console = open_console(runner)
-    console.wait_for(lambda screen: f" {job} " in console.line("node01"))
+    console.wait_for(lambda screen: f" #{job} " in console.line("node01"))
     console.keys("D")
-    assert f"1 job affected: {job} " in console.wait_for("scontrol update NodeName=node01 State=DRAIN")
+    assert f"1 job affected: #{job} " in console.wait_for("scontrol update NodeName=node01 State=DRAIN")
     console.keys("Enter")
     console.wait_for("Press y to do it")
     edit(console, "\"cable\" $(touch pwned); State=DOWN")

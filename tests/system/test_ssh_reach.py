@@ -30,7 +30,8 @@ def test_a_broken_key_on_a_healthy_node_is_critical(lab, fabtop, broken):
     lab.slurm.drain("node03", "known")
     findings = {finding["node"]: finding for finding in unreachable(fabtop.snapshot())}
     lab.slurm.resume("node03")
-    assert {name: found["severity"] for name, found in findings.items()} == {"node02": "critical", "node03": "watch"}
+    assert {name: found["severity"] for name, found in findings.items()} == {
+        "node02": "critical", "node03": "warning"}
     assert findings["node02"]["message"] == "SSH key refused; the scheduler says idle"
 
 

@@ -103,7 +103,7 @@ static void an_acknowledgement_holds_until_it_ends_and_not_for_a_worse_finding(v
     assert_false(row_known(judge_after(&bench, 2), FINDING_ACKED_UNTIL));
     update_int(ack, ACK_SEVERITY, SEVERITY_WARNING);
     assert_true(row_known(judge_after(&bench, 2), FINDING_ACKED_UNTIL));
-    assert_true(row_is(model_node(bench.model, "login1"), NODE_SEVERITY, SEVERITY_OK));
+    assert_true(row_is(model_node(bench.model, "login1"), NODE_SEVERITY, LEVEL_ACKNOWLEDGED));
     assert_false(row_known(judge_after(&bench, 60), FINDING_ACKED_UNTIL));
     bench_free(&bench);
 }

@@ -147,7 +147,8 @@ static void pbs_keeps_the_comment_of_each_vnode(UNUSED void **state)
                       "{\"nodes\":{\"a\":{\"state\":\"free\",\"comment\":\"loan\"},"
                       "\"a[0]\":{\"state\":\"offline\",\"comment\":\"bad GPU\"},"
                       "\"a[1]\":{\"state\":\"free\",\"comment\":\"loan\"}}}"));
-    assert_string_equal(node("a")->reason, "loan; bad GPU");
+    assert_string_equal(node("a")->reason, "loan");
+    assert_string_equal(node("a")->held_back, "a[0] is offline: bad GPU");
 }
 
 static void pbs_json_that_one_job_spoils(UNUSED void **state)
@@ -167,6 +168,8 @@ static void nonsense_is_never_an_empty_cluster(UNUSED void **state)
 
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         for (enum batch_subject subject = 0; subject < SUBJECT_CLUSTER; subject++) {
+            if (!all[i]->listings[subject].parse)
+                continue;
             assert_false(parse(all[i], subject, "Segmentation fault\n"));
             assert_int_equal(parse(all[i], subject, "\n"), subject != SUBJECT_NODES);
         }

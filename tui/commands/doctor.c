@@ -156,11 +156,13 @@ static void check_reach(struct diagnosis *report, enum reach reach)
 {
     struct vec names = {0};
     const char *detail = NULL;
+    size_t denied = 0;
 
     model_each (node, report->model, KIND_NODE) {
         if (!row_is(node, NODE_REACH, reach) || node_planned_absence(node))
             continue;
         vec_push_copy(&names, row_string(node, NODE_NAME));
+        denied += reach == REACH_AUTH && row_is(node, NODE_ACCOUNT_DENIED, true);
         detail = detail ? detail : row_text(node, NODE_REACH_DETAIL);
     }
     if (names.count > 0) {
@@ -169,7 +171,10 @@ static void check_reach(struct diagnosis *report, enum reach reach)
         say(report, VERDICT_FAIL, "SSH", "%s: %s", hosts, reach_advice[reach].problem);
         if (detail)
             add_line(report, "", "", mem_strdup(detail));
-        say_fix(report, reach_advice[reach].fix);
+        if (denied)
+            say_fix(report, ACCOUNT_DENIED_FIX);
+        if (denied < names.count)
+            say_fix(report, reach_advice[reach].fix);
         free(hosts);
     }
     vec_free_all(&names);
@@ -306,7 +311,11 @@ static int examine(const struct config *config, const struct model *model)
 
 static int run(const struct config *config, char **operands UNUSED)
 {
-    return command_with_state(config, examine);
+    /* It judges no fault, so it does not wait for any. */
+    struct config own = *config;
+
+    own.samples = config->samples ? config->samples : 2;
+    return command_with_state(&own, examine);
 }
 
 const struct command doctor_command = {

@@ -71,6 +71,7 @@ static int start_plan(struct probing *probing)
 {
     struct vec nodes = {0};
     struct error error;
+    command_tell_of_exclusions(session_model(probing->session));
     model_each (node, session_model(probing->session), KIND_NODE)
         vec_push(&nodes, node);
     const struct plan *plan = probing->plan = session_plan(probing->session, probing->action, &nodes, &error);

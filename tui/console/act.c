@@ -1,6 +1,7 @@
 #include "console/act.h"
 
 #include "base/hostlist.h"
+#include "base/units.h"
 #include "console/dialog.h"
 #include "model/findings.h"
 #include "model/subject.h"
@@ -80,6 +81,22 @@ bool act_applies(struct console *console, int which)
     return row && session_has_action(console->session, action_names[which], row);
 }
 
+static size_t count_hidden(struct table *table, const struct vec *rows)
+{
+    struct map shown = {0};
+
+    for (size_t i = 0; table->filter && i < table_count(table); i++) {
+        const struct row *row = table_at(table, i)->row;
+
+        if (table_is_tagged(table, row))
+            map_put(&shown, units_guid((uintptr_t)row).text, table);
+    }
+    size_t hidden = table->filter && rows->count > shown.count ? rows->count - shown.count : 0;
+
+    map_free(&shown, NULL);
+    return hidden;
+}
+
 static void start_action(struct console *console, const void *action)
 {
     struct vec rows = {0};
@@ -92,6 +109,10 @@ static void start_action(struct console *console, const void *action)
         dialog_open(console, plan);
     else
         console_notice(console, ROLE_WARNING, "%s", error.text);
+    if (plan && uses_tags(console)) {
+        console->dialog.tagged = console_table(console);
+        console->dialog.hidden = count_hidden(console->dialog.tagged, &rows);
+    }
     vec_free(&rows);
 }
 

@@ -52,6 +52,9 @@ struct dialog {
     /* It has been drawn, with room to read it. Until then nothing confirms it. */
     bool seen;
     bool cancelled;
+    /* The table whose tags it takes, or NULL; and how many of those its filter hides. */
+    struct table *tagged;
+    size_t hidden;
     size_t edited_input;
     struct buf typed_count;
     struct scroll scroll;
@@ -70,7 +73,7 @@ struct timeline {
 /* The header's counts, taken once a sample. */
 struct summary {
     bool ready;
-    size_t nodes, up, connecting, unreachable, out_of_service, drained, down, ports;
+    size_t nodes, up, connecting, unreachable, out_of_service, draining, drained, down, ports;
     size_t findings[SEVERITY_CRITICAL + 1], acknowledged;
 };
 

@@ -98,13 +98,6 @@ void dialog_remind(struct console *console, const struct press *press UNUSED, in
     console_notice(console, ROLE_WATCH, "Type the number %zu first, then y", dialog->plan->typed_count);
 }
 
-/* Ended logins cannot be acted on again, and their tags would only stand in the way. */
-static void forget_spent_tags(struct console *console)
-{
-    if (!console_page(console) && text_equal(console->dialog.plan->name, "end-login"))
-        table_clear_tags(console_table(console));
-}
-
 void dialog_confirm(struct console *console, const struct press *press, int argument)
 {
     struct dialog *dialog = &console->dialog;
@@ -124,7 +117,9 @@ void dialog_confirm(struct console *console, const struct press *press, int argu
         return;
     }
     dialog->scroll.top = 0;
-    forget_spent_tags(console);
+    /* Or the next action would take them along. */
+    if (dialog->tagged)
+        table_clear_tags(dialog->tagged);
     on_plan_change(console, dialog->plan);
 }
 

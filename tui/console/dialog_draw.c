@@ -89,12 +89,17 @@ static void add_notes(const struct plan *plan, struct page *page)
     }
 }
 
-static void add_question(const struct plan *plan, struct page *page)
+static void add_question(const struct dialog *dialog, struct page *page)
 {
+    const struct plan *plan = dialog->plan;
     bool labelled = add_hosts(plan, page);
 
     if (!labelled && plan->targets.count <= FEW_TARGETS)
         add_labels(plan, page);
+    if (dialog->hidden)
+        styled_printf(&page->text, ROLE_WARNING,
+                      "%-*s " STYLED_HANG "The filter hides %zu of the tagged rows, which are taken too\n",
+                      PAGE_LABEL_WIDTH, "Warning", dialog->hidden);
     add_notes(plan, page);
     vec_each (const struct plan_input *, input, &plan->inputs)
         page_labelled(page, input->label, input->value && *input->value ? input->value : " ");
@@ -209,7 +214,7 @@ void dialog_draw(struct console *console, struct canvas *canvas, struct area are
     struct page page = {0};
 
     if (dialog->stage == DIALOG_ASKING)
-        add_question(dialog->plan, &page);
+        add_question(dialog, &page);
     else
         add_outcomes(dialog->plan, &page);
 

@@ -22,7 +22,9 @@ static void count_node(struct summary *summary, const struct row *node)
     int64_t batch = row_int(node, NODE_BATCH_STATE);
     bool dialled = row_known(node, NODE_REACH);
 
-    if (batch == BATCH_DRAINED || batch == BATCH_DRAINING)
+    if (batch == BATCH_DRAINING)
+        summary->draining++;
+    else if (batch == BATCH_DRAINED)
         summary->drained++;
     else if (batch == BATCH_DOWN)
         summary->down++;
@@ -113,13 +115,14 @@ static void add_nodes(const struct summary *summary, struct buf *out, enum form 
 
     add_count(&counts, comma, summary->up, ROLE_TEXT, "up");
     add_count(&counts, comma, summary->connecting, ROLE_WATCH, "connecting");
+    add_count(&counts, comma, summary->draining, ROLE_WATCH, "draining");
     add_count(&counts, comma, summary->drained, ROLE_WATCH, "drained");
     add_count(&counts, comma, summary->down, ROLE_WARNING, "down");
     add_count(&counts, comma, summary->out_of_service, ROLE_DIM, "absent");
     add_count(&counts, comma, summary->unreachable, ROLE_CRITICAL, "unreachable");
     add_count(&counts, comma,
-              summary->nodes - summary->up - summary->connecting - summary->drained - summary->down -
-                  summary->out_of_service - summary->unreachable,
+              summary->nodes - summary->up - summary->connecting - summary->draining - summary->drained -
+                  summary->down - summary->out_of_service - summary->unreachable,
               ROLE_DIM, "unknown");
     styled_text(out, ROLE_DIM, form == FORM_BARE && counts.length ? "" : "Nodes ");
     buf_puts(out, counts.length ? counts.data : "none");

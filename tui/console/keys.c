@@ -71,8 +71,8 @@ const struct binding key_table[] = {
     {{'U'}, IN_TABLE, browse_untag, 0, browse_has_tags, .bar = "U Untag", .rank = 2, .help = "Clear the tags"},
     {{'c'}, IN_ROW, act_copy_hosts, .help = "Copy the tagged or selected nodes as a hostlist"},
 
-    {{'D'}, IN_ROW, act_named, ACT_DRAIN, act_applies, .explains = true, .bar = "D Down", .rank = 2,
-     .group = "Act on the tagged rows, or this one", .help = "Down the node: drain it, so that jobs finish"},
+    {{'D'}, IN_ROW, act_named, ACT_DRAIN, act_applies, .explains = true, .bar = "D Drain", .rank = 2,
+     .group = "Act on the tagged rows, or this one", .help = "Drain the node: its jobs finish, and no new ones start"},
     {{'R'}, IN_ROW, act_named, ACT_RESUME, act_applies, .explains = true, .bar = "R Resume", .rank = 3,
      .help = "Resume the node"},
     {{'K', PRESS_F(9)}, IN_ROW, act_named, ACT_END_LOGIN, act_applies, .explains = true, .bar = "K Kill",

@@ -167,9 +167,10 @@ void timeline_speed(struct console *console, const struct press *press UNUSED, i
 
 void timeline_tell_of_damage(struct console *console)
 {
-    if (player_stopped_at_damage(console->timeline.player))
-        console_notice(console, ROLE_WARNING,
-                       "That part is damaged; this is the last whole sample before it");
+    struct error why;
+
+    if (player_fell_short(console->timeline.player, &why))
+        console_notice(console, ROLE_WARNING, "%s", why.text);
 }
 
 static bool go_to_time(struct console *console, const char *text, struct error *error)

@@ -135,7 +135,9 @@ void detail_add_finding(struct page *page, const struct row *finding)
     if (!row_text(finding, FINDING_NODE) && !strstr(where, row_string(finding, FINDING_NODES)) &&
         !strstr(row_string(finding, FINDING_MESSAGE), row_string(finding, FINDING_NODES)))
         page_labelled(page, "Hosts", row_string(finding, FINDING_NODES));
-    page_labelled(page, "Jobs", row_string(finding, FINDING_JOBS));
+    buf_truncate(&text, 0);
+    value_add_finding_jobs(&text, finding);
+    page_labelled(page, "Jobs", buf_text(&text));
     page_labelled(page, "May hurt", row_string(finding, FINDING_AFFECTED));
     add_error_trend(page, finding);
     if (row_known(finding, FINDING_ACKED_UNTIL)) {

@@ -15,7 +15,9 @@ enum {
 enum health {
     HEALTH_OK,
     HEALTH_ABSENT,
+    HEALTH_DRAINING,
     HEALTH_DRAINED,
+    HEALTH_ACKNOWLEDGED,
     HEALTH_WATCH,
     HEALTH_UNKNOWN,
     HEALTH_WARNING,
@@ -27,9 +29,9 @@ static const struct {
     const char *mark, *word;
     enum role role;
 } healths[HEALTH_COUNT] = {
-    {"·", "ok", ROLE_OK},         {"-", "off", ROLE_DIM},       {"d", "drained", ROLE_WATCH},
-    {"w", "watch", ROLE_WATCH},   {"?", "unknown", ROLE_STALE}, {"▲", "warn", ROLE_WARNING},
-    {"■", "crit", ROLE_CRITICAL},
+    {"·", "ok", ROLE_OK},         {"-", "off", ROLE_DIM},      {">", "draining", ROLE_WATCH},
+    {"d", "drained", ROLE_WATCH}, {"a", "acked", ROLE_WATCH},  {"w", "watch", ROLE_WATCH},
+    {"?", "unknown", ROLE_STALE}, {"▲", "warn", ROLE_WARNING}, {"■", "crit", ROLE_CRITICAL},
 };
 
 static const struct {
@@ -58,10 +60,11 @@ struct map_layout {
 
 static enum health health_of_severity(int64_t severity)
 {
-    return severity >= SEVERITY_CRITICAL  ? HEALTH_CRITICAL
-           : severity == SEVERITY_WARNING ? HEALTH_WARNING
-           : severity == SEVERITY_WATCH   ? HEALTH_WATCH
-                                          : HEALTH_OK;
+    return severity == LEVEL_ACKNOWLEDGED  ? HEALTH_ACKNOWLEDGED
+           : severity >= SEVERITY_CRITICAL ? HEALTH_CRITICAL
+           : severity == SEVERITY_WARNING  ? HEALTH_WARNING
+           : severity == SEVERITY_WATCH    ? HEALTH_WATCH
+                                           : HEALTH_OK;
 }
 
 const char *heat_severity_mark(enum severity severity)
@@ -74,11 +77,13 @@ static enum health health_of(const struct row *node)
     enum health health = health_of_severity(row_int(node, NODE_SEVERITY));
     int64_t batch = row_int(node, NODE_BATCH_STATE);
 
-    if (health >= HEALTH_WARNING)
+    if (health >= HEALTH_WARNING || health == HEALTH_ACKNOWLEDGED)
         return health;
     if (batch == BATCH_OFF || batch == BATCH_BOOTING || batch == BATCH_MAINTENANCE)
         return HEALTH_ABSENT;
-    if (batch == BATCH_DRAINING || batch == BATCH_DRAINED || batch == BATCH_DOWN)
+    if (batch == BATCH_DRAINING)
+        return HEALTH_DRAINING;
+    if (batch == BATCH_DRAINED || batch == BATCH_DOWN)
         return HEALTH_DRAINED;
     /* With no agents, the scheduler's word is all that there is. */
     bool heard =

@@ -83,8 +83,26 @@ static void draw_interactive(const struct item *item, struct buf *out)
         value_add(out, item->row, QUEUE_INTERACTIVE);
 }
 
+static const char *queue_state(const struct item *item, struct buf *scratch UNUSED)
+{
+    static const char *const words[2][2] = {{"stopped, disabled", "stopped"}, {"disabled", "open"}};
+
+    return value_exists(item->row, QUEUE_STARTED)
+               ? words[row_int(item->row, QUEUE_STARTED) != 0][row_int(item->row, QUEUE_ENABLED) != 0]
+               : NULL;
+}
+
+static void draw_queue_state(const struct item *item, struct buf *out)
+{
+    bool open = row_int(item->row, QUEUE_STARTED) && row_int(item->row, QUEUE_ENABLED);
+
+    value_add_as(out, item->row, QUEUE_STARTED, open ? ROLE_TEXT : ROLE_WARNING, queue_state(item, NULL));
+}
+
 static const struct column queue_columns[] = {
     {"queue", "QUEUE", .field = QUEUE_NAME, .min_width = 12, .listed_order = true},
+    {"state", "STATE", "stopped: it starts no jobs; disabled: it takes none", .text = queue_state,
+     .draw = draw_queue_state},
     {"min", "MIN WALLTIME", .field = QUEUE_MIN_WALLTIME, .draw = draw_shortest, .priority = 2},
     {"max", "MAX WALLTIME", .field = QUEUE_MAX_WALLTIME, .draw = draw_longest},
     {"interactive", "INTERACTIVE", .field = QUEUE_INTERACTIVE, .draw = draw_interactive, .priority = 1},

@@ -1,6 +1,8 @@
 /* Each node: how it is reached, what the scheduler says of it, and how busy it is. */
 #include "views/view.h"
 
+#include "base/words.h"
+
 static void draw_reach(const struct item *item, struct buf *out)
 {
     int64_t reach = row_int(item->row, NODE_REACH);
@@ -45,6 +47,17 @@ static bool login_count(const struct item *item, double *count)
     return row_is(item->row, NODE_REACH, REACH_OK);
 }
 
+static const char *firmware(const struct item *item, struct buf *scratch)
+{
+    row_each_child (hca, item->row, KIND_HCA) {
+        if (row_text(hca, HCA_FIRMWARE) && !list_has_word(scratch->data, row_text(hca, HCA_FIRMWARE))) {
+            buf_separate(scratch, ",");
+            buf_puts(scratch, row_text(hca, HCA_FIRMWARE));
+        }
+    }
+    return scratch->length ? scratch->data : NULL;
+}
+
 static void draw_jobs(const struct item *item, struct buf *out)
 {
     value_add_jobs(out, item->row);
@@ -67,6 +80,10 @@ static const struct column columns[] = {
     {"transport", "VIA", .field = NODE_TRANSPORT, .priority = 9, .optional = true},
     {"jobs", "JOBS", .field = NODE_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2, .optional = true},
     {"reason", "REASON", .field = NODE_BATCH_REASON, .min_width = 12, .priority = 3, .optional = true},
+    {"partition", "PARTITION", .field = NODE_PARTITIONS, .min_width = 10, .is_list = true, .optional = true,
+     .off = true},
+    {"firmware", "FIRMWARE", "Of its HCAs", .text = firmware, .min_width = 10, .is_list = true,
+     .optional = true, .off = true},
     {0},
 };
 

@@ -26,13 +26,20 @@ static bool since_seconds(const struct item *item, double *seconds)
     return value_number(item->row, FINDING_SINCE, seconds);
 }
 
+static void draw_jobs(const struct item *item, struct buf *out)
+{
+    value_add_finding_jobs(out, item->row);
+}
+
 static const struct column columns[] = {
     {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
      .descending = true},
     {"where", "WHERE", .field = FINDING_WHERE, .min_width = 32, .is_name = true, .optional = true},
     {"what", "WHAT", .field = FINDING_MESSAGE, .min_width = 36},
-    {"since", "SINCE", "How long ago it began", .number = since_seconds, .unit = UNIT_SECONDS, .priority = 1},
-    {"jobs", "JOBS", .field = FINDING_JOBS, .min_width = 10, .priority = 2, .optional = true},
+    {"since", "SINCE", "How long ago it began", .field = FINDING_SINCE, .number = since_seconds,
+     .unit = UNIT_SECONDS, .priority = 1},
+    {"jobs", "JOBS", .field = FINDING_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2,
+     .optional = true},
     {"rule", "RULE", .field = FINDING_RULE, .priority = 9},
     {"node", "NODES", .field = FINDING_NODES, .min_width = 12, .optional = true, .off = true},
     {0},

@@ -83,21 +83,22 @@ static struct contents list_below(struct roll_up *roll_up, const struct listed_d
     return contents;
 }
 
-static enum severity own_severity(const struct listed_device *device)
+static int64_t own_severity(const struct listed_device *device)
 {
     bool answers = !row_int(device->row, DEVICE_MISSED);
     int64_t worst = SEVERITY_OK;
 
     row_each_child (port, device->row, KIND_PORT) {
         int64_t severity = row_int(port, PORT_SEVERITY);
-        const struct listed_device *other = severity > worst ? neighbour(device, port) : NULL;
+        const struct listed_device *other =
+            level_rank(severity) > level_rank(worst) ? neighbour(device, port) : NULL;
 
         if (answers && other && other->is_switch && roll_up_is_below(other, device) &&
-            severity > SEVERITY_WARNING)
+            severity == SEVERITY_CRITICAL)
             severity = SEVERITY_WARNING;
-        worst = severity > worst ? severity : worst;
+        worst = level_rank(severity) > level_rank(worst) ? severity : worst;
     }
-    return (enum severity)worst;
+    return worst;
 }
 
 static struct contents contents_at(struct roll_up *roll_up, const struct listed_device *device, int depth)
@@ -114,7 +115,7 @@ static struct contents contents_at(struct roll_up *roll_up, const struct listed_
     vec_each (const struct listed_device *, other, &below) {
         struct contents lower = contents_at(roll_up, other, depth + 1);
 
-        contents->troubled += lower.severity >= SEVERITY_WARNING || lower.troubled;
+        contents->troubled += level_rank(lower.severity) >= SEVERITY_WARNING || lower.troubled;
     }
     vec_free(&below);
     return *contents;

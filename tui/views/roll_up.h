@@ -19,7 +19,7 @@ struct contents {
     /* Directly below. */
     size_t switches, hosts, aggregation_nodes;
     /* Of its own links. One to a switch below counts as a warning at most: it is that switch's first. */
-    enum severity severity;
+    int64_t severity;
     /* Switches directly below that have a warning or worse, there or further down. */
     size_t troubled;
 };

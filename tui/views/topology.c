@@ -150,7 +150,7 @@ static struct contents contents_of(const struct item *item)
 
     if (branch->device->is_switch)
         return roll_up_contents(&branch->tree->roll_up, branch->device);
-    return (struct contents){.severity = (enum severity)row_int(item->row, PORT_SEVERITY)};
+    return (struct contents){.severity = row_int(item->row, PORT_SEVERITY)};
 }
 
 static bool has_children(const struct item *item)

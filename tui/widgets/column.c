@@ -103,7 +103,7 @@ void column_draw(const struct column *column, const struct item *item, struct bu
     else if (column->bar)
         value_add_bar(out, source_row(column, item), column->field);
     else if (column->level)
-        value_add_level(out, (enum severity)row_int(source_row(column, item), column->field));
+        value_add_level(out, row_int(source_row(column, item), column->field));
     else if (column->unit && row_real(source_row(column, item), column->field, &number))
         value_add_number(out, column->unit, number);
     else if (!column->optional || value_exists(source_row(column, item), column->field))

@@ -48,6 +48,8 @@ struct column {
     int min_width;
     /* It names a host, port or link, so a cut spares the part that tells it from others. */
     bool is_name;
+    /* Its text is names with commas between, and a filter may match any one. */
+    bool is_list;
     /* Sorting by it starts with the largest. */
     bool descending;
     /* Sorting by it gives the order that the view lists its rows in. */

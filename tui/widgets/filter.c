@@ -76,22 +76,37 @@ static bool any_host_passes(struct filter *filter, const struct term *term, cons
     return passes;
 }
 
+static bool any_name_passes(struct filter *filter, const struct term *term, const char *list)
+{
+    char *copy = mem_strdup(list), *rest = copy;
+    bool passes = false;
+
+    for (const char *name; !passes && (name = strsep(&rest, ","));)
+        passes = filter_text_passes(filter, term, name);
+    free(copy);
+    return passes;
+}
+
 static bool column_passes(struct filter *filter, const struct term *term, const struct column *column,
                           const struct item *item)
 {
     double number;
 
-    if (term->test == TEST_NUMBER) {
-        return column_number(column, item, &number) &&
-               (term->passes & (number < term->number   ? PASS_BELOW
-                                : number > term->number ? PASS_ABOVE
-                                                        : PASS_EQUAL));
+    if (term->test == TEST_NUMBER || term->test == TEST_MOMENT) {
+        bool known = term->test == TEST_MOMENT ? row_real(item->row, column->field, &number)
+                                               : column_number(column, item, &number);
+
+        return known && (term->passes & (number < term->number                  ? PASS_BELOW
+                                         : number > term->number + term->leeway ? PASS_ABOVE
+                                                                                : PASS_EQUAL));
     }
     const char *text = column_text(column, item, &filter->scratch);
     if (!text)
         return false;
     if (filter_text_passes(filter, term, text))
         return true;
+    if (column->is_list)
+        return any_name_passes(filter, term, text);
     return column->field && field_table[column->field].type == TYPE_HOSTS && strpbrk(text, "[,") &&
            any_host_passes(filter, term, text);
 }

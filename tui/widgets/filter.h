@@ -7,9 +7,10 @@
 
 struct filter;
 
-/* Any column can be compared by name; words and hostlists look in the first `searched` of them. */
+/* Any column can be compared by name; words and hostlists look in the first `searched` of them. A time of day
+ * is its last occurrence up to `now_ms`. */
 struct filter *filter_new(const char *text, const struct column *columns, size_t count, size_t searched,
-                          struct error *error);
+                          int64_t now_ms, struct error *error);
 void filter_free(struct filter *filter);
 bool filter_matches(struct filter *filter, const struct item *item);
 /* True only if every row that it passes is sure to pass `wider` too, as when a word is being typed. */

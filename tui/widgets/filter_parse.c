@@ -36,6 +36,7 @@ struct filter_parser {
     const char *rest;
     const struct column *columns;
     size_t count, searched;
+    int64_t now_ms;
     struct error *error;
 };
 
@@ -117,10 +118,13 @@ static bool parse_choice(const struct column *column, const char *text, double *
     struct buf all = {0};
     size_t starts = 0;
 
+    /* As the screen has it. */
+    if (strcasecmp(text, "acked") == 0)
+        text = "acknowledged";
     for (size_t i = 0; names[i]; i++) {
         if (strncasecmp(names[i], text, strlen(text)) != 0)
             continue;
-        *value = (double)i;
+        *value = field_table[column->field].level ? level_rank((long long)i) : (double)i;
         if (!names[i][strlen(text)])
             return true;
         starts++;
@@ -179,6 +183,20 @@ static bool choose_text_test(struct term *term, enum test plain, struct error *e
     return expanded;
 }
 
+/* =03:08 takes that whole minute, and =03:08:30 that second. */
+static bool parse_moment(const struct filter_parser *parser, struct term *term)
+{
+    int64_t unix_ms;
+
+    if (!units_parse_time(term->text, parser->now_ms, &unix_ms, parser->error))
+        return false;
+    term->test = TEST_MOMENT;
+    term->number = (double)unix_ms;
+    if (term->passes & PASS_EQUAL)
+        term->leeway = strchr(term->text, ':') == strrchr(term->text, ':') ? 59999 : 999;
+    return true;
+}
+
 static bool parse_comparison(struct filter_parser *parser, struct term *term,
                              const struct filter_operator *comparison)
 {
@@ -203,6 +221,8 @@ static bool parse_comparison(struct filter_parser *parser, struct term *term,
     if (!comparison->passes)
         return column_is_text(column) || column_is_choice(column) ||
                error_set(parser->error, "%s is a number: use <, > or =", column->name);
+    if (field_table[column->field].type == TYPE_TIME && !column->via && strchr(term->text, ':'))
+        return parse_moment(parser, term);
     if (!column_is_text(column)) {
         term->test = TEST_NUMBER;
         return parse_number(column, term->text, &term->number, parser->error);
@@ -248,10 +268,10 @@ static bool parse_term(struct filter_parser *parser, struct term *term)
 }
 
 struct filter *filter_new(const char *text, const struct column *columns, size_t count, size_t searched,
-                          struct error *error)
+                          int64_t now_ms, struct error *error)
 {
     struct filter *filter = mem_new(1, sizeof(*filter));
-    struct filter_parser parser = {filter, skip_spaces(text), columns, count, searched, error};
+    struct filter_parser parser = {filter, skip_spaces(text), columns, count, searched, now_ms, error};
     bool parsed = true;
 
     while (parsed && *parser.rest) {

@@ -12,6 +12,8 @@ enum test {
     TEST_PATTERN,
     TEST_HOSTS,
     TEST_NUMBER,
+    /* A time by the clock, where a number would be an age. */
+    TEST_MOMENT,
 };
 
 /* The results of a comparison of numbers that pass. */
@@ -29,6 +31,8 @@ struct term {
     char *text;
     struct map hosts;
     double number;
+    /* Values from `number` up to this much more count as equal to it. */
+    double leeway;
     unsigned passes;
 };
 

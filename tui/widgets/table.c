@@ -263,7 +263,8 @@ bool table_set_filter(struct table *table, const char *text, struct error *error
     struct filter *filter = NULL;
 
     if (text[strspn(text, " ")]) {
-        filter = filter_new(text, table->columns, table->column_count, table->own_count, error);
+        filter = filter_new(text, table->columns, table->column_count, table->own_count,
+                            model ? model_time_ms(model) : 0, error);
         if (!filter)
             return false;
     }

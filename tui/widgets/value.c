@@ -60,6 +60,8 @@ bool value_number(const struct row *row, enum field field, double *number)
             return false;
         *number = stale_number(row, field);
     }
+    if (field_table[field].level)
+        *number = level_rank((long long)*number);
     if (field_table[field].type == TYPE_TIME)
         *number = ((double)model_time_ms(row_model(row)) - *number) / 1000;
     return true;
@@ -102,10 +104,12 @@ void value_add_unknown(struct buf *out)
     styled_text(out, ROLE_DIM, "?");
 }
 
-void value_add_level(struct buf *out, enum severity severity)
+void value_add_level(struct buf *out, int64_t level)
 {
-    if (severity > SEVERITY_OK)
-        styled_severity(out, severity);
+    if (level == LEVEL_ACKNOWLEDGED)
+        styled_text(out, ROLE_DIM, "acked");
+    else if (level > SEVERITY_OK)
+        styled_severity(out, (enum severity)level);
 }
 
 void value_add_as(struct buf *out, const struct row *row, enum field field, enum role role, const char *text)

@@ -38,7 +38,7 @@ void value_add_rate(struct buf *out, const struct row *row, enum field counter);
 /* For a limit, where unsupported means that there is none. */
 void value_add_limit(struct buf *out, const struct row *row, enum field field);
 /* CRIT, WARN, WATCH, or nothing. */
-void value_add_level(struct buf *out, enum severity severity);
+void value_add_level(struct buf *out, int64_t level);
 void value_add_unknown(struct buf *out);
 
 /* value_forms.c */
@@ -58,5 +58,7 @@ bool value_add_peer_name(struct buf *out, const struct row *port);
 void value_add_link(struct buf *out, const struct row *port);
 /* The ids of a node's jobs, with the user of the first. */
 void value_add_jobs(struct buf *out, const struct row *node);
+/* The jobs of a finding, in the same form: "#2 (alice)". */
+void value_add_finding_jobs(struct buf *out, const struct row *finding);
 /* The busier direction of a link. */
 bool value_port_load(const struct row *port, double *percent);

@@ -1,6 +1,7 @@
 /* Values that take more than one field to show. */
 #include "widgets/value.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -101,14 +102,32 @@ void value_add_jobs(struct buf *out, const struct row *node)
         return;
     buf_add(&text, ids, length);
     const char *user = row_text(model_find(row_model(node), KIND_JOB, KEY(.text = {text.data})), JOB_USER);
+    buf_truncate(&text, 0);
+    buf_printf(&text, "#%.*s", (int)length, ids);
     if (user)
-        buf_printf(&text, " %s", user);
+        buf_printf(&text, " (%s)", user);
     for (const char *at = ids; *at; at++)
         more += *at == ',';
     if (more)
         buf_printf(&text, " +%zu", more);
     value_add_as(out, node, NODE_JOBS, ROLE_TEXT, text.data);
     buf_free(&text);
+}
+
+/* The field is "2 alice, 7 bob and 3 more", which scripts may read. */
+void value_add_finding_jobs(struct buf *out, const struct row *finding)
+{
+    const char *at = row_string(finding, FINDING_JOBS);
+
+    while (*at && !text_starts_with(at, "and ")) {
+        int id = (int)strcspn(at, " ,"), user = at[id] == ' ' ? (int)strcspn(at + id + 1, " ,") : 0;
+
+        buf_printf(out, user ? "#%.*s (%.*s)" : "#%.*s", id, at, user, at + id + 1);
+        at += id + (at[id] == ' ') + user;
+        buf_add(out, at, strspn(at, " ,"));
+        at += strspn(at, " ,");
+    }
+    buf_puts(out, at);
 }
 
 bool value_port_load(const struct row *port, double *percent)

@@ -2,6 +2,7 @@
 #include "actions/fabric/target.h"
 
 #include "base/units.h"
+#include "model/findings.h"
 #include "sources/history/source.h"
 
 extern const struct action acknowledge_action, unacknowledge_action;
@@ -51,6 +52,11 @@ static bool plan_acknowledgement(struct plan *plan, const struct vec *rows, stru
 
         target->frozen.severity = (enum severity)row_int(row, FINDING_SEVERITY);
         target->frozen_text = mem_strdup(row_string(row, FINDING_SUBJECT));
+
+        struct buf places = {0};
+
+        finding_add_places(row, &places);
+        vec_push(&target->frozen_list, buf_take(&places));
     }
     if (plan->action == &acknowledge_action)
         plan_add_input(plan, "for", "For", "24h");
@@ -75,8 +81,8 @@ static bool describe_acknowledgement(struct plan *plan, struct error *error)
     if (!read_duration(plan, &seconds, error))
         return false;
     plan_add_command(plan, "Note it in fabtop's history; nothing on the cluster changes");
-    plan->meaning =
-        mem_printf("Quiet for %s, unless it gets worse", units_duration_words((int64_t)seconds).text);
+    plan->meaning = mem_printf("Quiet for %s, unless it gets worse, spreads, or outlasts a repair",
+                               units_duration_words((int64_t)seconds).text);
     return true;
 }
 
@@ -95,6 +101,7 @@ static void run_acknowledgement(struct plan *plan)
                                              .rule = (char *)target->row.key.text[0],
                                              .subject = target->frozen_text,
                                              .user = plan->operator_name,
+                                             .places = target->frozen_list.items[0],
                                              .severity = target->frozen.severity,
                                              .until_ms = seconds > 0 ? now_ms + (int64_t)(seconds * 1000) : 0,
                                              .changed_ms = now_ms});

@@ -3,9 +3,11 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "sources/nodes/link.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool is_stale_finding(const struct row *row)
 {
@@ -27,6 +29,14 @@ static const struct row *session_of(const struct row *row)
                       KEY(.text = {row_string(row, FINDING_NODE)}, .number = {row_uint(row, FINDING_PID)}));
 }
 
+static bool is_working(const struct row *session)
+{
+    double percent = 0;
+
+    return row_is(session, SESSION_ACTIVITY, ACTIVITY_WORKING) ||
+           (row_real(session, SESSION_CPU, &percent) && percent >= 1);
+}
+
 static void add_warnings(struct plan *plan, const struct row *session, const char *who)
 {
     if (row_is(session, SESSION_OWN, 1))
@@ -35,7 +45,7 @@ static void add_warnings(struct plan *plan, const struct row *session, const cha
         plan_add_note(plan, SEVERITY_WARNING, "%s is one of your own logins", who);
     if (row_is(session, SESSION_ACTIVITY, ACTIVITY_ACTIVE))
         plan_add_note(plan, SEVERITY_WARNING, "%s is active: it had input lately", who);
-    else if (row_is(session, SESSION_ACTIVITY, ACTIVITY_WORKING))
+    if (is_working(session))
         plan_add_note(plan, SEVERITY_WARNING, "%s is working: " P_PRIVATE, who,
                       row_string(session, SESSION_COMMAND));
     else if (!row_known(session, SESSION_ACTIVITY))
@@ -55,6 +65,10 @@ static void add_fate(struct plan *plan, const struct row *session, const char *w
         plan_add_note(plan, SEVERITY_OK, "%s: ends " P_PRIVATE "; leaves " P_PRIVATE, who, ending, surviving);
     else
         plan_add_note(plan, SEVERITY_OK, "%s: ends " P_PRIVATE, who, ending);
+    if (row_text(session, SESSION_LOGIND_KILLS))
+        plan_add_note(plan, SEVERITY_WARNING,
+                      "%s: logind has KillUserProcesses on, so this also ends " P_PRIVATE, who,
+                      row_text(session, SESSION_LOGIND_KILLS));
 }
 
 static void add_target(struct plan *plan, const struct row *session)
@@ -72,10 +86,16 @@ static void add_target(struct plan *plan, const struct row *session)
     target->frozen.login.input_mark = row_int(session, SESSION_INPUT_MARK);
     target->frozen.login.input_bytes =
         row_known(session, SESSION_INPUT_BYTES) ? row_int(session, SESSION_INPUT_BYTES) : -1;
+    target->frozen.login.working = is_working(session);
     target->frozen_text = mem_strdup(tty);
     add_warnings(plan, session, who);
     add_fate(plan, session, who);
     free(who);
+}
+
+static char *key_of(const struct row *session)
+{
+    return mem_printf("%s/%lld", row_text(session, SESSION_NODE), (long long)row_int(session, SESSION_PID));
 }
 
 /* `added` holds those that the plan has: a login may be chosen both by its row and by its finding. */
@@ -89,11 +109,57 @@ static bool add_login(struct plan *plan, const struct row *row, struct map *adde
         refusal = "its logins are out of date";
     if (refusal)
         return error_set(error, "%s: %s", node, refusal);
-    char *key = mem_printf("%s/%lld", node, (long long)row_int(session, SESSION_PID));
+    char *key = key_of(session);
     if (!map_put(added, key, (void *)session))
         add_target(plan, session);
     free(key);
     return true;
+}
+
+/* Whether it is the last of its user's logins on the node, and the plan takes them all. A login that logind
+ * does not manage, such as one that a job has adopted, keeps nothing alive. */
+static bool is_last_to_go(const struct row *session, const struct map *added)
+{
+    bool last = true;
+
+    row_each_child (other, row_parent(session), KIND_SESSION) {
+        char *key = key_of(other);
+
+        if (row_known(other, SESSION_IPC_OBJECTS) &&
+            text_equal(row_text(other, SESSION_USER), row_text(session, SESSION_USER)))
+            last =
+                last && map_get(added, key) && row_int(other, SESSION_PID) <= row_int(session, SESSION_PID);
+        free(key);
+    }
+    return last;
+}
+
+static bool user_has_job(const struct row *session)
+{
+    char *ids = mem_strdup(row_string(row_parent(session), NODE_JOBS)), *rest = ids;
+    bool has = false;
+
+    for (const char *id; !has && (id = strsep(&rest, ","));)
+        has = text_equal(row_text(model_find(row_model(session), KIND_JOB, KEY(.text = {id})), JOB_USER),
+                         row_string(session, SESSION_USER));
+    free(ids);
+    return has;
+}
+
+static void note_shared_memory(struct plan *plan, const struct row *session, const struct map *added)
+{
+    if (!row_known(session, SESSION_IPC_OBJECTS) || !is_last_to_go(session, added))
+        return;
+    long long objects = row_int(session, SESSION_IPC_OBJECTS);
+    bool has_job = user_has_job(session);
+
+    if (objects || has_job)
+        plan_add_note(plan, has_job ? SEVERITY_CRITICAL : SEVERITY_WARNING,
+                      "This is the last login of " P_USER " on " P_HOST
+                      ", and logind has RemoveIPC on. It then deletes that user's shared memory and "
+                      "semaphores (%lld now)%s",
+                      row_string(session, SESSION_USER), row_text(session, SESSION_NODE), objects,
+                      has_job ? ", which can kill their running job" : "");
 }
 
 static bool plan_logins(struct plan *plan, const struct vec *rows, struct error *error)
@@ -102,6 +168,8 @@ static bool plan_logins(struct plan *plan, const struct vec *rows, struct error 
     bool good = true;
     vec_each (const struct row *, row, rows)
         good = good && add_login(plan, row, &added, error);
+    map_each (entry, &added)
+        note_shared_memory(plan, entry->value, &added);
     map_free(&added, NULL);
     return good;
 }
@@ -115,18 +183,33 @@ static bool describe(struct plan *plan, UNUSED struct error *error)
     return true;
 }
 
+/* The agent watches for a moment too, and sees what is computing now. This sees what has paused again. */
+static bool has_begun_work(const struct plan *plan, const struct plan_target *target)
+{
+    const struct row *session =
+        live_source(plan->live, &nodes_source) ? row_ref_find(&target->row, plan->live->model) : NULL;
+
+    return session && row_is(session, SESSION_ACTIVITY, ACTIVITY_WORKING);
+}
+
 static void run(struct plan *plan)
 {
     vec_each (struct plan_target *, target, &plan->targets) {
         char pid[24], start_ticks[24], input_mark[24], input_bytes[24];
 
+        if (!target->frozen.login.working && has_begun_work(plan, target)) {
+            plan_finish(plan, target, OUTCOME_FAILED,
+                        "it has been working since the dialog opened, so it was left alone");
+            continue;
+        }
         snprintf(pid, sizeof(pid), "%lld", (long long)target->frozen.login.pid);
         snprintf(start_ticks, sizeof(start_ticks), "%lld", (long long)target->frozen.login.start_ticks);
         snprintf(input_mark, sizeof(input_mark), "%lld", (long long)target->frozen.login.input_mark);
         snprintf(input_bytes, sizeof(input_bytes), "%lld", (long long)target->frozen.login.input_bytes);
         ask_agent(plan, target,
                   (const char *[]){"pid", pid, "start_ticks", start_ticks, "input_mark", input_mark,
-                                   "input_bytes", input_bytes, NULL});
+                                   "input_bytes", input_bytes, "working",
+                                   target->frozen.login.working ? "1" : "0", NULL});
     }
 }
 

@@ -6,6 +6,7 @@
 #include "sources/scheduler/query.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Keeps a hostlist that does not fold within the kernel's limit for one argument. */
@@ -17,6 +18,8 @@ struct batch_errand {
     struct plan_target *target;
     struct planned_change planned;
     char *failure;
+    /* What a command said of it while it exited with 0. */
+    char *complaint;
     /* The jobs that the dialog showed, once `planned` holds only those that are still there. */
     struct vec shown_jobs;
     /* Its node was not seen to go offline, so new jobs would only take the place of deleted ones. */
@@ -41,6 +44,7 @@ struct change {
     bool timed_out;
     /* Jobs are to be deleted once the steps have run and their nodes have been read back. */
     bool deletions_wait;
+    struct batch_report details;
 };
 
 static struct change *change_new(struct plan *plan, const struct scheduler_ops *ops)
@@ -58,6 +62,7 @@ static void change_free(struct change *change)
         vec_free_all(&errand->planned.jobs);
         vec_free_all(&errand->shown_jobs);
         free(errand->failure);
+        free(errand->complaint);
     }
     vec_each (struct step *, step, &change->steps) {
         vec_free(&step->names);
@@ -66,6 +71,7 @@ static void change_free(struct change *change)
     }
     vec_free_all(&change->errands);
     vec_free_all(&change->steps);
+    batch_report_free(&change->details);
     free(change);
 }
 
@@ -75,7 +81,8 @@ static bool observe(const struct change *change, const struct plan_target *targe
     const struct map *items[] = {&report->nodes, &report->jobs, &report->queues};
 
     *observed = (struct observed){change->plan, target, change->ops,
-                                  map_get(items[change->kind->subject], target->frozen_text)};
+                                  map_get(items[change->kind->subject], target->frozen_text),
+                                  map_get(&change->details.nodes, target->frozen_text)};
     return observed->item != NULL;
 }
 
@@ -95,7 +102,8 @@ static struct step *step_for(struct change *change, struct map *shared, struct b
     if (change->kind->subject != SUBJECT_NODES)
         return add_step(change, what);
 
-    char *key = mem_printf("%d%c%s", what.verb, what.reason ? '=' : '-', what.reason ? what.reason : "");
+    char *key = mem_printf("%d%d%c%s", what.verb, what.lasting, what.reason ? '=' : '-',
+                           what.reason ? what.reason : "");
     struct step *step = map_get(shared, key);
     if (!step || step->names.count == MOST_NAMES_A_COMMAND) {
         step = add_step(change, what);
@@ -103,6 +111,22 @@ static struct step *step_for(struct change *change, struct map *shared, struct b
     }
     free(key);
     return step;
+}
+
+static bool add_vnode_steps(struct change *change, struct batch_errand *errand, const struct batch_node *node,
+                            struct batch_change what, struct error *error)
+{
+    struct vec commands = {0};
+    bool good = batch_vnode_commands(node, &what, &commands, error);
+
+    vec_each (const struct vec *, argv, &commands) {
+        struct step *step = add_step(change, what);
+
+        step->argv = *argv;
+        vec_push(&step->errands, errand);
+    }
+    vec_free_all(&commands);
+    return good;
 }
 
 static bool add_errand(struct change *change, struct plan_target *target, const struct batch_report *report,
@@ -120,8 +144,14 @@ static bool add_errand(struct change *change, struct plan_target *target, const 
     change->deletions_wait |= errand->planned.jobs.count > 0;
 
     const struct batch_job *job = change->kind->subject == SUBJECT_JOBS ? before.item : NULL;
+    const struct batch_node *node = change->kind->subject == SUBJECT_NODES ? before.item : NULL;
     for (size_t i = 0; i < errand->planned.step_count; i++) {
         errand->planned.steps[i].reason = errand->planned.reason;
+        if (node && node->vnodes.count) {
+            if (!add_vnode_steps(change, errand, node, errand->planned.steps[i], error))
+                return false;
+            continue;
+        }
         struct step *step = step_for(change, shared, errand->planned.steps[i]);
         vec_push(&step->names, job ? job->full_id : target->frozen_text);
         vec_push(&step->errands, errand);
@@ -137,7 +167,8 @@ static void add_deletions(struct change *change)
         vec_each (char *, id, &errand->planned.jobs) {
             struct step *step = map_get(&steps, id);
             if (!step) {
-                step = add_step(change, (struct batch_change){.verb = VERB_DELETE_JOB});
+                step = add_step(change, (struct batch_change){
+                                            .verb = change->kind->purges ? VERB_PURGE_JOB : VERB_DELETE_JOB});
                 vec_push(&step->names, id);
                 map_put(&steps, id, step);
             }
@@ -232,14 +263,16 @@ static void judge_errand(struct change *change, const struct batch_errand *erran
     if (errand->planned.jobs.count && !errand->failure)
         buf_printf(&result, "; %zu job%s given to qdel", errand->planned.jobs.count,
                    errand->planned.jobs.count == 1 ? "" : "s");
+    if (errand->planned.jobs.count && errand->failure && !change->kind->purges)
+        buf_puts(&result, ". If the node is dead, purge its jobs instead");
     if (took && errand->jobs_left)
         plan_finish(change->plan, errand->target, OUTCOME_FAILED, "%s (%s)", buf_text(&result),
                     errand->jobs_left);
     else if (took)
         plan_finish(change->plan, errand->target, OUTCOME_DONE, "%s", buf_text(&result));
-    else if (errand->failure)
-        plan_finish(change->plan, errand->target, OUTCOME_FAILED, P_PRIVATE "; %s", errand->failure,
-                    buf_text(&result));
+    else if (errand->failure || errand->complaint)
+        plan_finish(change->plan, errand->target, OUTCOME_FAILED, P_PRIVATE "; %s",
+                    errand->failure ? errand->failure : errand->complaint, buf_text(&result));
     else
         plan_finish(change->plan, errand->target, OUTCOME_FAILED, "it did not take effect; %s",
                     buf_text(&result));
@@ -266,6 +299,26 @@ static void fail_step(const struct step *step, const char *failure)
             errand->failure = mem_strdup(failure);
 }
 
+/* Torque's pbsnodes exits with 0 when the server refuses, and says so in a line for each node. */
+static void note_complaints(const struct step *step, const char *errors)
+{
+    vec_each (struct batch_errand *, errand, &step->errands) {
+        char *name = mem_printf(" %s ", errand->target->frozen_text);
+        const char *line = strstr(errors, name);
+        struct buf clean = {0};
+
+        free(name);
+        if (!line && step->errands.count > 1)
+            continue;
+        for (line = line ? line : errors; line > errors && line[-1] != '\n';)
+            line--;
+        text_add_clean(&clean, line, strcspn(line, "\r\n"));
+        if (clean.length)
+            mem_replace(&errand->complaint, text_trim(clean.data));
+        buf_free(&clean);
+    }
+}
+
 static void run_next_step(struct change *change);
 
 static void on_step_ended(void *context, const struct child_exit *exit)
@@ -274,6 +327,8 @@ static void on_step_ended(void *context, const struct child_exit *exit)
 
     if (exit->failure)
         fail_step(change->steps.items[change->next_step], exit->failure);
+    else if (exit->errors)
+        note_complaints(change->steps.items[change->next_step], exit->errors);
     change->timed_out = exit->timed_out;
     change->next_step++;
     run_next_step(change);
@@ -366,6 +421,29 @@ static void on_nodes_read(void *context, struct batch_report *report, const char
     query_list(live->loop, live->config, change->ops, SUBJECT_JOBS, on_jobs_read, change);
 }
 
+static void on_details_read(void *context, struct batch_report *report, const char *failure UNUSED)
+{
+    struct change *change = context;
+    const struct live *live = change->plan->live;
+
+    if (report) {
+        change->details = *report;
+        *report = (struct batch_report){0};
+    }
+    query_list(live->loop, live->config, change->ops, SUBJECT_NODES, on_read_back, change);
+}
+
+void change_say_if_it_resumes(const struct observed *after, struct buf *result)
+{
+    const struct batch_node *node = after->item, *details = after->details;
+
+    if (details && details->resume_time)
+        buf_printf(result, ". BUT it will resume by itself at %s",
+                   text_is_clean(details->resume_time) ? details->resume_time : "a set time");
+    else if (node->reboot_pending && (!details || details->resumes_after_reboot))
+        buf_printf(result, ". BUT it %s resume by itself after its reboot", details ? "will" : "may");
+}
+
 static void read_back(struct change *change)
 {
     const struct live *live = change->plan->live;
@@ -374,7 +452,10 @@ static void read_back(struct change *change)
     if (!change->deletions_wait)
         scheduler_refresh(live);
     change->deletions_wait = false;
-    query_list(live->loop, live->config, change->ops, change->kind->subject, listed, change);
+    if (change->kind->wants_details && change->ops->listings[SUBJECT_DETAILS].request && !change->timed_out)
+        query_list(live->loop, live->config, change->ops, SUBJECT_DETAILS, on_details_read, change);
+    else
+        query_list(live->loop, live->config, change->ops, change->kind->subject, listed, change);
 }
 
 static void run_next_step(struct change *change)

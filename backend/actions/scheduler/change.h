@@ -29,6 +29,8 @@ struct observed {
     const struct plan_target *target;
     const struct scheduler_ops *ops;
     const void *item;
+    /* After a change that wants them: the node's details, or NULL if they could not be read. */
+    const struct batch_node *details;
 };
 
 struct change_kind {
@@ -37,10 +39,16 @@ struct change_kind {
     bool (*prepare)(const struct observed *before, struct planned_change *planned, struct error *error);
     /* Whether the change has taken effect. Either way it says, as a phrase, how the target stands. */
     bool (*took)(const struct observed *after, const struct planned_change *planned, struct buf *result);
+    /* The details of nodes are read back too, where the scheduler has them. */
+    bool wants_details;
+    /* Jobs are purged, not deleted. */
+    bool purges;
 };
 
 /* The scheduler, or NULL and why there is none. Notes data that is out of date. */
 const struct scheduler_ops *change_begin(struct plan *plan, struct error *error);
+/* What to add to the result of a drain, if the node will return to service by itself. */
+void change_say_if_it_resumes(const struct observed *after, struct buf *result);
 bool change_describe(struct plan *plan, struct error *error);
 void change_run(struct plan *plan);
 /* The same for a caller that has no scheduler source, and has just read the state itself. */

@@ -1,4 +1,4 @@
-/* A job's walltime, a queue's limits, and whether a queue takes interactive jobs. */
+/* A job's walltime, a queue's limits, and whether a queue takes and starts jobs. */
 #include "actions/scheduler/change.h"
 
 #include "base/text.h"
@@ -92,9 +92,17 @@ static bool add_targets(struct plan *plan, const struct vec *rows, enum kind kin
     return plan->targets.count || error_set(error, "select a %s first", kind == KIND_JOB ? "job" : "queue");
 }
 
+static bool is_fixed(const struct scheduler_ops *ops, const char *id)
+{
+    return ops->fixed_subjobs && strchr(id, '[');
+}
+
 static bool applies_to_job(UNUSED const struct action *action, const struct live *live, const struct row *row)
 {
-    return batch_can(scheduler_in_use(live), VERB_WALLTIME) && subject_of(row, KIND_JOB);
+    const struct row *job = subject_of(row, KIND_JOB);
+
+    return batch_can(scheduler_in_use(live), VERB_WALLTIME) && job &&
+           !is_fixed(scheduler_in_use(live), row_text(job, JOB_ID));
 }
 
 static bool plan_walltime(struct plan *plan, const struct vec *rows, struct error *error)
@@ -105,6 +113,9 @@ static bool plan_walltime(struct plan *plan, const struct vec *rows, struct erro
         const struct batch_job *job =
             map_get(&scheduler_report(plan->live, SUBJECT_JOBS)->jobs, target->frozen_text);
         const struct row *row = row_ref_find(&target->row, plan->live->model);
+        if (is_fixed(scheduler_in_use(plan->live), job->id))
+            return error_set(error, "%s is a running part of an array, whose walltime cannot be changed",
+                             job->id);
         target->frozen.limit_seconds = job->limit_seconds;
         if (plan->targets.count == 1 && job->elapsed_seconds >= 0)
             plan_add_note(plan, SEVERITY_OK, "It has run for %s on " P_HOSTS "; its limit: %s",
@@ -307,6 +318,83 @@ static bool took_interactive(const struct observed *after, UNUSED const struct p
     return queue->refuses_interactive != allows(after->plan->action);
 }
 
+/* One way of one of a queue's two switches. */
+struct queue_switch {
+    /* First, so that the action's data is both. */
+    struct change_kind kind;
+    enum batch_verb verb;
+    bool on;
+    const char *meaning;
+};
+
+static bool applies_switch(const struct action *action, const struct live *live, const struct row *row)
+{
+    const struct queue_switch *wanted = action->data;
+
+    return batch_can(scheduler_in_use(live), wanted->verb) &&
+           row_is(subject_of(row, KIND_QUEUE),
+                  wanted->verb == VERB_QUEUE_STARTED ? QUEUE_STARTED : QUEUE_ENABLED, !wanted->on);
+}
+
+static bool plan_switch(struct plan *plan, const struct vec *rows, struct error *error)
+{
+    if (!add_targets(plan, rows, KIND_QUEUE, error))
+        return false;
+    if (scheduler_in_use(plan->live)->queue_caveat)
+        plan_add_note(plan, SEVERITY_WARNING, "%s", scheduler_in_use(plan->live)->queue_caveat);
+    return true;
+}
+
+static bool describe_switch(struct plan *plan, struct error *error)
+{
+    plan->meaning = mem_strdup(((const struct queue_switch *)plan->action->data)->meaning);
+    return change_describe(plan, error);
+}
+
+static bool prepare_switch(const struct observed *before, struct planned_change *planned,
+                           UNUSED struct error *error)
+{
+    const struct queue_switch *wanted = before->plan->action->data;
+    const struct batch_queue *queue = before->item;
+
+    planned->steps[planned->step_count++] = (struct batch_change){
+        .verb = wanted->verb,
+        .stopped = wanted->verb == VERB_QUEUE_STARTED ? !wanted->on : queue->stopped,
+        .disabled = wanted->verb == VERB_QUEUE_ENABLED ? !wanted->on : queue->disabled,
+    };
+    return true;
+}
+
+static bool took_switch(const struct observed *after, const struct planned_change *planned,
+                        struct buf *result)
+{
+    const struct batch_queue *queue = after->item;
+
+    buf_printf(result, "it starts %sjobs, and takes %snew ones", queue->stopped ? "no " : "",
+               queue->disabled ? "no " : "");
+    return queue->stopped == planned->steps[0].stopped && queue->disabled == planned->steps[0].disabled;
+}
+
+#define SWITCH_ACTION(name_, title_, ...)                                        \
+    {                                                                            \
+        name_, title_, applies_switch, plan_switch, describe_switch, change_run, \
+            .data = &(const struct queue_switch)                                 \
+        {                                                                        \
+            {SUBJECT_QUEUES, prepare_switch, .took = took_switch}, __VA_ARGS__   \
+        }                                                                        \
+    }
+
+const struct action stop_queue_action =
+    SWITCH_ACTION("stop-queue", "Stop the queue", VERB_QUEUE_STARTED, false,
+                  "Running jobs go on, and waiting ones do not start.");
+const struct action start_queue_action = SWITCH_ACTION("start-queue", "Start the queue", VERB_QUEUE_STARTED,
+                                                       true, "Waiting jobs may start at once.");
+const struct action disable_queue_action =
+    SWITCH_ACTION("disable-queue", "Disable the queue", VERB_QUEUE_ENABLED, false,
+                  "New jobs are refused. Those in it stay.");
+const struct action enable_queue_action =
+    SWITCH_ACTION("enable-queue", "Enable the queue", VERB_QUEUE_ENABLED, true, "New jobs are taken.");
+
 const struct action walltime_action = {
     .name = "walltime",
     .title = "Change the job's walltime",
@@ -314,7 +402,7 @@ const struct action walltime_action = {
     .plan = plan_walltime,
     .describe = describe_walltime,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_JOBS, prepare_walltime, took_walltime},
+    .data = &(const struct change_kind){SUBJECT_JOBS, prepare_walltime, .took = took_walltime},
 };
 
 const struct action queue_limits_action = {
@@ -324,10 +412,11 @@ const struct action queue_limits_action = {
     .plan = plan_limits,
     .describe = describe_limits,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_QUEUES, prepare_limits, took_limits},
+    .data = &(const struct change_kind){SUBJECT_QUEUES, prepare_limits, .took = took_limits},
 };
 
-static const struct change_kind interactive_kind = {SUBJECT_QUEUES, prepare_interactive, took_interactive};
+static const struct change_kind interactive_kind = {SUBJECT_QUEUES, prepare_interactive,
+                                                    .took = took_interactive};
 
 const struct action allow_interactive_action = {
     .name = "allow-interactive",

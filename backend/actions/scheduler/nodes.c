@@ -3,6 +3,7 @@
 
 #include "actions/targets.h"
 #include "base/text.h"
+#include "sources/scheduler/pbs_vnodes.h"
 #include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
@@ -51,7 +52,7 @@ static bool add_targets(struct plan *plan, const struct vec *rows,
         } else {
             struct plan_target *target = plan_add_target(plan, row, host, P_HOST, host);
             target->frozen_text = mem_strdup(node->name);
-            target->frozen.reason_hash = map_hash_text(0, node->reason);
+            target->frozen.node.reason_hash = map_hash_text(0, node->reason);
         }
     }
     targets_note(plan, SEVERITY_WATCH, "Skipped, as outside the scheduler:", &outside);
@@ -143,11 +144,48 @@ static void freeze_evidence(struct plan *plan)
     map_free(&findings, NULL);
 }
 
+static void note_what_ends_it(struct plan *plan)
+{
+    const struct map *listed = &scheduler_report(plan->live, SUBJECT_DETAILS)->nodes;
+    struct vec timed = {0}, rebooting = {0};
+
+    vec_each (struct plan_target *, target, &plan->targets) {
+        const struct batch_node *details = map_get(listed, target->frozen_text);
+
+        target->frozen.node.cancels_resume = details && details->resume_time;
+        if (target->frozen.node.cancels_resume)
+            vec_push(&timed, target->node);
+        if (node_of(plan, target)->reboot_pending)
+            vec_push(&rebooting, target->node);
+    }
+    targets_note(plan, SEVERITY_WARNING, "This cancels the ResumeAfter that someone has set on", &timed);
+    targets_note(plan, SEVERITY_WARNING,
+                 "A pending reboot with ASAP or nextstate=resume ends this by itself. To prevent that, run "
+                 "scontrol cancel_reboot",
+                 &rebooting);
+    vec_free(&timed);
+    vec_free(&rebooting);
+}
+
+static void note_held_back(struct plan *plan)
+{
+    struct vec hosts = {0};
+
+    vec_each (const struct plan_target *, target, &plan->targets)
+        if (node_of(plan, target)->held_back)
+            vec_push(&hosts, target->node);
+    targets_note(plan, SEVERITY_WATCH, "Vnodes that someone else took offline are left as they are on",
+                 &hosts);
+    vec_free(&hosts);
+}
+
 static bool plan_drain(struct plan *plan, const struct vec *rows, struct error *error)
 {
     if (!add_targets(plan, rows, NULL, error))
         return false;
     freeze_evidence(plan);
+    note_what_ends_it(plan);
+    note_held_back(plan);
     note_reasons(plan, SEVERITY_WATCH, "Someone else's reason is kept on", foreign_part);
     note_reasons(plan, SEVERITY_WARNING, "This replaces the earlier reason in your name on",
                  reason_if_signed);
@@ -178,6 +216,21 @@ static bool plan_down(struct plan *plan, const struct vec *rows, struct error *e
         freeze_jobs(plan);
     plan_add_note(plan, SEVERITY_CRITICAL,
                   "This kills the jobs on these nodes. A drain would let them finish");
+
+    struct vec dead = {0};
+
+    vec_each (const struct plan_target *, target, &plan->targets)
+        if (target->frozen_list.count > 1 && node_of(plan, target)->down)
+            vec_push(&dead, target->node);
+    if (((const struct change_kind *)plan->action->data)->purges)
+        plan_add_note(plan, SEVERITY_CRITICAL,
+                      "The server forgets the jobs without asking the node. Their processes may run on "
+                      "there, and no epilogue cleans up: reboot it before you resume it");
+    else
+        targets_note(plan, SEVERITY_WARNING,
+                     "qdel fails while a node's MOM is dead. Choose \"Purge\" in the menu of actions for",
+                     &dead);
+    vec_free(&dead);
     return true;
 }
 
@@ -190,13 +243,13 @@ static char *merged_reason(const struct observed *before)
                                   (const char *)before->target->frozen_list.items[0], hole + strlen(EVIDENCE))
                      : mem_strdup(typed);
     char *reason = reason_add(node->reason, REASON_OPERATOR, text, before->plan->operator_name,
-                              before->ops->reason_limit);
+                              batch_reason_limit(before->ops, node));
 
     /* An operator's drain must leave its mark, or the health check would take the drain for its own. */
     if (!reason) {
         char *shorter = reason_without(node->reason, REASON_CHECK, NULL);
         reason = reason_add(shorter, REASON_OPERATOR, text, before->plan->operator_name,
-                            before->ops->reason_limit);
+                            batch_reason_limit(before->ops, node));
         free(shorter);
     }
     free(text);
@@ -207,7 +260,7 @@ static bool reason_has_changed(const struct observed *observed)
 {
     const struct batch_node *node = observed->item;
 
-    return map_hash_text(0, node->reason) != observed->target->frozen.reason_hash;
+    return map_hash_text(0, node->reason) != observed->target->frozen.node.reason_hash;
 }
 
 static bool prepare_drain(const struct observed *before, struct planned_change *planned, struct error *error)
@@ -217,7 +270,8 @@ static bool prepare_drain(const struct observed *before, struct planned_change *
     if (reason_has_changed(before) && is_signed(before->plan, node->reason))
         return error_set(error, "a reason in your name was set since the dialog opened; look again");
     planned->reason = merged_reason(before);
-    planned->steps[planned->step_count++].verb = VERB_DRAIN;
+    planned->steps[planned->step_count++] =
+        (struct batch_change){.verb = VERB_DRAIN, .lasting = before->target->frozen.node.cancels_resume};
     return true;
 }
 
@@ -245,6 +299,10 @@ static void say_state(const struct batch_node *node, struct buf *result)
         buf_puts(result, ": ");
         add_clean_private(result, node->reason);
     }
+    if (node->held_back) {
+        buf_puts(result, "; ");
+        add_clean_private(result, node->held_back);
+    }
 }
 
 /* A node that was drained before shows the change only in its reason. */
@@ -254,8 +312,13 @@ static bool has_new_reason(const struct observed *after, const struct planned_ch
 
     if (!planned->reason || text_equal(node->reason, planned->reason))
         return true;
+    char *plain = vnodes_plain_comment(planned->reason);
     /* The scheduler may have altered a character. */
-    return reason_has_changed(after) && is_signed(after->plan, node->reason);
+    bool has = text_equal(node->reason, plain) ||
+               (reason_has_changed(after) && is_signed(after->plan, node->reason));
+
+    free(plain);
+    return has;
 }
 
 static bool took_drain(const struct observed *after, const struct planned_change *planned, struct buf *result)
@@ -265,6 +328,7 @@ static bool took_drain(const struct observed *after, const struct planned_change
     say_state(node, result);
     if (!planned->reason)
         buf_puts(result, " (no room to add our reason)");
+    change_say_if_it_resumes(after, result);
     bool out = planned->steps[0].verb == VERB_DOWN ? node->down : node->drained;
     return out && has_new_reason(after, planned);
 }
@@ -333,6 +397,7 @@ static bool plan_resume(struct plan *plan, const struct vec *rows, struct error 
     if (!add_targets(plan, rows, can_resume, error))
         return false;
     note_remaining_faults(plan);
+    note_held_back(plan);
     note_reasons(plan, SEVERITY_WARNING, "Someone else drained", foreign_drain);
     vec_each (const struct plan_target *, target, &plan->targets)
         if (node_of(plan, target)->reboot_pending)
@@ -358,7 +423,7 @@ static bool prepare_resume(const struct observed *before, struct planned_change 
     char *others = reason_without(node->reason, NULL, NULL);
     /* The command would cut what is too long, so such a reason is left whole. */
     if (before->ops->reason_lingers && !text_equal(others, node->reason) &&
-        strlen(others) <= before->ops->reason_limit)
+        strlen(others) <= batch_reason_limit(before->ops, node))
         planned->reason = others;
     else
         free(others);
@@ -394,7 +459,7 @@ const struct action drain_action = {
     .plan = plan_drain,
     .describe = describe_drain,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_NODES, prepare_drain, took_drain},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_drain, took_drain, .wants_details = true},
 };
 
 const struct action down_action = {
@@ -405,7 +470,26 @@ const struct action down_action = {
     .describe = describe_drain,
     .run = change_run,
     .drastic = true,
-    .data = &(const struct change_kind){SUBJECT_NODES, prepare_down, took_down},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_down, took_down, .wants_details = true},
+};
+
+static bool applies_purge(const struct action *action, const struct live *live, const struct row *row)
+{
+    const struct row *node = subject_node(row);
+
+    return batch_can(scheduler_in_use(live), VERB_PURGE_JOB) && applies(action, live, row) &&
+           (!node || *row_string(node, NODE_JOBS));
+}
+
+const struct action purge_action = {
+    .name = "purge",
+    .title = "Purge the jobs of a dead node, and drain it",
+    .applies = applies_purge,
+    .plan = plan_down,
+    .describe = describe_drain,
+    .run = change_run,
+    .drastic = true,
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_down, took_down, .purges = true},
 };
 
 const struct action resume_action = {
@@ -415,5 +499,5 @@ const struct action resume_action = {
     .plan = plan_resume,
     .describe = change_describe,
     .run = change_run,
-    .data = &(const struct change_kind){SUBJECT_NODES, prepare_resume, took_resume},
+    .data = &(const struct change_kind){SUBJECT_NODES, prepare_resume, .took = took_resume},
 };

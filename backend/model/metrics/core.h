@@ -9,6 +9,18 @@ enum severity {
 };
 #define SEVERITY_NAMES "ok", "watch", "warning", "critical"
 
+/* A node, port or job has the severity of its worst finding, or this if all of those are acknowledged. */
+enum {
+    LEVEL_ACKNOWLEDGED = SEVERITY_CRITICAL + 1
+};
+#define LEVEL_CHOICES CHOICES(SEVERITY_NAMES, "acknowledged"), .level = true
+
+/* Acknowledged lies between ok and watch. */
+static inline double level_rank(long long level)
+{
+    return level == LEVEL_ACKNOWLEDGED ? 0.5 : (double)level;
+}
+
 enum source_status {
     STATUS_STARTING,
     STATUS_OK,
@@ -50,3 +62,7 @@ enum transport {
     TRANSPORT_OPENSSH,
 };
 #define TRANSPORT_NAMES "local", "libssh2", "openssh"
+
+#define ACCOUNT_DENIED_FIX                                                                              \
+    "PAM turns this account down, as pam_slurm_adopt does for a user with no job there. Run fabtop as " \
+    "root, or let the account in through pam_access."

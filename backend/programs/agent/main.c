@@ -1,4 +1,4 @@
-/* fabtop-agent: reports on this node in the protocol of agent/protocol.h, until its input ends. */
+/* fabtop-agent: reports on this node in the protocol of protocol.h, until its input ends. */
 #include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/collect/run.h"
@@ -86,7 +86,12 @@ static bool speak(struct agent *agent, struct collect_context *context)
         buf_puts(&context->out, "settled\n");
         agent->said_settled = true;
     }
-    bool sent = file_write_all(STDOUT_FILENO, context->out.data, context->out.length);
+    /* The empty line ends whatever else has printed to this login. */
+    struct buf lines = {0};
+    if (context->out.length)
+        buf_printf(&lines, "\n%s", context->out.data);
+    bool sent = file_write_all(STDOUT_FILENO, lines.data, lines.length);
+    buf_free(&lines);
     buf_truncate(&context->out, 0);
     return sent;
 }

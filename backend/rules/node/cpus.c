@@ -4,9 +4,12 @@
 #include "base/text.h"
 #include "base/words.h"
 
+#include <stdlib.h>
+
 enum {
     LOAD_SLACK_PERCENT = 25,
     SOCKETS_SHOWN = 8,
+    FEWEST_LIKE_NODES = 3,
 };
 
 static bool is_below(int64_t value, double percent, int64_t reference)
@@ -72,10 +75,12 @@ static const char *likely_cause(const struct judge *judge, const struct row *soc
     return "The kernel shows no cause. Check power capping, and the management controller's log.";
 }
 
-static void judge_socket(const struct judge *judge, const struct row *socket)
+/* `usual_mhz` stands in for a base frequency that is unknown. */
+static void judge_socket(const struct judge *judge, const struct row *socket, int64_t usual_mhz)
 {
     const struct config *config = judge->config;
-    int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ), nominal = known_int(socket, SOCKET_BUSY_NOMINAL);
+    int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ),
+            nominal = usual_mhz ? usual_mhz : known_int(socket, SOCKET_BUSY_NOMINAL);
     const struct row *sibling = fastest_sibling(socket);
     int64_t sibling_mhz = known_int(sibling, SOCKET_BUSY_MHZ);
     bool below_sibling = is_below(mhz, config->slow_socket_sibling_percent, sibling_mhz);
@@ -83,10 +88,11 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
         return;
     const char *node = row_text(socket, SOCKET_NODE);
     long long id = row_int(socket, SOCKET_ID), busy = row_int(socket, SOCKET_BUSY_CPUS);
-    const char *reference = below_sibling
-                                ? judge_printf(judge, "socket %lld runs %lld",
-                                               (long long)row_int(sibling, SOCKET_ID), (long long)sibling_mhz)
-                                : judge_printf(judge, "nominal is %lld", (long long)nominal);
+    const char *reference =
+        below_sibling
+            ? judge_printf(judge, "socket %lld runs %lld", (long long)row_int(sibling, SOCKET_ID),
+                           (long long)sibling_mhz)
+            : judge_printf(judge, "%s %lld", usual_mhz ? "like nodes run" : "nominal is", (long long)nominal);
     double percent =
         below_sibling ? config->slow_socket_sibling_percent : config->slow_socket_nominal_percent;
     int64_t expected_mhz = below_sibling ? sibling_mhz : nominal;
@@ -106,7 +112,7 @@ static void judge_socket(const struct judge *judge, const struct row *socket)
 }
 
 /* Only a socket that is below one of the two marks is worth the search for its equal. */
-static void judge_node(const struct judge *judge, const struct row *node)
+static void judge_node(const struct judge *judge, const struct row *node, int64_t usual_mhz)
 {
     int64_t fastest_mhz = 0;
     row_each_child (socket, node, KIND_SOCKET) {
@@ -117,15 +123,60 @@ static void judge_node(const struct judge *judge, const struct row *node)
         int64_t mhz = known_int(socket, SOCKET_BUSY_MHZ);
         if (mhz && (is_below(mhz, judge->config->slow_socket_sibling_percent, fastest_mhz) ||
                     is_below(mhz, judge->config->slow_socket_nominal_percent,
-                             known_int(socket, SOCKET_BUSY_NOMINAL))))
-            judge_socket(judge, socket);
+                             usual_mhz ? usual_mhz : known_int(socket, SOCKET_BUSY_NOMINAL))))
+            judge_socket(judge, socket, usual_mhz);
     }
 }
 
+static int compare_mhz(const void *left, const void *right)
+{
+    int64_t a = row_int(*(const struct row *const *)left, SOCKET_BUSY_MHZ),
+            b = row_int(*(const struct row *const *)right, SOCKET_BUSY_MHZ);
+    return (a > b) - (a < b);
+}
+
+/* The median of the sockets that have a thread busy on nearly every core, since those have the least turbo. 0
+ * with too few of them. */
+static int64_t usual_mhz_of(const struct vec *nodes)
+{
+    struct vec full = {0};
+    size_t busy_nodes = 0;
+    vec_each (const struct row *, node, nodes) {
+        size_t before = full.count;
+        row_each_child (socket, node, KIND_SOCKET)
+            if (known_int(socket, SOCKET_BUSY_MHZ) &&
+                !is_below(known_int(socket, SOCKET_BUSY_CPUS), 45, known_int(socket, SOCKET_CPUS)))
+                vec_push(&full, socket);
+        busy_nodes += full.count > before;
+    }
+    int64_t mhz = 0;
+    if (busy_nodes >= FEWEST_LIKE_NODES) {
+        qsort(full.items, full.count, sizeof(void *), compare_mhz);
+        mhz = row_int(full.items[full.count / 2], SOCKET_BUSY_MHZ);
+    }
+    vec_free(&full);
+    return mhz;
+}
+
+/* With no base frequency, a node whose sockets are all slow shows only beside others of its kind. */
 static void judge_sockets(const struct judge *judge)
 {
-    model_each (node, judge->model, KIND_NODE)
-        judge_node(judge, node);
+    struct map kinds = {0};
+    model_each (node, judge->model, KIND_NODE) {
+        const struct row *socket = row_first_child(node, KIND_SOCKET);
+        if (socket && !known_int(socket, SOCKET_MHZ_NOMINAL) && known_text(node, NODE_CPU_MODEL))
+            vec_push(map_list(&kinds, judge_printf(judge, "%s/%s", row_string(node, NODE_MODEL),
+                                                   row_text(node, NODE_CPU_MODEL))),
+                     node);
+        else
+            judge_node(judge, node, 0);
+    }
+    map_each (entry, &kinds) {
+        int64_t usual_mhz = usual_mhz_of(entry->value);
+        vec_each (const struct row *, node, (struct vec *)entry->value)
+            judge_node(judge, node, usual_mhz);
+    }
+    map_free_lists(&kinds);
 }
 
 const struct rule socket_slow_rule = {

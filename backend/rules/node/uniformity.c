@@ -377,6 +377,12 @@ static void group_nodes(const struct judge *judge, bool by_hardware, struct map 
     }
 }
 
+/* Virtual machines of one name come in many sizes, and lose no parts. */
+static bool is_size(const struct aspect *aspect)
+{
+    return aspect->hardware || aspect->field == NODE_NUMA_NODES;
+}
+
 static void judge_uniformity(const struct judge *judge)
 {
     struct map groups = {0};
@@ -385,7 +391,8 @@ static void judge_uniformity(const struct judge *judge)
         const struct row *first = ((const struct vec *)entry->value)->items[0];
         bool identified = row_text(first, NODE_MODEL) || row_text(first, NODE_CPU_MODEL);
         for (size_t i = 0; identified && i < COUNT_OF(ASPECTS); i++)
-            compare(judge, &ASPECTS[i], entry->key, entry->value);
+            if (!is_size(&ASPECTS[i]) || !row_is(first, NODE_VIRTUAL, true))
+                compare(judge, &ASPECTS[i], entry->key, entry->value);
         compare_firmware(judge, entry->key, entry->value);
     }
     map_free_lists(&groups);

@@ -28,8 +28,9 @@ struct reach_group {
 
 static enum severity severity_of(const struct row *node, enum reach reach)
 {
+    /* A node under repair may well be off. One that is up and refuses would fail its first job. */
     if (row_is(node, NODE_BATCH_STATE, BATCH_DRAINED) || row_is(node, NODE_BATCH_STATE, BATCH_DOWN))
-        return SEVERITY_WATCH;
+        return reach == REACH_AUTH || reach == REACH_HOST_KEY ? SEVERITY_WARNING : SEVERITY_WATCH;
     bool in_service =
         row_is(node, NODE_BATCH_STATE, BATCH_IDLE) || row_is(node, NODE_BATCH_STATE, BATCH_BUSY);
     return in_service && reach != REACH_AGENT_FAILED ? SEVERITY_CRITICAL : SEVERITY_WARNING;
@@ -46,7 +47,9 @@ static struct finding finding_about(const struct row *node, enum reach reach, en
     return (struct finding){.severity = severity,
                             .seen = row_phrase(node, NODE_REACH_DETAIL),
                             .expected = "a login with no prompt, and an answer in every interval",
-                            .next_step = causes[reach].next_step,
+                            .next_step = reach == REACH_AUTH && row_is(node, NODE_ACCOUNT_DENIED, true)
+                                             ? ACCOUNT_DENIED_FIX
+                                             : causes[reach].next_step,
                             .since_ms = row_int(node, NODE_REACH_SINCE)};
 }
 

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    LONG_PAUSE_MS = 86400000
+};
+
 static const struct state_format format = {.magic = "FTOPTOPO", .version = 1};
 
 char *cache_path(const struct config *config)
@@ -36,7 +40,8 @@ static void forget_old_links(struct topology *topology, int64_t oldest_ms)
     }
 }
 
-void cache_load(struct topology *topology, struct mastership *master, const char *path, int64_t oldest_ms)
+void cache_load(struct topology *topology, struct mastership *master, const char *path, int64_t now_ms,
+                int64_t memory_ms)
 {
     struct buf bytes = {0};
     struct error error;
@@ -45,8 +50,11 @@ void cache_load(struct topology *topology, struct mastership *master, const char
         struct cursor in = cursor_over(bytes.data, bytes.length);
 
         if (topology_decode(topology, &in, &error)) {
-            forget_old_links(topology, oldest_ms);
             *master = mastership_decode(&in);
+            /* After a long pause the clock may be wrong, so the pause does not count. */
+            bool leapt = master->seen_ms && now_ms - master->seen_ms > LONG_PAUSE_MS;
+
+            forget_old_links(topology, (leapt ? master->seen_ms : now_ms) - memory_ms);
         } else {
             topology_free(topology);
         }

@@ -9,8 +9,10 @@
 
 /* Each way to a fabric has a file of its own. For the caller to free. */
 char *cache_path(const struct config *config);
-/* Leaves the topology empty if there is no usable file. Drops the links that were down before `oldest_ms`. */
-void cache_load(struct topology *topology, struct mastership *master, const char *path, int64_t oldest_ms);
+/* Leaves the topology empty if there is no usable file. Drops the links that have been down for `memory_ms`.
+ */
+void cache_load(struct topology *topology, struct mastership *master, const char *path, int64_t now_ms,
+                int64_t memory_ms);
 void cache_encode(const struct topology *topology, const struct mastership *master, struct buf *out);
 /* `encoded` is from cache_encode. It blocks. */
 void cache_save(const char *path, const struct buf *encoded);

@@ -1,6 +1,7 @@
 /* The fabric as a source: keeps a helper running, and asks it for a sweep at each interval. */
 #include "sources/fabric/source.h"
 
+#include "base/disk_work.h"
 #include "base/units.h"
 #include "model/sysfs_ports.h"
 #include "sources/fabric/cache.h"
@@ -49,7 +50,7 @@ struct fabric {
     char *cache_path;
     struct buf cache_bytes;
     struct mastership cached_master;
-    uv_work_t cache_work;
+    uv_loop_t *loop;
     uint64_t cache_due_ms;
     bool cache_busy, closed;
 };
@@ -226,8 +227,6 @@ static bool encode_cache(struct fabric *fabric, int64_t master_lag_ms)
 
 static void fabric_free(struct fabric *fabric)
 {
-    if (encode_cache(fabric, FINAL_MASTER_LAG_MS))
-        cache_save(fabric->cache_path, &fabric->cache_bytes);
     fabric_ingest_free(&fabric->ingest);
     vec_free_all(&fabric->argv);
     vec_free(&fabric->commands);
@@ -236,32 +235,44 @@ static void fabric_free(struct fabric *fabric)
     free(fabric);
 }
 
-static void write_cache(uv_work_t *work)
+static void write_cache(void *context)
 {
-    const struct fabric *fabric = work->data;
+    const struct fabric *fabric = context;
 
     cache_save(fabric->cache_path, &fabric->cache_bytes);
 }
 
-static void on_cache_written(uv_work_t *work, int status UNUSED)
+static void on_cache_written(void *context);
+
+static bool start_cache_write(struct fabric *fabric, int64_t master_lag_ms)
 {
-    struct fabric *fabric = work->data;
+    fabric->cache_busy = fabric->cache_path && encode_cache(fabric, master_lag_ms);
+    if (fabric->cache_busy)
+        disk_work_start(fabric->loop, (struct disk_work){write_cache, on_cache_written, NULL, fabric});
+    return fabric->cache_busy;
+}
+
+static void finish(struct fabric *fabric)
+{
+    if (!start_cache_write(fabric, FINAL_MASTER_LAG_MS))
+        fabric_free(fabric);
+}
+
+static void on_cache_written(void *context)
+{
+    struct fabric *fabric = context;
 
     fabric->cache_busy = false;
     if (fabric->closed)
-        fabric_free(fabric);
+        finish(fabric);
 }
 
 static void save_cache_now_and_then(struct fabric *fabric)
 {
-    uv_loop_t *loop = fabric->live->loop;
+    uint64_t now_ms = uv_now(fabric->loop);
 
-    if (fabric->cache_busy || uv_now(loop) < fabric->cache_due_ms || !encode_cache(fabric, MASTER_LAG_MS))
-        return;
-    fabric->cache_due_ms = uv_now(loop) + CACHE_SAVE_MS;
-    fabric->cache_busy = true;
-    fabric->cache_work.data = fabric;
-    uv_queue_work(loop, &fabric->cache_work, write_cache, on_cache_written);
+    if (!fabric->cache_busy && now_ms >= fabric->cache_due_ms && start_cache_write(fabric, MASTER_LAG_MS))
+        fabric->cache_due_ms = now_ms + CACHE_SAVE_MS;
 }
 
 /* It runs under --no-fabric too, for the ports that agents read. */
@@ -271,6 +282,7 @@ static bool start(struct live *live, void **self, struct error *error)
     struct fabric *fabric = mem_new(1, sizeof *fabric);
 
     fabric->live = live;
+    fabric->loop = live->loop;
     fabric->ingest.model = live->model;
     if (!settings_from_config(&fabric->settings, config, error) ||
         !settings_helper_command(config, &fabric->argv, error) ||
@@ -286,9 +298,11 @@ static bool start(struct live *live, void **self, struct error *error)
     report(fabric, config->no_fabric ? STATUS_OFF : STATUS_STARTING, NULL, NULL);
     if (config->no_fabric)
         return true;
-    fabric->cache_path = cache_path(config);
-    cache_load(&fabric->ingest.topology, &fabric->ingest.master, fabric->cache_path,
-               wall_clock_ms() - (int64_t)(config->link_memory * 1000));
+    /* A cache that was not read is not replaced either: it alone knows the links that are down. */
+    fabric->cache_path = live->state_hangs ? NULL : cache_path(config);
+    if (fabric->cache_path)
+        cache_load(&fabric->ingest.topology, &fabric->ingest.master, fabric->cache_path, wall_clock_ms(),
+                   (int64_t)(config->link_memory * 1000));
     mastership_expire(&fabric->ingest.master, wall_clock_ms() - (int64_t)(config->failover_window * 1000));
     uv_timer_start(&fabric->restart_timer, start_helper, 0, 0);
     return true;
@@ -349,7 +363,7 @@ static void on_closed(uv_handle_t *timer)
 
     fabric->closed = true;
     if (!fabric->cache_busy)
-        fabric_free(fabric);
+        finish(fabric);
 }
 
 static void stop(void *self)

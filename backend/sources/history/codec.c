@@ -1,8 +1,10 @@
-/* The payload of the history file: the names of the series, the port histories, then the acknowledgements,
- * each list after its count. A port history ends with its series, each under its place among the names. A
- * reader passes over those that it does not know, so a new series needs no new version.
+/* The payload of the history file: the names of the series, the ports, then the acknowledgements, each list
+ * after its count; then the places of each acknowledgement, the time of the last observation, and the last
+ * leap. A port ends with its series, each under its place among the names. A reader passes over those that it
+ * does not know, so a new series needs no new version.
  *
- * Version 1 had no names. Each port history had a mask of the known series, and then all fourteen in turn. */
+ * Version 1 had no names, and ended with the acknowledgements. Each port had a mask of the known series, and
+ * then all fourteen in turn. */
 #include "sources/history/history.h"
 
 #include "base/text.h"
@@ -201,6 +203,14 @@ void history_encode(const struct history *history, struct buf *out)
         add_time(out, acknowledgement->until_ms);
         add_time(out, acknowledgement->changed_ms);
     }
+    vec_each (const struct acknowledgement *, acknowledgement, &history->acknowledgements) {
+        buf_add_u8(out, acknowledgement->places != NULL);
+        if (acknowledgement->places)
+            buf_add_string(out, acknowledgement->places);
+    }
+    add_time(out, history->seen_ms);
+    add_time(out, history->leap.from_ms);
+    add_time(out, history->leap.to_ms);
 }
 
 static void decode_acknowledgement(struct history *history, struct cursor *in)
@@ -214,6 +224,8 @@ static void decode_acknowledgement(struct history *history, struct cursor *in)
     acknowledgement->until_ms = read_time(in);
     acknowledgement->changed_ms = read_time(in);
     vec_push(&history->acknowledgements, acknowledgement);
+    if (!history->ports.count && acknowledgement->changed_ms > history->seen_ms)
+        history->seen_ms = acknowledgement->changed_ms;
 }
 
 static void decode_names(struct series_map *map, struct cursor *in)
@@ -242,8 +254,16 @@ bool history_decode(struct history *history, struct cursor *in, uint32_t version
             return false;
         }
         history_add_port(history, past);
+        history->seen_ms = past->read_ms > history->seen_ms ? past->read_ms : history->seen_ms;
     }
     for (uint64_t count = read_up_to(in, ACKNOWLEDGEMENT_LIMIT); count && !in->failed; count--)
         decode_acknowledgement(history, in);
+    if (version > 1) {
+        vec_each (struct acknowledgement *, acknowledgement, &history->acknowledgements)
+            acknowledgement->places = cursor_u8(in) ? read_text(in) : NULL;
+        history->seen_ms = read_time(in);
+        history->leap.from_ms = read_time(in);
+        history->leap.to_ms = read_time(in);
+    }
     return !in->failed && !in->left;
 }

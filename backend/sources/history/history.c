@@ -15,6 +15,7 @@ enum {
     FORGET_AFTER_WINDOWS = 8,
     /* A reading that is dated later than this comes from a clock that was wrong. */
     CLOCK_SKEW_MS = 60000,
+    LEAP_MS = 86400000,
 };
 
 static const struct state_format format = {.magic = "FTOPHIST", .version = HISTORY_VERSION};
@@ -26,6 +27,8 @@ static struct history *new_like(const struct history *other)
     *history = (struct history){.path = mem_strdup(other->path),
                                 .keep_ms = other->keep_ms,
                                 .now_ms = other->now_ms,
+                                .seen_ms = other->seen_ms,
+                                .leap = other->leap,
                                 .run = other->run};
     return history;
 }
@@ -52,6 +55,7 @@ static void acknowledgement_free(struct acknowledgement *acknowledgement)
     free(acknowledgement->rule);
     free(acknowledgement->subject);
     free(acknowledgement->user);
+    free(acknowledgement->places);
     free(acknowledgement);
 }
 
@@ -92,6 +96,42 @@ const struct vec *history_troubled(const struct history *history)
     return history ? &history->troubled : &none;
 }
 
+struct acknowledgement *history_acknowledgement(const struct history *history, const char *rule,
+                                                const char *subject)
+{
+    if (history)
+        vec_each (struct acknowledgement *, acknowledgement, &history->acknowledgements)
+            if (text_equal(acknowledgement->rule, rule) && text_equal(acknowledgement->subject, subject))
+                return acknowledgement;
+    return NULL;
+}
+
+static bool leap_holds(const struct history *history)
+{
+    return history->leap.to_ms && history->now_ms < history->leap.to_ms + history->keep_ms;
+}
+
+void history_set_time(struct history *history, int64_t now_ms)
+{
+    history->now_ms = now_ms;
+    if (now_ms < history->leap.to_ms - LEAP_MS && now_ms >= history->leap.from_ms) {
+        /* The leap was a wrong clock's. What was dated by it has happened by now. */
+        vec_each (struct port_history *, past, &history->ports)
+            port_history_redate(past, now_ms);
+        history->leap = (struct leap){0};
+    } else if (history->seen_ms && now_ms - history->seen_ms > LEAP_MS) {
+        history->leap = (struct leap){leap_holds(history) ? history->leap.from_ms : history->seen_ms, now_ms};
+    }
+    history->seen_ms = now_ms;
+}
+
+/* The time from which ages are counted, when something is to be dropped for its age. */
+static int64_t trusted_ms(const struct history *history)
+{
+    return leap_holds(history) && history->leap.from_ms < history->now_ms ? history->leap.from_ms
+                                                                          : history->now_ms;
+}
+
 void history_acknowledge(struct history *history, const struct acknowledgement *acknowledgement)
 {
     struct acknowledgement *copy = mem_new(1, sizeof *copy);
@@ -100,11 +140,13 @@ void history_acknowledge(struct history *history, const struct acknowledgement *
     copy->rule = mem_strdup(acknowledgement->rule);
     copy->subject = mem_strdup(acknowledgement->subject);
     copy->user = mem_strdup(acknowledgement->user);
+    copy->places = mem_strdup(acknowledgement->places);
     for (size_t i = 0; i < history->acknowledgements.count; i++) {
         struct acknowledgement *old = history->acknowledgements.items[i];
 
         if (text_equal(old->rule, copy->rule) && text_equal(old->subject, copy->subject)) {
-            bool newer = copy->changed_ms >= old->changed_ms;
+            bool newer = copy->changed_ms > old->changed_ms ||
+                         (copy->changed_ms == old->changed_ms && (copy->places || !old->places));
 
             history->acknowledgements.items[i] = newer ? copy : old;
             acknowledgement_free(newer ? old : copy);
@@ -126,8 +168,12 @@ static void merge_port_history(struct history *mine, const struct port_history *
 
 void history_merge(struct history *mine, const struct history *theirs)
 {
+    if (!mine->seen_ms) {
+        mine->seen_ms = theirs->seen_ms;
+        mine->leap = theirs->leap;
+    }
     vec_each (const struct port_history *, past, &theirs->ports) {
-        if (past->read_ms >= mine->now_ms - FORGET_AFTER_WINDOWS * mine->keep_ms)
+        if (past->read_ms >= trusted_ms(mine) - FORGET_AFTER_WINDOWS * mine->keep_ms)
             merge_port_history(mine, past);
     }
     vec_each (const struct acknowledgement *, acknowledgement, &theirs->acknowledgements) {
@@ -135,11 +181,11 @@ void history_merge(struct history *mine, const struct history *theirs)
                               ? acknowledgement->until_ms
                               : acknowledgement->changed_ms;
 
-        if (over_ms >= mine->now_ms - FORGET_AFTER_WINDOWS * mine->keep_ms)
+        if (over_ms >= trusted_ms(mine) - FORGET_AFTER_WINDOWS * mine->keep_ms)
             history_acknowledge(mine, acknowledgement);
     }
     vec_each (struct port_history *, past, &mine->ports)
-        port_history_prune(past, mine->now_ms - mine->keep_ms);
+        port_history_prune(past, trusted_ms(mine) - mine->keep_ms);
 }
 
 struct history *history_copy(const struct history *history)
@@ -152,7 +198,7 @@ struct history *history_copy(const struct history *history)
 
 static enum state_result merge_file(struct history *history, struct error *error)
 {
-    struct history *saved = new_like(history);
+    struct history *saved = mem_new(1, sizeof(*saved));
     struct buf bytes = {0};
     uint32_t version = 0;
     enum state_result result = state_file_read(history->path, &format, &bytes, &version, error);
@@ -161,6 +207,12 @@ static enum state_result merge_file(struct history *history, struct error *error
     if (result == STATE_READ && !history_decode(saved, &in, version)) {
         error_set(error, "%s is damaged", history->path);
         result = STATE_DAMAGED;
+    }
+    /* What this run could not load at its start may lie before a leap too. */
+    if (result == STATE_READ && history->now_ms && !history->leap.to_ms) {
+        saved->keep_ms = history->keep_ms;
+        history_set_time(saved, history->now_ms);
+        history->leap = saved->leap;
     }
     if (result == STATE_READ)
         history_merge(history, saved);

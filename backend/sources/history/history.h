@@ -13,6 +13,8 @@
 /* The latest change of one wins, so one that is withdrawn stays, with no time left. */
 struct acknowledgement {
     char *rule, *subject, *user;
+    /* From finding_add_places. NULL for one from version 1, until its finding is seen. */
+    char *places;
     enum severity severity;
     int64_t until_ms, changed_ms;
 };
@@ -21,15 +23,24 @@ enum {
     HISTORY_VERSION = 2
 };
 
+/* The clock has leapt ahead: by a long pause, or because it is wrong. For one window nothing is dropped that
+ * would have been kept before the leap. */
+struct leap {
+    int64_t from_ms, to_ms;
+};
+
 struct history {
     char *path;
     /* The longest window. */
     int64_t keep_ms;
     /* Of the last observation. */
     int64_t now_ms;
+    /* The last observation that was saved or made, and the last leap, or zeros. */
+    int64_t seen_ms;
+    struct leap leap;
     /* Tells this run from others. */
     uint64_t run;
-    /* Of struct port history and struct acknowledgement. */
+    /* Of struct port_history and struct acknowledgement. */
     struct vec ports, acknowledgements;
     struct guid_table index;
     /* From the last observation: the model's ports that have gains, an old total or a full counter. */
@@ -61,8 +72,14 @@ struct port_history *history_port(const struct history *history, const struct ro
 void history_repair(struct history *history, const struct row *port, int64_t now_ms);
 /* The link is about to go down on purpose, which is not held against it. */
 void history_excuse_outage(struct history *history, const struct row *port, int64_t now_ms);
+/* NULL if there is none. The history may be NULL. */
+struct acknowledgement *history_acknowledgement(const struct history *history, const char *rule,
+                                                const char *subject);
 /* Copies it, unless a later change is known. */
 void history_acknowledge(struct history *history, const struct acknowledgement *acknowledgement);
+
+/* Sets the time of an observation. */
+void history_set_time(struct history *history, int64_t now_ms);
 
 /* For saving on another thread: a copy can be saved there, and then merged back. */
 struct history *history_copy(const struct history *history);

@@ -2,6 +2,7 @@
 #include "sources/history/history.h"
 
 #include "base/text.h"
+#include "model/findings.h"
 #include "model/update.h"
 
 #include <math.h>
@@ -352,8 +353,24 @@ static void show_port_history(const struct history *history, struct port_history
     past->shown = true;
 }
 
+/* One from version 1 does not say what it was given for, so it keeps to what it is first seen to quiet. */
+static void settle_places(const struct history *history, const struct row *finding)
+{
+    struct acknowledgement *acknowledgement =
+        history_acknowledgement(history, row_text(finding, FINDING_RULE), row_text(finding, FINDING_SUBJECT));
+    struct buf places = {0};
+
+    if (!acknowledgement || acknowledgement->places)
+        return;
+    finding_add_places(finding, &places);
+    acknowledgement->places = buf_take(&places);
+}
+
 static void show_acknowledgements(const struct history *history, struct model *model)
 {
+    model_each (finding, model, KIND_FINDING)
+        if (row_known(finding, FINDING_ACKED_UNTIL))
+            settle_places(history, finding);
     update_mark(model, NULL, KIND_ACK);
     vec_each (const struct acknowledgement *, acknowledgement, &history->acknowledgements) {
         if (acknowledgement->until_ms <= history->now_ms)
@@ -364,6 +381,7 @@ static void show_acknowledgements(const struct history *history, struct model *m
 
         update_int(row, ACK_SEVERITY, acknowledgement->severity);
         update_int(row, ACK_UNTIL, acknowledgement->until_ms);
+        update_int(row, ACK_SINCE, acknowledgement->changed_ms);
         update_text(row, ACK_USER, acknowledgement->user);
     }
     update_sweep(model, NULL, KIND_ACK);
@@ -425,7 +443,7 @@ static int compare_names(const void *left, const void *right)
 /* A reboot shows on both ends of a link, so every port is read before any is excused or shown. */
 void history_observe(struct history *history, struct model *model)
 {
-    history->now_ms = model_time_ms(model);
+    history_set_time(history, model_time_ms(model));
     observe_ports(history, model);
     for (size_t i = 0; i < history->observation_count; i++) {
         if (history->observations[i].fell)

@@ -140,6 +140,29 @@ void port_history_prune(struct port_history *past, int64_t oldest_ms)
     past->shown = false;
 }
 
+static void bring_back(int64_t *time_ms, int64_t latest_ms)
+{
+    *time_ms = *time_ms < latest_ms ? *time_ms : latest_ms;
+}
+
+void port_history_redate(struct port_history *past, int64_t latest_ms)
+{
+    int64_t *const times[] = {&past->read_ms,     &past->fec_read_ms, &past->since_ms,
+                              &past->repaired_ms, &past->undated_ms,  &past->merged_ms};
+
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        bring_back(times[i], latest_ms);
+    for (unsigned series = 0; past->gains && series < SERIES_WITH_GAINS; series++) {
+        for (size_t i = 0; i < past->gains[series].count; i++) {
+            bring_back(&past->gains[series].items[i].from_ms, latest_ms);
+            bring_back(&past->gains[series].items[i].to_ms, latest_ms);
+        }
+    }
+    if (past->excuse.to_ms > latest_ms || past->excuse.downs_to_ms > latest_ms)
+        past->excuse = (struct excuse){0};
+    past->shown = false;
+}
+
 void port_history_excuse(struct port_history *past, struct excuse excuse)
 {
     const struct excuse *old = &past->excuse;

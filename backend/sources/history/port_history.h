@@ -75,6 +75,8 @@ void port_history_excuse(struct port_history *past, struct excuse excuse);
 void port_history_repair(struct port_history *past, int64_t now_ms);
 /* Drops the gains before this time, except those of a counter that they have filled. */
 void port_history_prune(struct port_history *past, int64_t oldest_ms);
+/* Brings every time that is later than this one back to it. */
+void port_history_redate(struct port_history *past, int64_t latest_ms);
 /* Combines two runs' port histories of a port into the first, so that what both saw counts once. */
 void port_history_merge(struct port_history *mine, const struct port_history *theirs);
 

@@ -1,9 +1,12 @@
 /* The history as a source: observes each sample, and saves a copy on a worker thread now and then. */
 #include "sources/history/source.h"
 
+#include "base/disk_work.h"
 #include "model/phrase.h"
 
 #include <stdlib.h>
+
+#define NO_ANSWER "the state folder does not answer"
 
 /* Also how long another console's acknowledgements take to arrive. */
 enum {
@@ -17,14 +20,16 @@ struct waiter {
 
 struct keeper {
     struct live *live;
+    uv_loop_t *loop;
     struct history *history;
     uint64_t due_ms;
     /* Of struct waiter: for the save in progress, and for the next. */
     struct vec served, waiting;
     bool stopped;
+    /* The save in progress is the last; or it does not return. */
+    bool finishing, stuck;
 
     /* The worker's, while `copy` is set. */
-    uv_work_t work;
     struct history *copy;
     bool saved;
     struct error error;
@@ -42,48 +47,59 @@ static void report(struct keeper *keeper, const char *verb, const char *cause)
     free(problem);
 }
 
-static void tell_waiters(struct keeper *keeper, struct vec *waiters)
+static void tell_waiters(struct vec *waiters, const char *problem)
 {
     struct vec told = *waiters;
 
     *waiters = (struct vec){0};
     vec_each (const struct waiter *, waiter, &told)
-        waiter->saved(waiter->context, keeper->saved ? NULL : keeper->error.text);
+        waiter->saved(waiter->context, problem);
     vec_free_all(&told);
 }
 
-/* The run is over, so the last save may block. */
-static void finish(struct keeper *keeper)
+static void keeper_free(struct keeper *keeper)
 {
-    keeper->saved = history_save(keeper->history, &keeper->error);
-    tell_waiters(keeper, &keeper->waiting);
     history_free(keeper->history);
     free(keeper);
 }
 
-static void save_copy(uv_work_t *work)
+static void on_stuck(void *context)
 {
-    struct keeper *keeper = work->data;
+    struct keeper *keeper = context;
+
+    keeper->stuck = true;
+    tell_waiters(&keeper->served, NO_ANSWER);
+    tell_waiters(&keeper->waiting, NO_ANSWER);
+    if (!keeper->stopped)
+        report(keeper, "saved", NO_ANSWER);
+}
+
+static void save_copy(void *context)
+{
+    struct keeper *keeper = context;
 
     keeper->saved = history_save(keeper->copy, &keeper->error);
 }
 
 static void start_save(struct keeper *keeper);
 
-static void on_saved(uv_work_t *work, int status UNUSED)
+static void on_saved(void *context)
 {
-    struct keeper *keeper = work->data;
+    struct keeper *keeper = context;
+    const char *problem = keeper->saved ? NULL : keeper->error.text;
 
     history_merge(keeper->history, keeper->copy);
     history_free(keeper->copy);
     keeper->copy = NULL;
-    tell_waiters(keeper, &keeper->served);
-    if (keeper->stopped) {
-        finish(keeper);
+    keeper->stuck = false;
+    tell_waiters(&keeper->served, problem);
+    if (keeper->finishing) {
+        keeper_free(keeper);
         return;
     }
-    report(keeper, "saved", keeper->saved ? NULL : keeper->error.text);
-    if (keeper->waiting.count)
+    if (!keeper->stopped)
+        report(keeper, "saved", problem);
+    if (keeper->waiting.count || keeper->stopped)
         start_save(keeper);
 }
 
@@ -91,12 +107,12 @@ static void start_save(struct keeper *keeper)
 {
     if (keeper->copy)
         return;
-    keeper->due_ms = uv_now(keeper->live->loop) + SAVE_EVERY_MS;
+    keeper->finishing = keeper->stopped;
+    keeper->due_ms = uv_now(keeper->loop) + SAVE_EVERY_MS;
     keeper->served = keeper->waiting;
     keeper->waiting = (struct vec){0};
     keeper->copy = history_copy(keeper->history);
-    keeper->work.data = keeper;
-    uv_queue_work(keeper->live->loop, &keeper->work, save_copy, on_saved);
+    disk_work_start(keeper->loop, (struct disk_work){save_copy, on_saved, on_stuck, keeper});
 }
 
 static bool start(struct live *live, void **self, struct error *error UNUSED)
@@ -104,8 +120,11 @@ static bool start(struct live *live, void **self, struct error *error UNUSED)
     struct keeper *keeper = mem_new(1, sizeof *keeper);
 
     keeper->live = live;
+    keeper->loop = live->loop;
     live->history = keeper->history = history_new(live->config);
-    if (history_load(keeper->history, &keeper->error)) {
+    if (live->state_hangs) {
+        report(keeper, "read", NO_ANSWER);
+    } else if (history_load(keeper->history, &keeper->error)) {
         report(keeper, NULL, NULL);
     } else {
         report(keeper, "read", keeper->error.text);
@@ -121,7 +140,7 @@ static void prepare(void *self)
     struct keeper *keeper = self;
 
     history_observe(keeper->history, keeper->live->model);
-    if (uv_now(keeper->live->loop) >= keeper->due_ms && keeper->live->settled)
+    if (uv_now(keeper->live->loop) >= keeper->due_ms && keeper->live->settled && !keeper->live->state_hangs)
         start_save(keeper);
 }
 
@@ -131,8 +150,10 @@ static void stop(void *self)
 
     keeper->stopped = true;
     keeper->live->history = NULL;
-    if (!keeper->copy)
-        finish(keeper);
+    if (keeper->live->state_hangs)
+        keeper_free(keeper);
+    else
+        start_save(keeper);
 }
 
 struct history *history_of(const struct live *live)
@@ -145,6 +166,11 @@ struct history *history_of(const struct live *live)
 void history_save_soon(struct live *live, history_saved *saved, void *context)
 {
     struct keeper *keeper = live_source(live, &history_source);
+
+    if (live->state_hangs || keeper->stuck) {
+        saved(context, NO_ANSWER);
+        return;
+    }
     struct waiter *waiter = mem_new(1, sizeof *waiter);
 
     *waiter = (struct waiter){saved, context};

@@ -236,6 +236,11 @@ static void take_settled(struct decoder *decoder, struct row *node)
     decoder->work += 8 * rows;
 }
 
+bool decoder_knows(const struct message *message)
+{
+    return message->count && find_kind(message->type);
+}
+
 bool decoder_take(struct decoder *decoder, const struct message *message, int64_t now_ms, struct error *error)
 {
     struct row *node = model_node(decoder->model, decoder->node);
@@ -249,7 +254,7 @@ bool decoder_take(struct decoder *decoder, const struct message *message, int64_
     }
     enum kind kind = find_kind(message->type);
     if (kind)
-        return take_row(decoder, kind, message, error);
+        return !message->count || take_row(decoder, kind, message, error);
     if (text_equal(message->type, "sample"))
         take_sample(decoder, message, now_ms);
     else if (text_equal(message->type, "counters"))

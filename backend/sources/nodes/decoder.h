@@ -28,3 +28,5 @@ struct decoder {
 /* False if the line breaks the protocol or a bound. Lines for a node that has left the model are dropped. */
 bool decoder_take(struct decoder *decoder, const struct message *message, int64_t now_ms,
                   struct error *error);
+/* Whether it is a row of some kind, with values. */
+bool decoder_knows(const struct message *message);

@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* An agent may send this much at once, and earns more as time passes. */
@@ -168,8 +169,11 @@ static bool take_line(void *context, char *line)
 {
     struct agent_link *link = context;
     struct message message;
-    if (!message_parse(line, &message))
-        return error_set(link->error, "the agent sent a malformed line");
+    /* What a login script left running may print too, and need not end its line. */
+    char *hello = link->decoder.greeted ? NULL : strstr(line, "hello version=");
+    if (!message_parse(hello ? hello : line, &message) ||
+        (!link->decoder.greeted && !hello && !decoder_knows(&message)))
+        return spend(link, LINE_COST);
     if (text_equal(message.type, "progress") || text_equal(message.type, "done"))
         take_reply(link, &message);
     else if (!decoder_take(&link->decoder, &message, link->now_ms, link->error))

@@ -113,7 +113,7 @@ static void nodes_changed(void *self)
         if (!node)
             remove_peer(nodes, peer);
         else
-            peer_follow_scheduler(peer, (enum batch_state)row_int(node, NODE_BATCH_STATE));
+            peer_follow_scheduler(peer, node);
     }
     add_new_peers(nodes);
     dialler_review(&nodes->dialler);
@@ -194,11 +194,14 @@ static bool nodes_settled(void *self)
 
 static void report_refusal(const struct nodes *nodes)
 {
-    bool auth = nodes->dialler.refusal == REACH_AUTH;
+    bool auth = nodes->dialler.refusal == REACH_AUTH, denied = false;
+    model_each (node, nodes->live->model, KIND_NODE)
+        denied |= row_is(node, NODE_ACCOUNT_DENIED, true);
     update_source(nodes->live->model, nodes_source.name, STATUS_FAILED,
                   auth ? "nearly all nodes refuse the login, so dialling has stopped"
                        : "nearly all host keys are unknown or changed, so dialling has stopped",
-                  auth
+                  auth && denied ? ACCOUNT_DENIED_FIX
+                  : auth
                       ? "Make `ssh NODE true` work with no prompt for this user: install a key, or ssh-add it"
                       : "Put the nodes' host keys in known_hosts, so that `ssh NODE true` asks nothing");
 }

@@ -9,6 +9,10 @@
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
+enum {
+    VNODE_COMMENT_LIMIT = 1024
+};
+
 static bool has_only(const char *text, const char *allowed)
 {
     return *text && !text[strspn(text, allowed)];
@@ -20,7 +24,7 @@ bool batch_node_name_is_safe(const char *name)
     return hostlist_name_is_safe(name) && strcasecmp(name, "ALL") != 0;
 }
 
-static bool job_id_is_safe(const char *id)
+bool batch_job_id_is_safe(const char *id)
 {
     return isdigit((unsigned char)*id) && has_only(id, ALPHANUMERIC "._+-[]");
 }
@@ -36,7 +40,7 @@ static bool name_is_safe(enum batch_verb verb, const char *name)
     if (verb <= VERB_RESUME)
         return batch_node_name_is_safe(name);
     if (verb <= VERB_WALLTIME)
-        return job_id_is_safe(name);
+        return batch_job_id_is_safe(name);
     return queue_name_is_safe(name);
 }
 
@@ -60,6 +64,12 @@ bool batch_command(const struct scheduler_ops *ops, const struct batch_change *c
     return true;
 }
 
+/* Only pbsnodes cuts a comment short; qmgr does not. */
+size_t batch_reason_limit(const struct scheduler_ops *ops, const struct batch_node *node)
+{
+    return node->vnodes.count ? VNODE_COMMENT_LIMIT : ops->reason_limit;
+}
+
 bool batch_parse(const struct scheduler_ops *ops, enum batch_subject subject, char *text, const char *mark,
                  struct batch_report *report, struct error *error)
 {
@@ -79,6 +89,16 @@ static void free_node(void *item)
     free(node->name);
     free(node->native_state);
     free(node->reason);
+    free(node->remark);
+    free(node->held_back);
+    vec_each (struct batch_vnode *, vnode, &node->vnodes) {
+        free(vnode->name);
+        free(vnode->comment);
+    }
+    vec_free_all(&node->vnodes);
+    free(node->address);
+    free(node->partitions);
+    free(node->resume_time);
     free(node);
 }
 
@@ -88,6 +108,7 @@ static void free_job(void *item)
 
     free(job->id);
     free(job->full_id);
+    free(job->raw_id);
     free(job->name);
     free(job->user);
     free(job->queue);
@@ -183,7 +204,7 @@ struct batch_node *batch_add_node(struct batch_report *report, const char *name,
 struct batch_job *batch_add_job(struct batch_report *report, const char *full_id, const char *name,
                                 const char *user, const char *queue, const char *state)
 {
-    if (!job_id_is_safe(full_id)) {
+    if (!batch_job_id_is_safe(full_id)) {
         report->skipped++;
         return NULL;
     }

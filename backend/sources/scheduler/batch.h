@@ -20,21 +20,42 @@ enum batch_subject {
     SUBJECT_NODES,
     SUBJECT_JOBS,
     SUBJECT_QUEUES,
+    /* What the list of nodes leaves out, because it is costly: each node's address, partitions and future. */
+    SUBJECT_DETAILS,
     SUBJECT_CLUSTER,
     SUBJECT_COUNT,
 };
 
-/* Text in these three is as the scheduler printed it: not clean, and never NULL. */
+/* A part of an OpenPBS host. */
+struct batch_vnode {
+    char *name, *comment;
+    bool offline;
+};
+
+/* Text in these is as the scheduler printed it: not clean, and never NULL unless it says so. */
 struct batch_node {
+    /* The reason is what a drain adds to, and writes back. */
     char *name, *native_state, *reason;
     enum batch_state state;
     /* What `state` may hide: it takes no new jobs; it is marked down or failing; a reboot is on its way. */
     bool drained, down, reboot_pending;
+    /* Each may be NULL: the server's own comment; the vnodes that someone else has taken offline, with why.
+     */
+    char *remark, *held_back;
+    /* Of struct batch_vnode: those to act on, if the host cannot be acted on as a whole. */
+    struct vec vnodes;
+
+    /* These may be NULL, and may come under SUBJECT_DETAILS: where to dial it, if not by its name; its
+     * partitions, with commas between; when a drain of it will end by itself. */
+    char *address, *partitions, *resume_time;
+    bool resumes_after_reboot;
 };
 
 struct batch_job {
     /* Commands take the full id, which may name a server. */
     char *id, *full_id, *name, *user, *queue, *state;
+    /* What its own processes know it by, or NULL. */
+    char *raw_id;
     struct vec nodes;
     int64_t elapsed_seconds, limit_seconds;
 };
@@ -45,6 +66,8 @@ struct batch_queue {
     /* It only passes jobs on to other queues. */
     bool routes;
     bool refuses_interactive, refuses_other_types;
+    /* It starts no jobs; it takes none. */
+    bool stopped, disabled;
 };
 
 /* Starts as {0}. It owns its items, which it finds by name or id. */
@@ -63,11 +86,15 @@ enum batch_verb {
     /* Clears `down` too, and with it a pending reboot. */
     VERB_RESUME,
     VERB_DELETE_JOB,
+    /* The server forgets the job, and does not wait for its node. */
+    VERB_PURGE_JOB,
     VERB_WALLTIME,
     VERB_QUEUE_MIN,
     VERB_QUEUE_MAX,
     VERB_ALLOW_INTERACTIVE,
     VERB_REFUSE_INTERACTIVE,
+    VERB_QUEUE_STARTED,
+    VERB_QUEUE_ENABLED,
 };
 
 struct batch_change {
@@ -79,17 +106,25 @@ struct batch_change {
     int64_t seconds;
     /* The queue refuses other types of job as well, and must go on doing so. */
     bool other_types;
+    /* How the queue is to stand afterwards. */
+    bool stopped, disabled;
+    /* The drain also cancels the time at which the node would resume. */
+    bool lasting;
 };
 
 /* A command that lists something. */
 struct batch_request {
     /* Given: letters that the output cannot hold by chance, to separate fields with. */
     const char *mark;
+    /* Given: the ids that `select` printed, or NULL for everything. */
+    const struct vec *selected;
     /* Filled in, with strings that the request owns. */
     struct vec argv, environment;
 };
 
 struct batch_listing {
+    /* Optional: a cheap command that prints the ids worth listing, a line each. */
+    void (*select)(struct batch_request *request);
     void (*request)(struct batch_request *request);
     /* May change the text. Counts an odd record in `skipped`; fails only if nothing can be made of it. */
     bool (*parse)(char *text, const char *mark, struct batch_report *report, struct error *error);
@@ -98,7 +133,7 @@ struct batch_listing {
 struct scheduler_ops {
     /* As --scheduler takes it, and as people write it. */
     const char *name, *title;
-    /* The one for SUBJECT_CLUSTER is optional. */
+    /* Those from SUBJECT_DETAILS on are optional. */
     struct batch_listing listings[SUBJECT_COUNT];
     /* Appends owned strings. Use batch_command, which checks the names first. */
     void (*command)(const struct batch_change *change, struct vec *argv);
@@ -107,6 +142,8 @@ struct scheduler_ops {
     size_t reason_limit;
     /* The reason stays on a node that is back in service, unless it is removed. */
     bool reason_lingers;
+    /* The walltime of a running part of an array cannot be changed. */
+    bool fixed_subjobs;
     /* The unit of a bare number, and the step in which it counts walltime. */
     int64_t time_step_seconds;
     /* NULL if a change to a queue is saved; else why it will not last. */
@@ -121,7 +158,13 @@ bool batch_can(const struct scheduler_ops *ops, enum batch_verb verb);
 /* Fails, with `argv` untouched, for a name that a command could take for an option or for many things. */
 bool batch_command(const struct scheduler_ops *ops, const struct batch_change *change, struct vec *argv,
                    struct error *error);
+/* The same for a drain or its end on a node that has vnodes: appends a struct vec for each command, all
+ * owned. */
+bool batch_vnode_commands(const struct batch_node *node, const struct batch_change *change,
+                          struct vec *commands, struct error *error);
+size_t batch_reason_limit(const struct scheduler_ops *ops, const struct batch_node *node);
 bool batch_node_name_is_safe(const char *name);
+bool batch_job_id_is_safe(const char *id);
 
 /* Fails if no record could be read, and for an empty list of nodes. */
 bool batch_parse(const struct scheduler_ops *ops, enum batch_subject subject, char *text, const char *mark,

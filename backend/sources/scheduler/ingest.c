@@ -27,6 +27,8 @@ static void put_queues(struct batch_ingest *ingest)
         struct row *row = update_row(model, KIND_QUEUE, KEY(.text = {queue->name}));
         batch_ingest_put_seconds(row, QUEUE_MIN_WALLTIME, queue->min_seconds);
         batch_ingest_put_seconds(row, QUEUE_MAX_WALLTIME, queue->max_seconds);
+        update_int(row, QUEUE_STARTED, !queue->stopped);
+        update_int(row, QUEUE_ENABLED, !queue->disabled);
         update_int(row, QUEUE_ROUTES, queue->routes);
         if (batch_can(ingest->ops, VERB_REFUSE_INTERACTIVE))
             update_int(row, QUEUE_INTERACTIVE, !queue->refuses_interactive);
@@ -53,6 +55,9 @@ void batch_ingest_accept(struct batch_ingest *ingest, enum batch_subject subject
         batch_ingest_put_jobs(ingest);
     } else if (subject == SUBJECT_QUEUES) {
         put_queues(ingest);
+    } else if (subject == SUBJECT_DETAILS) {
+        batch_ingest_put_details(ingest);
+        LIVE_CALL(ingest->live, nodes_changed);
     } else {
         update_text(cluster, CLUSTER_NAME, ingest->reports[subject].cluster);
     }
@@ -63,7 +68,7 @@ void batch_ingest_outdate(struct batch_ingest *ingest, enum batch_subject subjec
 {
     const struct model *model = ingest->live->model;
 
-    if (!ingest->fresh[subject] || subject == SUBJECT_CLUSTER)
+    if (!ingest->fresh[subject] || subject >= SUBJECT_DETAILS)
         return;
     ingest->fresh[subject] = false;
     if (subject != SUBJECT_NODES)

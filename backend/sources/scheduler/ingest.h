@@ -23,6 +23,10 @@ struct batch_ingest {
     struct map node_of_host;
     /* A job's id to its struct placed_job, and a model node's name to a vec of those. */
     struct map jobs, jobs_on_host;
+    /* From the id that a job's processes know, where that differs, to its struct batch_job. */
+    struct map raw_ids;
+    /* A node has changed in a way that its details may explain. The holder clears this. */
+    bool wants_details;
     uint64_t jobs_listed_ms;
 };
 
@@ -32,15 +36,18 @@ void batch_ingest_accept(struct batch_ingest *ingest, enum batch_subject subject
                          struct batch_report *report);
 void batch_ingest_outdate(struct batch_ingest *ingest, enum batch_subject subject);
 
-/* The ingest's parts, a file each. */
+/* Its parts, a file each. */
 
 /* True if a node came or went. */
 bool batch_ingest_put_nodes(struct batch_ingest *ingest);
+void batch_ingest_put_details(struct batch_ingest *ingest);
 void batch_ingest_outdate_node(struct row *node);
 void batch_ingest_put_jobs(struct batch_ingest *ingest);
 void batch_ingest_drop_jobs(struct batch_ingest *ingest);
 /* For each sample: moves the jobs' clocks on, and sums their traffic. */
 void batch_ingest_advance_jobs(struct batch_ingest *ingest);
+/* For each sample: gives a login that is inside a job the id that the job is listed by. */
+void batch_ingest_name_logins_jobs(const struct batch_ingest *ingest);
 /* After the rules: gives each finding its jobs, and each job its worst finding. */
 void batch_ingest_join_findings(struct batch_ingest *ingest);
 /* A number of seconds, BATCH_NO_LIMIT or BATCH_NOT_KNOWN. */

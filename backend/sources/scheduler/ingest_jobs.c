@@ -7,6 +7,7 @@
 #include "model/phrase.h"
 #include "model/walltime.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum {
@@ -25,6 +26,7 @@ void batch_ingest_drop_jobs(struct batch_ingest *ingest)
 {
     map_free(&ingest->jobs, free_placed);
     map_free_lists(&ingest->jobs_on_host);
+    map_free(&ingest->raw_ids, NULL);
 }
 
 /* From the scheduler's names for its nodes to the model's. */
@@ -66,6 +68,8 @@ static void place_jobs(struct batch_ingest *ingest)
         struct placed_job *placed = mem_new(1, sizeof(*placed));
         placed->job = entry->value;
         map_put(&ingest->jobs, entry->key, placed);
+        if (placed->job->raw_id && !text_equal(placed->job->raw_id, entry->key))
+            map_put(&ingest->raw_ids, placed->job->raw_id, entry->value);
         vec_each (const char *, name, &placed->job->nodes)
             place_on(ingest, placed, host_of(&index, name));
     }
@@ -115,6 +119,40 @@ void batch_ingest_put_jobs(struct batch_ingest *ingest)
     model_each (node, model, KIND_NODE)
         if (row_text(node, NODE_BATCH_STATE))
             put_node_jobs(ingest, node);
+}
+
+static const struct batch_job *only_job_of(const struct batch_ingest *ingest, const struct row *session)
+{
+    const struct vec *jobs = map_get(&ingest->jobs_on_host, row_text(session, SESSION_NODE));
+    const struct batch_job *only = NULL;
+
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        const struct batch_job *job = ((const struct placed_job *)jobs->items[i])->job;
+
+        if (!text_equal(job->user, row_text(session, SESSION_USER)))
+            continue;
+        if (only)
+            return NULL;
+        only = job;
+    }
+    return only;
+}
+
+/* A part of an array has a number of its own. Slurm 26.05 names a cgroup by an id that starts with a letter.
+ */
+void batch_ingest_name_logins_jobs(const struct batch_ingest *ingest)
+{
+    model_each (session, ingest->live->model, KIND_SESSION) {
+        const char *id = row_text(session, SESSION_JOB);
+
+        if (!id || !row_known(session, SESSION_JOB))
+            continue;
+        const struct batch_job *job =
+            isdigit((unsigned char)*id) ? map_get(&ingest->raw_ids, id) : only_job_of(ingest, session);
+
+        if (job)
+            update_text(session, SESSION_JOB, job->id);
+    }
 }
 
 /* A job that would be past its limit by now has most likely ended since it was listed. */
@@ -213,10 +251,9 @@ static void join_finding(struct batch_ingest *ingest, struct row *finding, struc
     count_own_jobs(ingest, finding, &jobs);
     finding_hosts(finding, &hosts);
     count_jobs_on(ingest, &hosts, finding, &jobs);
-    if (!row_known(finding, FINDING_ACKED_UNTIL))
-        vec_each (const struct placed_job *, placed, &jobs)
-            if (!map_get(worst, placed->job->id))
-                map_put(worst, placed->job->id, finding);
+    vec_each (const struct placed_job *, placed, &jobs)
+        if (!map_get(worst, placed->job->id))
+            map_put(worst, placed->job->id, finding);
     if (ingest->jobs.count && *row_string(finding, FINDING_AFFECTED))
         hostlist_expand(row_string(finding, FINDING_AFFECTED), &hosts, &error);
     count_jobs_on(ingest, &hosts, finding, &jobs);
@@ -226,7 +263,9 @@ static void join_finding(struct batch_ingest *ingest, struct row *finding, struc
 
 static void put_worst_finding(struct row *job, const struct row *finding)
 {
-    update_int(job, JOB_SEVERITY, row_int(finding, FINDING_SEVERITY));
+    update_int(job, JOB_SEVERITY,
+               row_known(finding, FINDING_ACKED_UNTIL) ? LEVEL_ACKNOWLEDGED
+                                                       : row_int(finding, FINDING_SEVERITY));
     if (!finding)
         update_text(job, JOB_FINDING, NULL);
     else if (walltime_is_folded(finding))

@@ -1,6 +1,7 @@
 #include "sources/scheduler/ingest.h"
 
 #include "base/hostlist.h"
+#include "base/text.h"
 #include "model/phrase.h"
 
 #include <stdlib.h>
@@ -8,6 +9,8 @@
 /* What one report changed. The lists hold the model's names. */
 struct node_changes {
     bool members, states;
+    /* One has been started, or has a new state or reason for being out of service. */
+    bool details;
     struct vec out_of_service, in_service;
 };
 
@@ -29,10 +32,40 @@ static bool is_out_of_service(int64_t state)
            state == BATCH_MAINTENANCE;
 }
 
+/* For the caller to free; NULL if there is none. */
+static char *whole_reason(const struct batch_node *node)
+{
+    const char *parts[] = {node->remark, node->reason, node->held_back};
+    struct buf reason = {0};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i] && *parts[i]) {
+            buf_separate(&reason, "; ");
+            buf_puts(&reason, parts[i]);
+        }
+    }
+    return reason.data;
+}
+
+void batch_ingest_put_details(struct batch_ingest *ingest)
+{
+    bool apart = ingest->ops->listings[SUBJECT_DETAILS].request != NULL;
+
+    map_each (entry, &ingest->node_of_host) {
+        const struct batch_node *node = entry->value;
+        struct row *row = model_node(ingest->live->model, entry->key);
+
+        node = apart ? map_get(&ingest->reports[SUBJECT_DETAILS].nodes, node->name) : node;
+        update_text(row, NODE_PARTITIONS, node ? node->partitions : NULL);
+        update_text(row, NODE_ADDRESS, node ? node->address : NULL);
+    }
+}
+
 static void put_node(struct row *row, const struct batch_node *node, struct node_changes *changes)
 {
     int64_t before = row_int(row, NODE_BATCH_STATE);
     void *host = (void *)row_text(row, NODE_NAME);
+    char *reason = whole_reason(node);
 
     if (!row_text(row, NODE_BATCH_STATE))
         changes->members = true;
@@ -40,9 +73,14 @@ static void put_node(struct row *row, const struct batch_node *node, struct node
         vec_push(&changes->out_of_service, host);
     else if (is_out_of_service(before) && (node->state == BATCH_IDLE || node->state == BATCH_BUSY))
         vec_push(&changes->in_service, host);
+    if (row_text(row, NODE_BATCH_STATE) && before != node->state)
+        changes->details |= before == BATCH_OFF || before == BATCH_BOOTING || is_out_of_service(node->state);
+    changes->details |= row_text(row, NODE_BATCH_STATE) && reason && text_is_clean(reason) &&
+                        !text_equal(reason, row_text(row, NODE_BATCH_REASON));
     changes->states |= !row_is(row, NODE_BATCH_STATE, node->state);
     update_int(row, NODE_BATCH_STATE, node->state);
-    update_text(row, NODE_BATCH_REASON, *node->reason ? node->reason : NULL);
+    update_text(row, NODE_BATCH_REASON, reason);
+    free(reason);
     update_text(row, NODE_BATCH_NATIVE, node->native_state);
 }
 
@@ -72,6 +110,8 @@ static void put_outsider(struct batch_ingest *ingest, struct row *row, struct no
     update_text(row, NODE_BATCH_REASON, NULL);
     update_text(row, NODE_BATCH_NATIVE, NULL);
     update_text(row, NODE_JOBS, NULL);
+    update_text(row, NODE_PARTITIONS, NULL);
+    update_text(row, NODE_ADDRESS, NULL);
 }
 
 static void tell(struct model *model, const struct vec *hosts, const char *what)
@@ -104,6 +144,8 @@ bool batch_ingest_put_nodes(struct batch_ingest *ingest)
         else
             put_outsider(ingest, row, &changes);
     }
+    batch_ingest_put_details(ingest);
+    ingest->wants_details |= changes.details;
     tell(model, &changes.out_of_service, "out of service");
     tell(model, &changes.in_service, "back in service");
     vec_free(&changes.out_of_service);

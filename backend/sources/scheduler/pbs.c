@@ -2,16 +2,11 @@
 #include "sources/scheduler/pbs_family.h"
 
 #include "base/text.h"
+#include "sources/scheduler/pbs_vnodes.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A host, gathered from its vnodes. */
-struct host {
-    struct vec states, comments;
-    bool has_jobs, has_online_vnode;
-};
 
 static bool is_json(const char *text)
 {
@@ -140,47 +135,21 @@ static void request_nodes(struct batch_request *request)
     batch_add_words(&request->argv, "pbsnodes", "-av", "-F", "json", NULL);
 }
 
-static void gather_vnode(struct map *hosts, const char *vnode_name, json_t *vnode, const char *state)
+static void gather_vnode(struct map *hosts, const char *name, json_t *vnode)
 {
     const char *given = text_of(json_object_get(vnode, "resources_available"), "host");
-    char *name = given ? mem_strdup(given) : mem_strndup(vnode_name, strcspn(vnode_name, "["));
-    struct host *host = map_get(hosts, name);
+    char *host = given ? mem_strdup(given) : mem_strndup(name, strcspn(name, "["));
+    struct listed_vnode *listed = mem_new(1, sizeof(*listed));
 
-    if (!host) {
-        host = mem_new(1, sizeof(*host));
-        map_put(hosts, name, host);
-    }
-    free(name);
-    if (!vec_has_text(&host->states, state))
-        vec_push(&host->states, (void *)state);
-    const char *comment = text_of(vnode, "comment");
-    if (comment && *comment && !vec_has_text(&host->comments, comment))
-        vec_push(&host->comments, (void *)comment);
-    host->has_jobs |= json_array_size(json_object_get(vnode, "jobs")) > 0;
-    host->has_online_vnode |= !family_has_word(state, "offline");
-}
-
-/* A host is offline only when all of its vnodes are. A comment on it replaces those of them all, so its
- * reason must hold each. */
-static void add_host(struct batch_report *report, const char *name, const struct host *host)
-{
-    struct buf states = {0}, reason = {0};
-
-    vec_each (const char *, state, &host->states) {
-        if (host->has_online_vnode && family_has_word(state, "offline"))
-            continue;
-        buf_separate(&states, ",");
-        buf_puts(&states, state);
-    }
-    vec_each (const char *, comment, &host->comments) {
-        buf_separate(&reason, "; ");
-        buf_puts(&reason, comment);
-    }
-    struct batch_node *node = batch_add_node(report, name, buf_text(&states), buf_text(&reason));
-    if (node)
-        family_judge_node(node, host->has_jobs);
-    buf_free(&states);
-    buf_free(&reason);
+    *listed = (struct listed_vnode){.name = name,
+                                    .state = text_of(vnode, "state"),
+                                    .comment = text_of(vnode, "comment"),
+                                    .queue = text_of(vnode, "queue"),
+                                    .mom = text_of(vnode, "Mom"),
+                                    .port = text_of(vnode, "Port"),
+                                    .has_jobs = json_array_size(json_object_get(vnode, "jobs")) > 0};
+    vec_push(map_list(hosts, host), listed);
+    free(host);
 }
 
 static void take_nodes(json_t *vnodes, struct batch_report *report)
@@ -190,17 +159,14 @@ static void take_nodes(json_t *vnodes, struct batch_report *report)
     json_t *vnode;
 
     json_object_foreach (vnodes, name, vnode) {
-        const char *state = text_of(vnode, "state");
-        if (state)
-            gather_vnode(&hosts, name, vnode, state);
+        if (text_of(vnode, "state"))
+            gather_vnode(&hosts, name, vnode);
         else
             report->skipped++;
     }
     map_each (entry, &hosts) {
-        struct host *host = entry->value;
-        add_host(report, entry->key, host);
-        vec_free(&host->states);
-        vec_free(&host->comments);
+        vnodes_add_host(report, entry->key, entry->value);
+        vec_free_all(entry->value);
     }
     map_free(&hosts, free);
 }
@@ -210,9 +176,18 @@ static bool parse_nodes(char *text, UNUSED const char *mark, struct batch_report
     return each_record(text, "nodes", report, take_nodes, error);
 }
 
+/* A waiting array would be listed part by part, at a kilobyte or two each. */
+static void select_jobs(struct batch_request *request)
+{
+    batch_add_words(&request->argv, "qselect", "-T", "-s", "RESU", NULL);
+}
+
 static void request_jobs(struct batch_request *request)
 {
     batch_add_words(&request->argv, "qstat", "-t", "-f", "-F", "json", NULL);
+    if (request->selected)
+        vec_each (const char *, id, request->selected)
+            vec_push_copy(&request->argv, id);
 }
 
 static void take_jobs(json_t *jobs, struct batch_report *report)
@@ -263,6 +238,8 @@ static void take_queues(json_t *queues, struct batch_report *report)
         queue->min_seconds = limit_of(attributes, "resources_min");
         queue->max_seconds = limit_of(attributes, "resources_max");
         queue->routes = text_equal(text_of(attributes, "queue_type"), "Route");
+        queue->stopped = !text_equal(text_of(attributes, "started"), "True");
+        queue->disabled = !text_equal(text_of(attributes, "enabled"), "True");
     }
 }
 
@@ -272,10 +249,19 @@ static bool parse_queues(char *text, UNUSED const char *mark, struct batch_repor
     return each_record(text, "Queue", report, take_queues, error);
 }
 
-/* -r, not -c: that would also clear `down`. */
+/* -r, not -c: that would also clear `down`. -C never goes alone: with an empty comment that crashes the
+ * server. */
 static void command(const struct batch_change *change, struct vec *argv)
 {
-    family_command(change, "-r", "-C", argv);
+    char *comment = change->reason ? vnodes_plain_comment(change->reason) : NULL;
+    struct batch_change plain = *change;
+
+    plain.reason = comment;
+    if (change->verb == VERB_PURGE_JOB)
+        batch_add_words(argv, "qdel", "-W", "force", (const char *)change->names->items[0], NULL);
+    else
+        family_command(&plain, "-r", "-C", argv);
+    free(comment);
 }
 
 const struct scheduler_ops pbs_ops = {
@@ -283,16 +269,18 @@ const struct scheduler_ops pbs_ops = {
     .title = "OpenPBS",
     .listings =
         {
-            [SUBJECT_NODES] = {request_nodes, parse_nodes},
-            [SUBJECT_JOBS] = {request_jobs, parse_jobs},
-            [SUBJECT_QUEUES] = {request_queues, parse_queues},
+            [SUBJECT_NODES] = {NULL, request_nodes, parse_nodes},
+            [SUBJECT_JOBS] = {select_jobs, request_jobs, parse_jobs},
+            [SUBJECT_QUEUES] = {NULL, request_queues, parse_queues},
         },
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_UNDRAIN | 1 << VERB_DELETE_JOB | 1 << VERB_WALLTIME |
-             1 << VERB_QUEUE_MIN | 1 << VERB_QUEUE_MAX,
+             1 << VERB_QUEUE_MIN | 1 << VERB_QUEUE_MAX | 1 << VERB_PURGE_JOB | 1 << VERB_QUEUE_STARTED |
+             1 << VERB_QUEUE_ENABLED,
     /* pbsnodes cuts a comment at 80 bytes, its NUL included. */
     .reason_limit = 79,
     .reason_lingers = true,
+    .fixed_subjobs = true,
     .time_step_seconds = 1,
     .fix = "See whether `qstat -B` finds pbs_server",
 };

@@ -128,6 +128,10 @@ static char *limit_directive(const struct batch_change *change, const char *queu
 
 static char *queue_directive(const struct batch_change *change, const char *queue)
 {
+    if (change->verb == VERB_QUEUE_STARTED)
+        return mem_printf("set queue %s started = %s", queue, change->stopped ? "False" : "True");
+    if (change->verb == VERB_QUEUE_ENABLED)
+        return mem_printf("set queue %s enabled = %s", queue, change->disabled ? "False" : "True");
     if (change->verb == VERB_REFUSE_INTERACTIVE)
         return mem_printf("set queue %s disallowed_types %s interactive", queue,
                           change->other_types ? "+=" : "=");

@@ -9,8 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* qstat asks the server for each id in turn, so past this one list of everything is cheaper. */
+    MOST_SELECTED = 2000
+};
+
 struct batch_query {
     uv_loop_t *loop;
+    double timeout_seconds;
+    /* Only chosen ids were asked for. */
+    bool narrowed;
     const struct scheduler_ops *ops;
     enum batch_subject subject;
     query_listed *listed;
@@ -62,43 +70,100 @@ static void after_parse(uv_work_t *work, UNUSED int status)
     query_free(query);
 }
 
+static void start_parsing(struct batch_query *query, const char *output, size_t length)
+{
+    buf_add(&query->output, output, length);
+    query->work.data = query;
+    uv_queue_work(query->loop, &query->work, parse, after_parse);
+}
+
+static void fail(struct batch_query *query, const char *failure)
+{
+    query->listed(query->context, NULL, failure);
+    query_free(query);
+}
+
+static void list(struct batch_query *query, const struct vec *selected);
+
 static void on_listing_ended(void *context, const struct child_exit *exit)
 {
     struct batch_query *query = context;
 
     query->child = NULL;
-    if (exit->failure) {
-        query->listed(query->context, NULL, exit->failure);
-        query_free(query);
-        return;
+    /* Most likely a job has ended since it was selected. */
+    if (exit->failure && query->narrowed && !exit->timed_out)
+        list(query, NULL);
+    else if (exit->failure)
+        fail(query, exit->failure);
+    else
+        start_parsing(query, exit->output, exit->output_length);
+}
+
+static void run(struct batch_query *query, void (*describe)(struct batch_request *),
+                const struct vec *selected, void (*on_end)(void *, const struct child_exit *))
+{
+    struct batch_request request = {.mark = query->mark, .selected = selected};
+
+    describe(&request);
+    mem_replace(&query->program, request.argv.items[0]);
+    query->child = child_start(query->loop, &(struct child_options){
+                                                .argv = &request.argv,
+                                                .environment = (const char *const *)request.environment.items,
+                                                .timeout_seconds = query->timeout_seconds,
+                                                .on_exit = on_end,
+                                                .context = query,
+                                            });
+    vec_free_all(&request.argv);
+    vec_free_all(&request.environment);
+}
+
+static void list(struct batch_query *query, const struct vec *selected)
+{
+    query->narrowed = selected != NULL;
+    run(query, query->ops->listings[query->subject].request, selected, on_listing_ended);
+}
+
+static void on_selected(void *context, const struct child_exit *exit)
+{
+    struct batch_query *query = context;
+    char *text = mem_strndup(exit->output ? exit->output : "", exit->output_length), *rest = text;
+    struct vec ids = {0};
+    bool usable = !exit->failure;
+
+    query->child = NULL;
+    for (char *id; usable && (id = text_next_line(&rest));) {
+        if (*(id = text_trim(id)))
+            vec_push(&ids, id);
+        usable = !*id || (batch_job_id_is_safe(id) && ids.count <= MOST_SELECTED);
     }
-    buf_add(&query->output, exit->output, exit->output_length);
-    query->work.data = query;
-    uv_queue_work(query->loop, &query->work, parse, after_parse);
+    if (exit->timed_out)
+        fail(query, exit->failure);
+    else if (usable && !ids.count)
+        start_parsing(query, "", 0);
+    else
+        list(query, usable ? &ids : NULL);
+    vec_free(&ids);
+    free(text);
 }
 
 struct batch_query *query_list(uv_loop_t *loop, const struct config *config, const struct scheduler_ops *ops,
                                enum batch_subject subject, query_listed *listed, void *context)
 {
     struct batch_query *query = mem_new(1, sizeof(*query));
-    struct batch_request request = {.mark = query->mark};
     uint64_t random = uv_hrtime();
 
-    *query = (struct batch_query){
-        .loop = loop, .ops = ops, .subject = subject, .listed = listed, .context = context};
+    *query = (struct batch_query){.loop = loop,
+                                  .timeout_seconds = config->scheduler_timeout,
+                                  .ops = ops,
+                                  .subject = subject,
+                                  .listed = listed,
+                                  .context = context};
     uv_random(NULL, NULL, &random, sizeof(random), 0, NULL);
     snprintf(query->mark, sizeof(query->mark), "|%016" PRIx64, random);
-    ops->listings[subject].request(&request);
-    query->program = mem_strdup(request.argv.items[0]);
-    query->child = child_start(loop, &(struct child_options){
-                                         .argv = &request.argv,
-                                         .environment = (const char *const *)request.environment.items,
-                                         .timeout_seconds = config->scheduler_timeout,
-                                         .on_exit = on_listing_ended,
-                                         .context = query,
-                                     });
-    vec_free_all(&request.argv);
-    vec_free_all(&request.environment);
+    if (ops->listings[subject].select)
+        run(query, ops->listings[subject].select, NULL, on_selected);
+    else
+        list(query, NULL);
     return query;
 }
 

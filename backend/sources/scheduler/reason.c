@@ -93,6 +93,16 @@ char *reason_without(const char *reason, const char *prefix, const char *author)
     return buf_take(&out);
 }
 
+char *reason_own_parts(const char *reason)
+{
+    struct buf out = {0};
+    struct reason_part part;
+
+    for (const char *at = reason; next_part(at, &part); at = part.end)
+        keep(&out, part.start, part.end);
+    return buf_take(&out);
+}
+
 void reason_authors(const char *reason, const char *prefix, struct vec *authors)
 {
     struct reason_part part;

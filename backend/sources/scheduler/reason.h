@@ -15,3 +15,5 @@ char *reason_add(const char *old, const char *prefix, const char *text, const ch
 char *reason_without(const char *reason, const char *prefix, const char *author);
 /* Appends a copy of the author of each part with this prefix: "" for one that is not signed. */
 void reason_authors(const char *reason, const char *prefix, struct vec *authors);
+/* Only fabtop's parts, for the caller to free. */
+char *reason_own_parts(const char *reason);

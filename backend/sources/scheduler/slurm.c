@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    MOST_FIELDS = 8,
+    MOST_FIELDS = 9,
 };
 
 enum slurm_flag {
@@ -113,19 +113,20 @@ static char *take_until(char **rest, const char *mark, char kind)
     return NULL;
 }
 
-static void each_record(char *text, const char *mark, size_t field_count, struct batch_report *report,
-                        void (*take)(char **fields, struct batch_report *report))
+/* `take` finds NULL in place of an optional last field that is not there. */
+static void each_record(char *text, const char *mark, size_t field_count, size_t optional,
+                        struct batch_report *report, void (*take)(char **fields, struct batch_report *report))
 {
     for (char *record; (record = take_until(&text, mark, 'R'));) {
-        char *fields[MOST_FIELDS + 1];
+        char *fields[MOST_FIELDS + 1] = {0};
         size_t count = 0;
-        while (count < field_count && (fields[count] = take_until(&record, mark, 'F')))
+        while (count < field_count + optional && (fields[count] = take_until(&record, mark, 'F')))
             count++;
         fields[count++] = record;
         /* The previous record's line end, and any heading, come before the first field. */
         if (strrchr(fields[0], '\n'))
             fields[0] = strrchr(fields[0], '\n') + 1;
-        if (count == field_count)
+        if (count >= field_count && count <= field_count + optional)
             take(fields, report);
         else
             report->skipped++;
@@ -160,6 +161,9 @@ static void take_nodes(char **fields, struct batch_report *report)
     struct vec names = {0};
     struct error error;
 
+    /* Without accounting, 23.11 to 25.11 keep the reason of a node that is back in service. */
+    if (flags & (SLURM_IDLE | SLURM_BUSY) && !(flags & ~(unsigned)(SLURM_IDLE | SLURM_BUSY)))
+        reason = "";
     /* A partition with no nodes has a line too. */
     if (*text_trim(fields[0]) && !hostlist_expand(text_trim(fields[0]), &names, &error))
         report->skipped++;
@@ -177,7 +181,77 @@ static void take_nodes(char **fields, struct batch_report *report)
 
 static bool parse_nodes(char *text, const char *mark, struct batch_report *report, UNUSED struct error *error)
 {
-    each_record(text, mark, 4, report, take_nodes);
+    each_record(text, mark, 4, 0, report, take_nodes);
+    return true;
+}
+
+static void request_details(struct batch_request *request)
+{
+    batch_add_words(&request->argv, "scontrol", "-a", "-o", "show", "node", NULL);
+    batch_add_words(&request->environment, "SLURM_TIME_FORMAT", NULL);
+}
+
+/* `key` has its space and its =. The first counts, since free text comes last. For the caller to free. */
+static char *value_in(const char *line, const char *key)
+{
+    const char *at = strstr(line, key);
+
+    return at ? mem_strndup(at + strlen(key), strcspn(at + strlen(key), " ")) : NULL;
+}
+
+static void take_details(struct batch_node *node, const char *line)
+{
+    char *next_state = value_in(line, " NextState=");
+
+    node->partitions = value_in(line, " Partitions=");
+    node->address = value_in(line, " NodeAddr=");
+    node->resume_time = value_in(line, " ResumeAfterTime=");
+    node->resumes_after_reboot = next_state && !strstr(next_state, "DOWN");
+    if (node->address && (!hostlist_name_is_safe(node->address) || text_equal(node->address, node->name)))
+        mem_replace(&node->address, NULL);
+    if (node->resume_time && !isdigit((unsigned char)*node->resume_time))
+        mem_replace(&node->resume_time, NULL);
+    free(next_state);
+}
+
+/* An address that several nodes share, as with several slurmd on one host, would lead to the wrong one. */
+static void drop_shared_addresses(struct batch_report *report)
+{
+    struct map holders = {0};
+
+    map_each (entry, &report->nodes) {
+        struct batch_node *node = entry->value,
+                          *earlier = node->address ? map_put(&holders, node->address, node) : NULL;
+
+        if (earlier) {
+            mem_replace(&earlier->address, NULL);
+            mem_replace(&node->address, NULL);
+        }
+    }
+    map_free(&holders, NULL);
+}
+
+/* A reason may go on over several lines. */
+static bool parse_details(char *text, UNUSED const char *mark, struct batch_report *report,
+                          struct error *error)
+{
+    if (*text_trim(text) && !strstr(text, "NodeName="))
+        return error_set(error, "it lists no node");
+    for (char *line; (line = text_next_line(&text));) {
+        for (const char *const *key = (const char *const[]){" Reason=", " Comment=", " Extra=", NULL}; *key;
+             key++)
+            if (strstr(line, *key))
+                *strstr(line, *key) = '\0';
+        char *name = text_starts_with(line, "NodeName=") && strstr(line, " CPUAlloc=")
+                         ? value_in(line, "NodeName=")
+                         : NULL;
+        struct batch_node *node = name ? batch_add_node(report, name, "listed", "") : NULL;
+
+        if (node)
+            take_details(node, line);
+        free(name);
+    }
+    drop_shared_addresses(report);
     return true;
 }
 
@@ -189,8 +263,8 @@ static void request_jobs(struct batch_request *request)
     batch_add_words(&request->argv, "squeue", "--all", "--noheader", "--states",
                     "RUNNING,SUSPENDED,STOPPED,CONFIGURING,COMPLETING", NULL);
     vec_push(&request->environment,
-             mem_printf("SQUEUE_FORMAT=%%i%sF%%u%sF%%P%sF%%T%sF%%M%sF%%l%sF%%N%sF%%j%sR", mark, mark, mark,
-                        mark, mark, mark, mark, mark));
+             mem_printf("SQUEUE_FORMAT=%%i%sF%%u%sF%%P%sF%%T%sF%%M%sF%%l%sF%%N%sF%%j%sF%%A%sR", mark, mark,
+                        mark, mark, mark, mark, mark, mark, mark));
     batch_add_words(&request->environment, "SQUEUE_FORMAT2", "SQUEUE_ACCOUNT", "SQUEUE_NAMES",
                     "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS", "SQUEUE_STATES", "SQUEUE_USERS",
                     "SQUEUE_PRIORITY", "SQUEUE_SORT", "SQUEUE_FEDERATION", NULL);
@@ -205,6 +279,7 @@ static void take_job(char **fields, struct batch_report *report)
     struct batch_job *job = batch_add_job(report, fields[0], fields[7], fields[1], fields[2], fields[3]);
     if (!job)
         return;
+    job->raw_id = mem_strdup(fields[8]);
     job->elapsed_seconds = batch_parse_clock(fields[4]);
     job->limit_seconds = batch_parse_clock(fields[5]);
     if (*fields[6] && !hostlist_expand(fields[6], &job->nodes, &error))
@@ -213,27 +288,33 @@ static void take_job(char **fields, struct batch_report *report)
 
 static bool parse_jobs(char *text, const char *mark, struct batch_report *report, UNUSED struct error *error)
 {
-    each_record(text, mark, 8, report, take_job);
+    each_record(text, mark, 8, 1, report, take_job);
     return true;
 }
 
 static void request_queues(struct batch_request *request)
 {
-    request_sinfo(request, "--format", mem_printf("%%R%sF%%l%sR", request->mark, request->mark));
+    request_sinfo(request, "--format",
+                  mem_printf("%%R%sF%%l%sF%%a%sR", request->mark, request->mark, request->mark));
 }
 
 static void take_queue(char **fields, struct batch_report *report)
 {
     struct batch_queue *queue = batch_add_queue(report, fields[0]);
 
-    if (queue)
-        queue->max_seconds = batch_parse_clock(fields[1]);
+    if (!queue)
+        return;
+    bool inactive = fields[2] && text_starts_with(fields[2], "inact");
+
+    queue->max_seconds = batch_parse_clock(fields[1]);
+    queue->stopped = inactive || text_equal(fields[2], "down");
+    queue->disabled = inactive || text_equal(fields[2], "drain");
 }
 
 static bool parse_queues(char *text, const char *mark, struct batch_report *report,
                          UNUSED struct error *error)
 {
-    each_record(text, mark, 2, report, take_queue);
+    each_record(text, mark, 2, 1, report, take_queue);
     return true;
 }
 
@@ -290,6 +371,8 @@ static void add_node_change(const struct batch_change *change, struct vec *argv)
     vec_push(argv, mem_printf("NodeName=%s", nodes));
     vec_push(argv, mem_printf("State=%s", states[change->verb]));
     free(nodes);
+    if (change->lasting)
+        vec_push_copy(argv, "ResumeAfter=-1");
     if (!change->reason || !*change->reason)
         return;
     /* scontrol strips one quote from each end. */
@@ -308,6 +391,11 @@ static void command(const struct batch_change *change, struct vec *argv)
     } else if (change->verb == VERB_QUEUE_MAX) {
         vec_push(argv, mem_printf("PartitionName=%s", name));
         vec_push(argv, time_word("MaxTime", change->seconds));
+    } else if (change->verb == VERB_QUEUE_STARTED || change->verb == VERB_QUEUE_ENABLED) {
+        static const char *const states[2][2] = {{"UP", "DRAIN"}, {"DOWN", "INACTIVE"}};
+
+        vec_push(argv, mem_printf("PartitionName=%s", name));
+        vec_push(argv, mem_printf("State=%s", states[change->stopped][change->disabled]));
     } else {
         add_node_change(change, argv);
     }
@@ -318,17 +406,17 @@ const struct scheduler_ops slurm_ops = {
     .title = "Slurm",
     .listings =
         {
-            [SUBJECT_NODES] = {request_nodes, parse_nodes},
-            [SUBJECT_JOBS] = {request_jobs, parse_jobs},
-            [SUBJECT_QUEUES] = {request_queues, parse_queues},
-            [SUBJECT_CLUSTER] = {request_cluster, parse_cluster},
+            [SUBJECT_NODES] = {NULL, request_nodes, parse_nodes},
+            [SUBJECT_JOBS] = {NULL, request_jobs, parse_jobs},
+            [SUBJECT_QUEUES] = {NULL, request_queues, parse_queues},
+            [SUBJECT_DETAILS] = {NULL, request_details, parse_details},
+            [SUBJECT_CLUSTER] = {NULL, request_cluster, parse_cluster},
         },
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_DOWN | 1 << VERB_UNDRAIN | 1 << VERB_RESUME | 1 << VERB_WALLTIME |
-             1 << VERB_QUEUE_MAX,
+             1 << VERB_QUEUE_MAX | 1 << VERB_QUEUE_STARTED | 1 << VERB_QUEUE_ENABLED,
     .reason_limit = 65536,
     .time_step_seconds = 60,
-    .queue_caveat =
-        "This will not outlive a restart or reconfigure of slurmctld: put MaxTime in slurm.conf too",
+    .queue_caveat = "This will not outlive a restart or reconfigure of slurmctld: put it in slurm.conf too",
     .fix = "See whether `scontrol ping` finds the controller",
 };

@@ -17,7 +17,7 @@ enum {
     LEAST_PATIENCE_SECONDS = 3,
 };
 
-static const char *const subject_names[] = {"nodes", "jobs", "queues"};
+static const char *const subject_names[] = {"nodes", "jobs", "queues", "nodes in detail"};
 
 struct subject_poll {
     struct scheduler *scheduler;
@@ -103,7 +103,8 @@ static void on_due(uv_timer_t *timer)
 static void ask_what_is_outdated(struct scheduler *scheduler)
 {
     for (enum batch_subject subject = SUBJECT_JOBS; subject < SUBJECT_COUNT; subject++)
-        if (!scheduler->ingest.fresh[subject] && !scheduler->polls[subject].query)
+        if ((!scheduler->ingest.fresh[subject] || scheduler->polls[subject].failure) &&
+            !scheduler->polls[subject].query)
             ask(&scheduler->polls[subject]);
 }
 
@@ -120,6 +121,9 @@ static void on_listed(void *context, struct batch_report *report, const char *fa
         if (poll->failure && poll->subject == SUBJECT_NODES)
             ask_what_is_outdated(scheduler);
         mem_replace(&poll->failure, NULL);
+        if (scheduler->ingest.wants_details)
+            ask(&scheduler->polls[SUBJECT_DETAILS]);
+        scheduler->ingest.wants_details = false;
     } else {
         outdate(poll, failure);
     }
@@ -212,6 +216,7 @@ static void prepare(void *self)
         }
     }
     batch_ingest_advance_jobs(&scheduler->ingest);
+    batch_ingest_name_logins_jobs(&scheduler->ingest);
 }
 
 static void judged(void *self)

@@ -209,6 +209,10 @@ static void set_attribute(struct batch_queue *queue, const char *key, const char
         queue->max_seconds = batch_parse_clock(value);
     } else if (text_equal(key, "queue_type")) {
         queue->routes = strcasecmp(value, "Route") == 0;
+    } else if (text_equal(key, "started")) {
+        queue->stopped = strcasecmp(value, "True") != 0;
+    } else if (text_equal(key, "enabled")) {
+        queue->disabled = strcasecmp(value, "True") != 0;
     } else if (text_equal(key, "disallowed_types")) {
         queue->refuses_interactive = family_has_word(value, "interactive");
         queue->refuses_other_types = *value && strcasecmp(value, "interactive") != 0;
@@ -225,6 +229,9 @@ static bool parse_queues(char *text, UNUSED const char *mark, struct batch_repor
         char *equals = strstr(line, " = ");
         if (text_starts_with(line, "Queue: ")) {
             queue = batch_add_queue(report, text_trim(line + strlen("Queue: ")));
+            /* A new queue has neither attribute, and does nothing. */
+            if (queue)
+                queue->stopped = queue->disabled = true;
         } else if (queue && equals) {
             *equals = '\0';
             set_attribute(queue, text_trim(line), text_trim(equals + strlen(" = ")));
@@ -238,7 +245,10 @@ static bool parse_queues(char *text, UNUSED const char *mark, struct batch_repor
 /* -c, not -r: that would also mark the node down until it next reports. */
 static void command(const struct batch_change *change, struct vec *argv)
 {
-    family_command(change, "-c", "-N", argv);
+    if (change->verb == VERB_PURGE_JOB)
+        batch_add_words(argv, "qdel", "-p", (const char *)change->names->items[0], NULL);
+    else
+        family_command(change, "-c", "-N", argv);
 }
 
 const struct scheduler_ops torque_ops = {
@@ -246,14 +256,15 @@ const struct scheduler_ops torque_ops = {
     .title = "Torque",
     .listings =
         {
-            [SUBJECT_NODES] = {request_nodes, parse_nodes},
-            [SUBJECT_JOBS] = {request_jobs, parse_jobs},
-            [SUBJECT_QUEUES] = {request_queues, parse_queues},
+            [SUBJECT_NODES] = {NULL, request_nodes, parse_nodes},
+            [SUBJECT_JOBS] = {NULL, request_jobs, parse_jobs},
+            [SUBJECT_QUEUES] = {NULL, request_queues, parse_queues},
         },
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_UNDRAIN | 1 << VERB_DELETE_JOB | 1 << VERB_WALLTIME |
              1 << VERB_QUEUE_MIN | 1 << VERB_QUEUE_MAX | 1 << VERB_ALLOW_INTERACTIVE |
-             1 << VERB_REFUSE_INTERACTIVE,
+             1 << VERB_REFUSE_INTERACTIVE | 1 << VERB_PURGE_JOB | 1 << VERB_QUEUE_STARTED |
+             1 << VERB_QUEUE_ENABLED,
     /* Older servers refuse a longer note. */
     .reason_limit = 255,
     .reason_lingers = true,

@@ -106,7 +106,7 @@ static void check_file(const struct site_check *check, struct collect_context *c
     else if (result.status > 0 && !tree_has(&context->tree, "%s", check->file) && errno == ENOENT)
         conclude(check, context, "failed", "the file is missing");
     else
-        conclude(check, context, "not-run", error.text);
+        conclude(check, context, result.timed_out ? "failed" : "not-run", error.text);
     run_result_free(&result);
 }
 
@@ -119,7 +119,7 @@ static void check_command(const struct site_check *check, struct collect_context
         run_command((const char *const *)words.items, NULL, check->timeout_seconds, &result, &error))
         compare(check, context, buf_text(&result.output));
     else
-        conclude(check, context, result.status > 0 ? "failed" : "not-run", error.text);
+        conclude(check, context, result.status > 0 || result.timed_out ? "failed" : "not-run", error.text);
     run_result_free(&result);
     vec_free_all(&words);
 }
@@ -199,7 +199,7 @@ static void judge_devinfo(struct collect_context *context, const struct vec *hca
 }
 
 /* Returns why it gives no evidence, or NULL. A sosreport has the output saved. */
-static const char *ask_devinfo(struct collect_context *context, struct buf *said)
+static const char *ask_devinfo(struct collect_context *context, struct buf *said, bool *hung)
 {
     if (context->tree.is_copy) {
         const char *saved = tree_read(&context->tree, "sos_commands/infiniband/ibv_devinfo");
@@ -212,6 +212,7 @@ static const char *ask_devinfo(struct collect_context *context, struct buf *said
     run_command((const char *[]){"ibv_devinfo", NULL}, NULL, VERBS_TIMEOUT_SECONDS, &result, &error);
     buf_printf(said, "%s\n%s", buf_text(&result.output), buf_text(&result.errors));
     run_result_free(&result);
+    *hung = result.timed_out;
     if (!result.started)
         return "the verbs libraries are left out: ibv_devinfo is not installed";
     if (result.status < 0)
@@ -226,7 +227,13 @@ void verbs_check_run(struct collect_context *context)
     struct vec hcas = {0};
     struct buf said = {0};
     tree_list(&context->tree, &hcas, HCA_FOLDER);
-    const char *gap = hcas.count ? ask_devinfo(context, &said) : NULL;
+    bool hung = false;
+    const char *gap = hcas.count ? ask_devinfo(context, &said, &hung) : NULL;
+    /* Its output is buffered, so nothing tells which card it waits for. One finding says enough. */
+    if (hung)
+        say(context, KIND_HCA,
+            (const char *[]){wire_field(HCA_NAME)->name, hcas.items[0], wire_field(HCA_VERBS_FAULT)->name,
+                             "ibv_devinfo does not finish: this card, another, or their driver hangs", NULL});
     if (hcas.count && !gap)
         judge_devinfo(context, &hcas, buf_text(&said));
     say(context, KIND_UNCHECKED,

@@ -32,6 +32,8 @@ enum {
     COST_PASSES = 15,
     COST_WINDOW_SECONDS = 300,
     DEFAULT_DELAY_SECONDS = 2,
+    /* However costly a task is, it is put off by no more intervals than this. */
+    MOST_INTERVALS_LATE = 14,
 };
 
 /* The agent earns this share of a CPU, and may save up a little. While it has credit, tasks run as often as
@@ -256,10 +258,10 @@ static bool is_due(const struct collector *collector, enum task_id id)
     bool unfinished = (id == TASK_SCAN && collector->processes.next_pid) ||
                       (id == TASK_LOGINS && collector->settled && logins_unmeasured(&collector->logins));
     double waited = collector->context.now - state->ran_at;
-    if (state->ran_at == 0)
+    double intervals = (unfinished ? 1 : TASKS[id].intervals) - 0.9;
+    if (state->ran_at == 0 || waited >= (intervals + MOST_INTERVALS_LATE) * settings->delay_seconds)
         return true;
-    if (collector->settled &&
-        waited < ((unfinished ? 1 : TASKS[id].intervals) - 0.9) * settings->delay_seconds)
+    if (collector->settled && waited < intervals * settings->delay_seconds)
         return false;
     if (!collector->settled)
         return TASKS[id].intervals == 1;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "programs/agent/collect/cpuset.h"
+#include "programs/agent/collect/processes.h"
 #include "programs/agent/collect/system.h"
 
 #include <ctype.h>
@@ -180,6 +181,7 @@ static void add_cpu(struct cpus *cpus, struct tree *tree, int id, bool tickless)
         .tickless = tickless,
         .first_thread = first_thread < 0 || first_thread == id,
         .has_cpufreq = tree_has(tree, CPU_FOLDER "/cpu%d/cpufreq/scaling_cur_freq", id),
+        .measures = !cpus->is_x86 && tree_has(tree, CPU_FOLDER "/cpu%d/cpufreq/cpuinfo_avg_freq", id),
     };
     cpus->has_cpufreq |= cpus->list[cpus->count++].has_cpufreq;
 }
@@ -206,7 +208,9 @@ void cpus_lay_out(struct cpus *cpus, struct collect_context *context)
     cpus->model = read_model(cpuinfo);
     cpus->microcode = label_copy(cpuinfo, "microcode");
     cpus->cpuinfo_has_mhz = label_find(cpuinfo, "cpu MHz") || label_find(cpuinfo, "clock");
-    cpus->interrupts = label_find(cpuinfo, "cpu family") && kernel_interrupts(tree);
+    cpus->is_x86 = label_find(cpuinfo, "cpu family");
+    cpus->is_virtual = (cpuinfo && strstr(cpuinfo, " hypervisor")) || tree_has(tree, "sys/hypervisor/type");
+    cpus->interrupts = cpus->is_x86 && kernel_interrupts(tree);
     struct cpuset online, tickless;
     find_online(tree, cpus->online, cpuinfo, &online);
     cpuset_parse(&tickless, tree_value(tree, CPU_FOLDER "/nohz_full"));
@@ -218,13 +222,13 @@ void cpus_lay_out(struct cpus *cpus, struct collect_context *context)
     cpus_read_policy(cpus, context);
 }
 
-/* Of every socket if `socket` is past the last. */
+/* If `socket` is past the last: of every CPU that no job has set. */
 static char *list_governors(const struct cpus *cpus, size_t socket)
 {
     struct vec names = {0};
     for (size_t i = 0; i < cpus->count; i++) {
         const struct cpu *cpu = &cpus->list[i];
-        if ((socket == cpus->socket_count || cpu->socket == socket) && *cpu->governor &&
+        if ((socket == cpus->socket_count ? !cpu->set_by_job : cpu->socket == socket) && *cpu->governor &&
             !vec_has_text(&names, cpu->governor))
             vec_push_copy(&names, cpu->governor);
     }
@@ -285,6 +289,44 @@ static void read_socket_policy(struct cpus *cpus, struct collect_context *contex
     read_throttles(cpus, context, first);
 }
 
+/* Slurm sets the governor of a step's own CPUs for --cpu-freq, and puts it back afterwards. */
+static void mark_cpus_set_by_jobs(struct cpus *cpus, struct tree *tree)
+{
+    struct vec names = {0};
+    tree_list(tree, &names, "proc");
+    vec_each (const char *, name, &names) {
+        int pid = (int)(leading_number(name) % INT32_MAX);
+        const char *cgroups = pid > 0 ? tree_value(tree, "proc/%d/cgroup", pid) : NULL;
+        char *asked =
+            cgroups && strstr(cgroups, "/step_") ? process_variable(tree, pid, "SLURM_CPU_FREQ_REQ") : NULL;
+        char *list = asked ? label_copy(tree_read(tree, "proc/%d/status", pid), "Cpus_allowed_list") : NULL;
+        struct cpuset allowed;
+        if (list && cpuset_parse(&allowed, list))
+            for (size_t i = 0; i < cpus->count; i++)
+                cpus->list[i].set_by_job |= cpuset_has(&allowed, cpus->list[i].id);
+        free(list);
+        free(asked);
+    }
+    vec_free_all(&names);
+}
+
+/* Returns why there are none, or NULL. */
+static const char *find_node_governors(struct cpus *cpus, struct tree *tree)
+{
+    for (size_t i = 0; i < cpus->count; i++)
+        cpus->list[i].set_by_job = false;
+    free(cpus->governors);
+    cpus->governors = list_governors(cpus, cpus->socket_count);
+    if (!cpus->governors)
+        return "the kernel shows no cpufreq governor";
+    if (strchr(cpus->governors, ',')) {
+        mark_cpus_set_by_jobs(cpus, tree);
+        free(cpus->governors);
+        cpus->governors = list_governors(cpus, cpus->socket_count);
+    }
+    return cpus->governors ? NULL : "running jobs have set the frequency of every CPU";
+}
+
 void cpus_read_policy(struct cpus *cpus, struct collect_context *context)
 {
     /* Sockets are numbered in the order of their first CPUs. */
@@ -294,8 +336,7 @@ void cpus_read_policy(struct cpus *cpus, struct collect_context *context)
             socket++;
         }
     }
-    free(cpus->governors);
-    cpus->governors = list_governors(cpus, cpus->socket_count);
+    const char *gap = find_node_governors(cpus, &context->tree);
     mem_replace(&cpus->available_governors,
                 tree_value(&context->tree, CPU_FOLDER "/cpu%d/cpufreq/scaling_available_governors",
                            cpus->count ? cpus->list[0].id : 0));
@@ -304,6 +345,6 @@ void cpus_read_policy(struct cpus *cpus, struct collect_context *context)
     report_row(report, KIND_NODE);
     report_text(report, NODE_GOVERNOR, cpus->governors);
     report_text(report, NODE_GOVERNORS, cpus->available_governors);
-    report_unchecked(report, "governor", cpus->governors ? NULL : "the kernel shows no cpufreq governor");
+    report_unchecked(report, "governor", gap);
     report_end(report, KIND_NONE, &context->out);
 }

@@ -97,7 +97,10 @@ static void read_load(struct cpus *cpus, struct collect_context *context)
 static void read_frequency(struct cpus *cpus, struct collect_context *context, struct cpu *cpu)
 {
     int64_t khz = -1;
-    if (cpu->has_cpufreq)
+    /* An idle CPU has no measurement, and refuses the read. */
+    if (cpu->measures)
+        khz = tree_number(&context->tree, CPU_FOLDER "/cpu%d/cpufreq/cpuinfo_avg_freq", cpu->id);
+    if (cpu->has_cpufreq && khz <= 0)
         khz = leading_number(tree_held_value(&context->tree, &cpu->frequency,
                                              CPU_FOLDER "/cpu%d/cpufreq/scaling_cur_freq", cpu->id));
     cpu_set_mhz(cpus, cpu, khz > 0 ? (khz / 500 + 1) / 2 : -1);
@@ -257,6 +260,11 @@ static const char *verdict_gap(const struct cpus *cpus, bool has_mhz, bool has_l
         return "the kernel shows no CPU frequency";
     if (!has_load && cpus->pass > 1)
         return "the CPUs' load is unknown";
+    for (const struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++)
+        if (cpu->tickless && cpu->load_percent >= BUSY_PERCENT)
+            return "busy nohz_full CPUs show no true frequency, and are left out";
+    if (!cpus->is_x86 && cpus->has_cpufreq && !cpus->list[0].measures)
+        return "the kernel shows the frequency that was asked for, not the one reached";
     if (cpus->list[0].nominal_mhz <= 0)
         return "the base frequency is unknown, so sockets are only compared with each other";
     return NULL;
@@ -274,6 +282,7 @@ static void report_node(struct cpus *cpus, struct collect_context *context, bool
     report_int(report, NODE_CPUS, cpus->count ? (int64_t)cpus->count : -1);
     report_int(report, NODE_MHZ, mean_value(&mhz));
     report_int(report, NODE_LOAD, mean_value(&load));
+    report_int(report, NODE_VIRTUAL, cpus->is_virtual);
     report_int(report, NODE_BOOT_TIME, context->boot_time);
     report_int(report, NODE_AGENT_ROTATES, sparing && cpus->has_cpufreq);
     report_memory(report, cpus, context);

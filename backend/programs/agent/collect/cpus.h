@@ -19,6 +19,10 @@ struct cpu {
     /* A busy nohz_full CPU reports a fallback, not its frequency. */
     bool tickless;
     bool first_thread, has_cpufreq;
+    /* It has cpuinfo_avg_freq. Elsewhere than on x86, scaling_cur_freq is only what was asked for. */
+    bool measures;
+    /* A running job has asked for its frequency. */
+    bool set_by_job;
     char governor[16];
     struct held_file frequency;
 };
@@ -39,7 +43,7 @@ struct cpus {
     size_t socket_count;
     /* Reading a frequency interrupts the core. */
     bool interrupts;
-    bool has_cpufreq, cpuinfo_has_mhz, laid_out;
+    bool has_cpufreq, cpuinfo_has_mhz, laid_out, is_x86, is_virtual;
     char *online, *model, *microcode, *governors, *available_governors;
     int64_t pass, memory_used;
     struct held_file online_file, load_file, memory_file;

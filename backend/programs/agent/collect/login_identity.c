@@ -3,17 +3,28 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utmp.h>
 
 enum {
     PTS_FIRST_MAJOR = 136,
     PTS_LAST_MAJOR = 143,
+    /* glibc's utmp, which musl's struct does not match. Where 32-bit programs can run, its times have 32
+     * bits. */
+#if defined(__aarch64__) || defined(__s390x__)
+    UTMP_BYTES = 400,
+#else
+    UTMP_BYTES = 384,
+#endif
+    UTMP_USER_PROCESS = 7,
+    UTMP_LINE_AT = 8,
+    UTMP_LINE_BYTES = 32,
+    UTMP_HOST_AT = 76,
+    UTMP_HOST_BYTES = 256,
 };
 
 bool login_is_candidate(const struct processes *table, const struct process *process)
 {
     return process->pid == process->session && !process->zombie &&
-           process_is_sshd(processes_find(table, process->parent));
+           process_serves_logins(processes_find(table, process->parent));
 }
 
 /* The N of pts/N, or -1. */
@@ -66,11 +77,12 @@ static char *user_in_title(const char *title)
 static char *origin_in_utmp(struct tree *tree, const char *tty)
 {
     const char *entries = tree_read(tree, "run/utmp");
-    for (size_t at = 0; entries && at + sizeof(struct utmp) <= tree->text.length; at += sizeof(struct utmp)) {
-        struct utmp entry;
-        memcpy(&entry, entries + at, sizeof(entry));
-        if (entry.ut_type == USER_PROCESS && strncmp(entry.ut_line, tty, sizeof(entry.ut_line)) == 0)
-            return mem_strndup(entry.ut_host, strnlen(entry.ut_host, sizeof(entry.ut_host)));
+    for (size_t at = 0; entries && at + UTMP_BYTES <= tree->text.length; at += UTMP_BYTES) {
+        const char *host = entries + at + UTMP_HOST_AT;
+        int16_t type;
+        memcpy(&type, entries + at, sizeof(type));
+        if (type == UTMP_USER_PROCESS && strncmp(entries + at + UTMP_LINE_AT, tty, UTMP_LINE_BYTES) == 0)
+            return mem_strndup(host, strnlen(host, UTMP_HOST_BYTES));
     }
     return NULL;
 }
@@ -91,7 +103,8 @@ static char *copy_job_id(const char *text)
 
 char *login_job_in_cgroup(const char *cgroups)
 {
-    static const char *const prefixes[] = {"/job_", "/torque/", "/jobid/", "/pbspro/"};
+    static const char *const prefixes[] = {"/job_", "/torque/", "/jobid/", "/pbspro/",
+                                           "/pbs_jobs.service/jobs/"};
     for (size_t i = 0; cgroups && i < COUNT_OF(prefixes); i++) {
         const char *found = strstr(cgroups, prefixes[i]);
         char *job = copy_job_id(found ? found + strlen(prefixes[i]) : NULL);
@@ -131,14 +144,15 @@ static bool is_fabtop(const char *text)
 bool login_identify(struct tree *tree, const struct process *leader, struct login_identity *identity)
 {
     const char *command = process_command(tree, leader->pid);
-    if (process_is_sshd(leader) && !(command && strstr(command, "@internal-sftp")))
+    if (process_serves_logins(leader) && !(command && strstr(command, "@internal-sftp")))
         return false;
     if (!leader->terminal && (is_fabtop(leader->name) || is_fabtop(command)))
         return false;
     const char *title = process_command(tree, leader->parent);
     if (leader->parent == 1 || serves_no_session(title))
         return false;
-    *identity = (struct login_identity){.user = user_in_title(title)};
+    *identity =
+        (struct login_identity){.user = title && strstr(title, "mosh-server") ? NULL : user_in_title(title)};
     if (!identity->user)
         identity->user = process_user(tree, leader->pid);
     if (pts_number(leader) >= 0)

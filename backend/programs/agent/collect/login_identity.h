@@ -8,7 +8,7 @@ struct login_identity {
     char *user, *tty, *origin, *job;
 };
 
-/* A cheap first test: it leads a session, and its parent is an sshd. */
+/* A cheap first test: it leads a session, and its parent is an sshd or a mosh-server. */
 bool login_is_candidate(const struct processes *table, const struct process *process);
 /* False if the candidate is no login after all, or is one of fabtop's own. */
 bool login_identify(struct tree *tree, const struct process *leader, struct login_identity *identity);

@@ -2,7 +2,12 @@
 
 #include "base/text.h"
 #include "programs/agent/collect/login_identity.h"
+#include "programs/agent/collect/logind.h"
+#include "programs/agent/collect/panes.h"
+#include "programs/agent/collect/run.h"
 
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,6 +20,14 @@ enum {
     NAMES_LIMIT = 200,
     /* One tick may be an accident of rounding. */
     MIN_WORK_TICKS = 2,
+    COMPUTING_PERCENT = 5,
+    /* A keep-alive writes a byte now and then, and each program that it starts reads some kilobytes to load.
+     */
+    MIN_WORK_WRITTEN = 64,
+    MIN_WORK_READ = 64 << 10,
+    IDLE_READ_A_SECOND = 8 << 10,
+    MIN_WORK_READ_CALLS = 32,
+    IDLE_READ_CALLS_A_SECOND = 8,
 };
 
 static const double MIN_WINDOW_SECONDS = 0.45;
@@ -22,9 +35,10 @@ static const double SEARCH_SECONDS = 1.5;
 
 /* What a login's processes add up to. */
 struct usage {
-    uint64_t ticks, io_bytes;
-    bool running, holds_job, own;
-    struct buf ending, surviving;
+    uint64_t ticks, read_bytes, written_bytes, read_calls;
+    /* It is attached to tmux or screen. */
+    bool running, holds_job, own, attached;
+    struct buf ending, surviving, killed_by_logind;
 };
 
 struct login {
@@ -37,7 +51,13 @@ struct login {
     /* From login_input_bytes while more input might not move input_time, else -1. */
     int64_t input_bytes;
     struct usage usage;
-    uint64_t baseline_ticks, baseline_io_bytes;
+    /* Its numbers at the last judgement. */
+    struct usage baseline;
+    /* From panes_survey, or 0. It then stands in for output_time. */
+    int64_t pane_output_time;
+    int64_t uid, ipc_objects;
+    /* Its session scope, if logind will kill what is in that; else 0. */
+    uint64_t doomed_scope;
     /* Zero with no baseline. */
     double baseline_at;
     /* The foreground group when its processes were last listed. */
@@ -49,6 +69,7 @@ static void usage_clear(struct usage *usage)
 {
     buf_free(&usage->ending);
     buf_free(&usage->surviving);
+    buf_free(&usage->killed_by_logind);
     *usage = (struct usage){0};
 }
 
@@ -131,6 +152,8 @@ static void add_login(struct logins *logins, struct tree *tree, const struct pro
                             .work_time = -1,
                             .watched_since = time(NULL),
                             .cpu_percent = -1,
+                            .uid = process_uid(tree, leader->pid),
+                            .ipc_objects = -1,
                             .present = true};
     read_terminal(login, tree);
     insert_login(&logins->list, login);
@@ -169,8 +192,9 @@ static void report_times(struct report *report, const struct login *login,
     report_int(report, SESSION_LOGIN_TIME, context->boot_time < 0 ? -1 : context->boot_time + started);
     if (login->identity.tty) {
         report_int(report, SESSION_INPUT_TIME, login->input_time);
+        int64_t output_time = login->pane_output_time ? login->pane_output_time : login->output_time;
         report_int(report, SESSION_WORK_TIME,
-                   login->work_time > login->output_time ? login->work_time : login->output_time);
+                   login->work_time > output_time ? login->work_time : output_time);
     } else {
         report_unsupported(report, SESSION_INPUT_TIME);
         report_int(report, SESSION_WORK_TIME, login->work_time < 0 ? login->watched_since : login->work_time);
@@ -198,6 +222,8 @@ static void report_logins(struct logins *logins, struct collect_context *context
         report_int(report, SESSION_OWN, login->usage.own);
         report_text(report, SESSION_PROCESSES, buf_text(&login->usage.ending));
         report_text(report, SESSION_SURVIVORS, buf_text(&login->usage.surviving));
+        report_text(report, SESSION_LOGIND_KILLS, buf_text(&login->usage.killed_by_logind));
+        report_int(report, SESSION_IPC_OBJECTS, login->ipc_objects);
     }
     report_end(report, KIND_SESSION, &context->out);
 }
@@ -286,17 +312,19 @@ static bool is_detached(const struct processes *table, const struct process *pro
 }
 
 /* Only the shell knows which of its background jobs it would pass the hangup to. */
-static void add_fate(struct login *login, const struct processes *table, const struct process *process)
+static void add_fate(struct login *login, const struct processes *table, struct tree *tree,
+                     struct process *process)
 {
     struct usage *usage = &login->usage;
     const struct process *leader = &login->leader;
     bool background = process->session == leader->pid && leader->terminal &&
                       process->group != leader->group && process->group != process->foreground &&
                       process->state != 'T';
+    bool doomed = login->doomed_scope && logind_scope_of(tree, process) == login->doomed_scope;
     if (process->pid != leader->pid && (process->ignores_hangup || is_detached(table, process, leader->pid)))
-        add_name(&usage->surviving, process->name, "");
+        add_name(doomed ? &usage->killed_by_logind : &usage->surviving, process->name, "");
     else
-        add_name(&usage->ending, process->name, background ? " (unless disowned)" : "");
+        add_name(&usage->ending, process->name, background && !doomed ? " (unless disowned)" : "");
 }
 
 static void add_usage(struct login *login, struct tree *tree, const struct process *process)
@@ -306,53 +334,142 @@ static void add_usage(struct login *login, struct tree *tree, const struct proce
     if (process->zombie)
         return;
     usage->running |= process->state == 'R' && process->pid != getpid();
+    usage->attached |= process->session == login->leader.pid && panes_is_client(process);
     usage->holds_job |= holds_job(process->name);
     usage->own |= !tree->is_copy && process->pid == getpid();
     if (!login->identity.tty) {
         const char *io = tree_value(tree, "proc/%d/io", process->pid);
-        usage->io_bytes += (uint64_t)label_number(io, "rchar") + (uint64_t)label_number(io, "wchar");
+        usage->read_bytes += io ? (uint64_t)label_number(io, "rchar") : 0;
+        usage->read_calls += io ? (uint64_t)label_number(io, "syscr") : 0;
+        usage->written_bytes += io ? (uint64_t)label_number(io, "wchar") : 0;
     }
+}
+
+static uint64_t gain(uint64_t now, uint64_t before)
+{
+    return now > before ? now - before : 0;
 }
 
 static void judge_work(struct login *login, double now)
 {
-    const struct usage *usage = &login->usage;
+    const struct usage *usage = &login->usage, *before = &login->baseline;
     double elapsed = now - login->baseline_at;
     if (login->baseline_at > 0) {
         if (elapsed < MIN_WINDOW_SECONDS)
             return;
-        uint64_t ticks = usage->ticks > login->baseline_ticks ? usage->ticks - login->baseline_ticks : 0;
+        uint64_t ticks = gain(usage->ticks, before->ticks);
         double percent = 100 * (double)(ticks % INT32_MAX) / TICKS_PER_SECOND / elapsed;
         login->cpu_percent = ticks < MIN_WORK_TICKS ? 0 : (int64_t)(percent + 0.5);
-        if (login->cpu_percent > 0 || usage->running || usage->io_bytes != login->baseline_io_bytes)
+        if (login->cpu_percent > 0 || (usage->running && before->running) ||
+            gain(usage->written_bytes, before->written_bytes) >= MIN_WORK_WRITTEN ||
+            (double)gain(usage->read_bytes, before->read_bytes) >=
+                MIN_WORK_READ + IDLE_READ_A_SECOND * elapsed ||
+            (double)gain(usage->read_calls, before->read_calls) >=
+                MIN_WORK_READ_CALLS + IDLE_READ_CALLS_A_SECOND * elapsed)
             login->work_time = time(NULL);
     }
-    login->baseline_ticks = usage->ticks;
-    login->baseline_io_bytes = usage->io_bytes;
+    login->baseline = (struct usage){usage->ticks, usage->read_bytes, usage->written_bytes, usage->read_calls,
+                                     .running = usage->running};
     login->baseline_at = now;
 }
 
-void logins_measure(struct logins *logins, struct processes *table, struct collect_context *context)
+/* Maps each scope that logind will empty to its login. */
+static void ask_logind(struct logins *logins, struct tree *tree, struct map *doomed)
 {
-    find_logins(logins, table, context, false);
+    struct logind logind = {0};
+    vec_each (struct login *, login, &logins->list) {
+        uint64_t scope = logind_scope_of(tree, &login->leader);
+        const char *user = login->identity.user ? login->identity.user : "";
+        char key[24];
+        login->doomed_scope = scope && logind_kills(&logind, tree, user) ? scope : 0;
+        login->ipc_objects = scope ? logind_ipc_at_stake(&logind, tree, user, login->uid) : -1;
+        snprintf(key, sizeof(key), "%llx", (unsigned long long)scope);
+        if (login->doomed_scope)
+            vec_push(map_list(doomed, key), login);
+    }
+    logind_free(&logind);
+}
+
+/* A daemon such as tmux's server has left the login's processes, but not its scope. */
+static void add_stray(const struct map *doomed, struct tree *tree, struct process *process)
+{
+    char key[24];
+    if (!doomed->count || process->kernel || process->zombie || process_is_sshd(process))
+        return;
+    snprintf(key, sizeof(key), "%llx", (unsigned long long)logind_scope_of(tree, process));
+    const struct vec *logins = map_get(doomed, key);
+    for (size_t i = 0; logins && i < logins->count; i++)
+        add_name(&((struct login *)logins->items[i])->usage.killed_by_logind, process->name, "");
+}
+
+static void add_panes(struct logins *logins, struct processes *table, struct tree *tree)
+{
+    struct map by_uid = {0};
+    bool surveyed = false;
+    vec_each (struct login *, login, &logins->list) {
+        char uid[24];
+        if (login->usage.attached && !surveyed)
+            panes_survey(&by_uid, table, tree);
+        surveyed |= login->usage.attached;
+        snprintf(uid, sizeof(uid), "%lld", (long long)login->uid);
+        const struct panes *panes = login->usage.attached ? map_get(&by_uid, uid) : NULL;
+        login->usage.ticks += panes ? panes->ticks : 0;
+        login->pane_output_time = panes ? panes->output_time : 0;
+    }
+    map_free(&by_uid, free);
+}
+
+static void measure(struct logins *logins, struct processes *table, struct collect_context *context)
+{
+    struct map doomed = {0};
     vec_each (struct login *, login, &logins->list)
         usage_clear(&login->usage);
+    ask_logind(logins, &context->tree, &doomed);
     for (size_t i = 0; logins->list.count && i < table->count; i++) {
         struct process *process = &table->list[i];
         struct login *login = owner_of(logins, table, process);
+        if (!login)
+            add_stray(&doomed, &context->tree, process);
         if (!login || !process_refresh(&context->tree, process))
             continue;
         add_usage(login, &context->tree, process);
         if (!process->zombie)
-            add_fate(login, table, process);
+            add_fate(login, table, &context->tree, process);
     }
+    map_free_lists(&doomed);
+    add_panes(logins, table, &context->tree);
     vec_each (struct login *, login, &logins->list) {
         read_terminal(login, &context->tree);
         read_command(login, &context->tree);
         judge_work(login, context->now);
         login->measured_foreground = login->leader.foreground;
     }
+}
+
+void logins_measure(struct logins *logins, struct processes *table, struct collect_context *context)
+{
+    find_logins(logins, table, context, false);
+    measure(logins, table, context);
     report_logins(logins, context);
+}
+
+bool logins_is_computing(struct processes *table, struct collect_context *context,
+                         const struct process *leader)
+{
+    struct logins one = {0};
+    add_login(&one, &context->tree, leader);
+    for (int pass = 0; pass < 2; pass++) {
+        if (pass) {
+            poll(NULL, 0, (int)(1000 * MIN_WINDOW_SECONDS) + 10);
+            processes_discover(table, context);
+        }
+        context->now = monotonic_seconds();
+        measure(&one, table, context);
+    }
+    const struct login *login = one.list.count ? one.list.items[0] : NULL;
+    bool computing = login && login->cpu_percent >= COMPUTING_PERCENT;
+    logins_free(&one);
+    return computing;
 }
 
 bool logins_unmeasured(const struct logins *logins)

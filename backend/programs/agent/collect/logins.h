@@ -22,3 +22,6 @@ void logins_read_input(struct logins *logins, struct collect_context *context);
 void logins_measure(struct logins *logins, struct processes *table, struct collect_context *context);
 /* Whether some login's CPU use is not known yet, or it has moved on to another command. */
 bool logins_unmeasured(const struct logins *logins);
+/* Watches one login for half a second, in which it blocks. Pointers into the table do not last. */
+bool logins_is_computing(struct processes *table, struct collect_context *context,
+                         const struct process *leader);

@@ -88,6 +88,11 @@ bool process_is_sshd(const struct process *process)
     return false;
 }
 
+bool process_serves_logins(const struct process *process)
+{
+    return process_is_sshd(process) || (process && text_equal(process->name, "mosh-server"));
+}
+
 static int compare_pids(const void *left, const void *right)
 {
     return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
@@ -107,7 +112,7 @@ static bool take_process(const struct processes *old, struct collect_context *co
     const struct process *known = processes_find(old, process->pid);
     if (known) {
         struct process kept = *known;
-        bool changing = process_is_sshd(&kept) && context->now - kept.found_at < YOUNG_SECONDS;
+        bool changing = process_serves_logins(&kept) && context->now - kept.found_at < YOUNG_SECONDS;
         if ((kept.inode == process->inode && !changing) || process_refresh(&context->tree, &kept)) {
             kept.inode = process->inode;
             *process = kept;
@@ -208,10 +213,15 @@ char *process_variable(struct tree *tree, int pid, const char *name)
     return NULL;
 }
 
+int64_t process_uid(struct tree *tree, int pid)
+{
+    return label_number(tree_value(tree, "proc/%d/status", pid), "Uid");
+}
+
 /* A static program cannot ask the name service, so users from LDAP stay numbers here. */
 char *process_user(struct tree *tree, int pid)
 {
-    int64_t uid = label_number(tree_value(tree, "proc/%d/status", pid), "Uid");
+    int64_t uid = process_uid(tree, pid);
     if (uid < 0)
         return NULL;
     char *rest = tree_read(tree, "etc/passwd");

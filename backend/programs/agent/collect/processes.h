@@ -17,6 +17,9 @@ struct process {
 
     /* The table's own notes. */
     uint64_t inode, scanned_ticks;
+    /* From logind_scope_of, once it has been asked. */
+    uint64_t scope;
+    bool scope_known;
     double found_at, scanned_at, zombie_since;
     /* It used half a CPU between the last two scans, or wanted one at both. */
     bool busy, was_runnable;
@@ -45,9 +48,13 @@ bool process_parse(const char *stat, struct process *process);
 bool process_refresh(struct tree *tree, struct process *process);
 /* OpenSSH's server, or one of the builds that HPC sites run. The process may be NULL. */
 bool process_is_sshd(const struct process *process);
+/* That, or the server that mosh leaves behind. */
+bool process_serves_logins(const struct process *process);
 /* The start of its command line, or NULL. It lasts until the tree's next read. */
 const char *process_command(struct tree *tree, int pid);
 /* A variable of its environment, for the caller to free, or NULL. */
 char *process_variable(struct tree *tree, int pid, const char *name);
+/* -1 if it is unknown. */
+int64_t process_uid(struct tree *tree, int pid);
 /* Its user's name, else number, for the caller to free, or NULL. */
 char *process_user(struct tree *tree, int pid);

@@ -97,7 +97,7 @@ static bool supervise(const char *name, pid_t pid, int pipes[PIPE_COUNT][2], dou
 {
     if (!await(pid, pipes[1][0], pipes[2][0], monotonic_seconds() + timeout_seconds, result)) {
         kill_and_collect(pid);
-        result->started = true;
+        result->started = result->timed_out = true;
         return error_set(error, "%s: no answer in %g seconds", name, timeout_seconds);
     }
     int cause;

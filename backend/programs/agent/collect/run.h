@@ -7,7 +7,7 @@
 struct run_result {
     /* -1 if it did not start, was killed or timed out. */
     int status;
-    bool started;
+    bool started, timed_out;
     /* The first 64 KiB of each. */
     struct buf output, errors;
 };

@@ -1,5 +1,6 @@
-/* request name=end-login pid=N start_ticks=N input_mark=SECONDS [input_bytes=N] */
+/* request name=end-login pid=N start_ticks=N input_mark=SECONDS [input_bytes=N] [working=0|1] */
 #include "programs/agent/collect/login_identity.h"
+#include "programs/agent/collect/logins.h"
 #include "programs/agent/collect/run.h"
 #include "programs/agent/requests/request.h"
 
@@ -164,13 +165,20 @@ bool end_login(struct request *request, struct error *error)
     struct vec victims = {0};
     tree_open(&context.tree, NULL);
     processes_discover(&table, &context);
-    const struct process *leader = processes_find(&table, (int)message_int(request->arguments, "pid", 0));
+    int pid = (int)message_int(request->arguments, "pid", 0);
+    const struct process *leader = processes_find(&table, pid);
+    /* This takes a moment, so every other check comes after it. */
+    bool started_work = leader && !message_int(request->arguments, "working", 1) &&
+                        logins_is_computing(&table, &context, leader);
+    leader = processes_find(&table, pid);
     bool ok = false;
     if (!leader) {
         error_set(error, "the login has already gone");
     } else if (recheck(request, &context, &table, leader, error)) {
         choose_victims(&table, leader, &victims);
-        ok = hang_up(request, &context.tree, &victims, error);
+        ok = started_work
+                 ? error_set(error, "it is computing, which the dialog did not say, so it was left alone")
+                 : hang_up(request, &context.tree, &victims, error);
     }
     vec_free_all(&victims);
     processes_free(&table);

@@ -2,6 +2,7 @@
 
 #include "sources/nodes/ssh/direct.h"
 #include "sources/nodes/ssh/process.h"
+#include "sources/nodes/ssh/refusal.h"
 
 static void open_stream(struct connection *connection, const char *script_reason);
 
@@ -45,6 +46,21 @@ static bool should_hand_over(const struct connection *connection, const struct s
     return end->hand_over || connection->target->settings->multiplexed;
 }
 
+/* nologin, and many a login script, give their reason on stdout. */
+static void report_last_words(struct connection *connection, struct stream_end end)
+{
+    struct launch *launch = &connection->launch;
+    struct buf detail = {0};
+
+    launch->line[launch->line_length] = '\0';
+    buf_puts(&detail, end.detail);
+    if (*launch->line || *launch->last_words)
+        refusal_describe(&detail, "; its login printed", *launch->line ? launch->line : launch->last_words);
+    end.detail = buf_text(&detail);
+    report_end(connection, &end);
+    buf_free(&detail);
+}
+
 static void on_end(void *context, const struct stream_end *end)
 {
     struct connection *connection = context;
@@ -57,10 +73,13 @@ static void on_end(void *context, const struct stream_end *end)
         open_stream(connection, NULL);
     } else if (end->reach == REACH_AGENT_FAILED && launch->program_sent && !connection->agent_heard) {
         open_stream(connection, "the node would not run the pushed program");
-    } else if (end->hung_up && connection->keys_refused) {
+    } else if (end->hung_up && connection->keys_refused && !end->account_denied) {
         /* This is how sshd turns down an account that PAM refuses, as pam_slurm_adopt does. */
         static const char detail[] = "it hangs up during the login, as when PAM denies the account";
-        report_end(connection, &(struct stream_end){.reach = REACH_AUTH, .detail = detail});
+        report_end(connection,
+                   &(struct stream_end){.reach = REACH_AUTH, .detail = detail, .account_denied = true});
+    } else if (end->reach == REACH_AGENT_FAILED && !launch->started) {
+        report_last_words(connection, *end);
     } else {
         report_end(connection, end);
     }

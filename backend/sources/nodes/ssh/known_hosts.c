@@ -18,11 +18,13 @@
 #include <sys/stat.h>
 
 enum {
-    FILE_LIMIT_BYTES = 64 << 20
+    FILE_LIMIT_BYTES = 64 << 20,
+    /* ssh-keyscan asks many hosts at once, so their lines mingle. */
+    NEAR_LINES = 256,
 };
 
 struct entry {
-    bool doubtful;
+    bool doubtful, matched;
     /* NULL if the name is hashed. */
     char *patterns;
     SHA_CTX inner, outer;
@@ -35,8 +37,16 @@ struct known_hosts {
     struct vec entries;
     /* From a name to a struct vec of the entries that are known to be for it. */
     struct map by_name;
-    /* Those that each name must be tried against: wildcards, and hashes that no name has matched yet. */
+    /* Those that each name must be tried against: wildcards, and hashed lines that are in doubt. */
     struct vec unindexed;
+    /* The other hashed lines, in the file's order; and a struct landmark for each name found there, by name.
+     */
+    struct vec hashed, landmarks;
+};
+
+struct landmark {
+    size_t position;
+    char name[];
 };
 
 static void start_hmac(SHA_CTX *state, const struct buf *salt, unsigned char pad)
@@ -87,6 +97,10 @@ static struct entry *parse_line(char *line)
 static void add_entry(struct known_hosts *hosts, struct entry *entry)
 {
     vec_push(&hosts->entries, entry);
+    if (!entry->patterns && !entry->doubtful) {
+        vec_push(&hosts->hashed, entry);
+        return;
+    }
     if (!entry->patterns || strpbrk(entry->patterns, "*?!")) {
         vec_push(&hosts->unindexed, entry);
         return;
@@ -119,6 +133,8 @@ void known_hosts_free(struct known_hosts *hosts)
     }
     map_free_lists(&hosts->by_name);
     vec_free(&hosts->unindexed);
+    vec_free(&hosts->hashed);
+    vec_free_all(&hosts->landmarks);
     vec_free_all(&hosts->entries);
     free(hosts);
 }
@@ -146,8 +162,64 @@ static void add_key(struct host_keys *keys, const struct entry *entry)
     vec_push(&keys->trusted, key);
 }
 
+/* How many landmarks come before the name, or are it. */
+static size_t landmarks_up_to(const struct known_hosts *hosts, const char *name)
+{
+    size_t low = 0, high = hosts->landmarks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (text_compare_natural(((const struct landmark *)hosts->landmarks.items[middle])->name, name) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_landmark(struct known_hosts *hosts, size_t place, const char *name, size_t position)
+{
+    struct landmark *landmark = mem_new(1, sizeof(*landmark) + strlen(name) + 1);
+    struct vec *list = &hosts->landmarks;
+    landmark->position = position;
+    memcpy(landmark->name, name, strlen(name));
+    vec_push(list, landmark);
+    memmove(list->items + place + 1, list->items + place, (list->count - 1 - place) * sizeof(void *));
+    list->items[place] = landmark;
+}
+
+static bool claim(struct known_hosts *hosts, size_t position, const char *name)
+{
+    struct entry *entry = hosts->hashed.items[position];
+    if (entry->matched || !hash_matches(entry, name))
+        return false;
+    entry->matched = true;
+    vec_push(map_list(&hosts->by_name, name), entry);
+    return true;
+}
+
+/* Each line has its own salt, so a name can only be tried against one line after another. But a cluster's
+ * lines are mostly written in the order of its names, a host's together. So the search starts where the name
+ * before this one was found, goes outwards, and ends a little past the first match. */
+static void search_hashed(struct known_hosts *hosts, const char *name)
+{
+    size_t count = hosts->hashed.count, place = landmarks_up_to(hosts, name);
+    const struct landmark *before = place ? hosts->landmarks.items[place - 1] : NULL;
+    size_t start = before ? before->position : 0;
+    for (size_t step = 0; step < count && !(before && text_equal(before->name, name)); step++) {
+        size_t position = (step % 2 ? start + count - 1 - step / 2 : start + step / 2) % count;
+        if (!claim(hosts, position, name))
+            continue;
+        for (size_t near = position > NEAR_LINES ? position - NEAR_LINES : 0;
+             near < count && near <= position + NEAR_LINES; near++)
+            claim(hosts, near, name);
+        add_landmark(hosts, place, name, position);
+        return;
+    }
+}
+
 void known_hosts_find(struct known_hosts *hosts, const char *name, struct host_keys *keys)
 {
+    search_hashed(hosts, name);
     for (size_t i = hosts->unindexed.count; i-- > 0;) {
         struct entry *entry = hosts->unindexed.items[i];
         /* A hash stands for one name, so it need never be tried again. */

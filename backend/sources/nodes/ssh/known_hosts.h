@@ -19,8 +19,8 @@ struct host_keys {
 /* Changes the text. */
 struct known_hosts *known_hosts_parse(char *text);
 void known_hosts_free(struct known_hosts *hosts);
-/* Adds the keys for a name in lower case: "node01", or "[node01]:2222" away from port 22. It changes the
- * index, so one thread at a time. */
+/* Adds the keys for a name in lower case: "node01", or "[node01]:2222" away from port 22. Of a name's
+ * hashed lines it may find only those that stand together. It changes the index, so one thread at a time. */
 void known_hosts_find(struct known_hosts *hosts, const char *name, struct host_keys *keys);
 /* The same from a file, which is parsed again only when it changes. Blocks; any thread may call it. */
 void known_hosts_find_in_file(const char *path, const char *name, struct host_keys *keys);

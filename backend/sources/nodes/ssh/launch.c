@@ -50,6 +50,8 @@ void launch_begin_script(struct launch *launch, const char *reason, struct buf *
 /* Each request is served once, so that a node cannot make the console send without end. */
 static void handle_line(struct launch *launch, const char *line, struct buf *reply)
 {
+    if (line[strspn(line, " \r")] && !text_starts_with(line, "fabtop-"))
+        memcpy(launch->last_words, line, strlen(line) + 1);
     if (strcmp(line, "fabtop-started") == 0) {
         launch->started = true;
     } else if (launch->kind != LAUNCH_PUSHED || launch->program_sent) {

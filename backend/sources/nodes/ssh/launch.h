@@ -16,8 +16,8 @@ struct launch {
     /* Why the kind became LAUNCH_SCRIPT. */
     const char *script_reason;
     bool program_sent, started;
-    /* The start of the current line: enough to tell a marker. */
-    char line[32];
+    /* The start of the current line, and of the last that the login itself printed. */
+    char line[200], last_words[200];
     size_t line_length, noise_bytes;
 };
 

@@ -1,5 +1,6 @@
 #include "sources/nodes/ssh/peer.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "sources/nodes/ssh/refusal.h"
 
@@ -116,6 +117,20 @@ static void rest(struct peer *peer, double ms)
     announce(peer);
 }
 
+/* The target is looked up anew. */
+static void aim_at(struct peer *peer, const char *destination)
+{
+    connection_close(&peer->connection);
+    free((char *)peer->target.node);
+    peer->target.node = mem_strdup(destination);
+    mem_replace(&peer->target.hostname, NULL);
+}
+
+static bool leads_nowhere(enum reach reach)
+{
+    return reach == REACH_UNRESOLVED || reach == REACH_REFUSED || reach == REACH_TIMEOUT;
+}
+
 /* Ends any connection, reports the cause, which is a phrase, and backs off. */
 static void peer_fail(struct peer *peer, enum reach reach, const char *detail)
 {
@@ -136,6 +151,33 @@ static void peer_fail(struct peer *peer, enum reach reach, const char *detail)
     else
         report(peer, reach, detail);
     rest(peer, seconds * 1000);
+}
+
+/* The name and the address are tried in turn. A name that resolves has the cause that an admin would see. */
+static void fail_or_try_address(struct peer *peer, enum reach reach, const char *detail)
+{
+    char *name_failure = peer->name_failure;
+
+    peer->name_failure = NULL;
+    if (name_failure) {
+        bool by_name = peer->name_reach != REACH_UNRESOLVED && peer->state != PEER_RUNNING &&
+                       (leads_nowhere(reach) || peer->name_reach == REACH_TIMEOUT);
+
+        peer_fail(peer, by_name ? peer->name_reach : reach, by_name ? name_failure : detail);
+        aim_at(peer, peer->name);
+    } else if (peer->address && !peer->local && leads_nowhere(reach)) {
+        peer->name_failure = mem_strdup(detail ? detail : "");
+        peer->name_reach = reach;
+        /* A dead node must not take two timeouts to show. */
+        if (reach == REACH_TIMEOUT)
+            peer_fail(peer, reach, detail);
+        else
+            rest(peer, 0);
+        aim_at(peer, peer->address);
+    } else {
+        peer_fail(peer, reach, detail);
+    }
+    free(name_failure);
 }
 
 static void send_to_agent(void *context, const void *bytes, size_t length)
@@ -193,10 +235,12 @@ static void on_end(void *context, const struct stream_end *end)
 {
     struct peer *peer = context;
     report_transport(peer);
+    if (row_of(peer))
+        update_int(row_of(peer), NODE_ACCOUNT_DENIED, end->account_denied);
     if (end->transient && peer->quick_retries < QUICK_RETRIES)
         rest(peer, QUICK_RETRY_MS * ++peer->quick_retries);
     else
-        peer_fail(peer, end->reach, end->detail);
+        fail_or_try_address(peer, end->reach, end->detail);
 }
 
 static void on_unanswered(void *context)
@@ -213,7 +257,7 @@ static void on_start_overdue(uv_timer_t *timer)
     if (peer->link)
         peer_fail(peer, REACH_AGENT_FAILED, "its agent started, but sent no sample");
     else
-        peer_fail(peer, REACH_TIMEOUT, "its login does not finish");
+        fail_or_try_address(peer, REACH_TIMEOUT, "its login does not finish");
 }
 
 struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
@@ -223,7 +267,8 @@ struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
                           .name = mem_strdup(row_text(node, NODE_NAME)),
                           .local = row_is(node, NODE_LOCAL, true),
                           .batch_state = (enum batch_state)row_int(node, NODE_BATCH_STATE)};
-    peer->target.node = peer->name;
+    peer->address = mem_strdup(row_text(node, NODE_ADDRESS));
+    peer->target.node = mem_strdup(peer->name);
     peer->connection = (struct connection){.loop = pool->live->loop,
                                            .batch = pool->batch,
                                            .config = pool->live->config,
@@ -240,6 +285,9 @@ static void on_closed(uv_handle_t *timer)
 {
     struct peer *peer = timer->data;
     free(peer->target.hostname);
+    free((char *)peer->target.node);
+    free(peer->address);
+    free(peer->name_failure);
     free(peer->name);
     free(peer);
 }
@@ -299,8 +347,19 @@ void peer_focus(struct peer *peer, bool focused)
         wake(peer);
 }
 
-void peer_follow_scheduler(struct peer *peer, enum batch_state state)
+void peer_follow_scheduler(struct peer *peer, const struct row *node)
 {
+    enum batch_state state = (enum batch_state)row_int(node, NODE_BATCH_STATE);
+
+    if (!text_equal(peer->address, row_text(node, NODE_ADDRESS))) {
+        mem_replace(&peer->address, row_text(node, NODE_ADDRESS));
+        if (peer->address && leads_nowhere(peer->reach) && peer->state == PEER_RESTING) {
+            mem_replace(&peer->name_failure, NULL);
+            aim_at(peer, peer->name);
+            peer->settled = false;
+            wake(peer);
+        }
+    }
     if (state != peer->batch_state && (!is_refusal(peer->reach) || state == BATCH_OFF))
         wake(peer);
     peer->batch_state = state;

@@ -31,6 +31,11 @@ struct peer_pool {
 struct peer {
     const struct peer_pool *pool;
     char *name;
+    /* Where the scheduler says that it is, or NULL. That is dialled whenever the name has led nowhere. */
+    char *address;
+    /* While it is: how the name failed. Otherwise NULL. */
+    char *name_failure;
+    enum reach name_reach;
     bool local, focused;
     enum peer_state state;
     /* It is due but is not dialled, for this reason: a constant. */
@@ -71,8 +76,8 @@ bool peer_is_refused(const struct peer *peer);
 void peer_forgive(struct peer *peer);
 /* Its detail is opened or closed. Opening it is how an admin asks for another try. */
 void peer_focus(struct peer *peer, bool focused);
-/* A new state in the scheduler is a reason to look again, unless the login was refused. */
-void peer_follow_scheduler(struct peer *peer, enum batch_state state);
+/* A new state or address in the scheduler is a reason to look again, unless the login was refused. */
+void peer_follow_scheduler(struct peer *peer, const struct row *node);
 
 bool peer_is_overdue(const struct peer *peer);
 /* Once a sample: notices silence, and an agent that never finishes its first report. Unless the console has

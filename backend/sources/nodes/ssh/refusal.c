@@ -23,6 +23,7 @@ static const struct symptom {
     {"Certificate invalid", REACH_HOST_KEY, "its host certificate is not valid", false},
     {"Host key verification failed", REACH_HOST_KEY, "its host key is unknown or not accepted", false},
     {"no matching host key type", REACH_HOST_KEY, "it has no host key of an accepted type", false},
+    {"Access denied", REACH_AUTH, "it denies the account", false},
     {"Permission denied (", REACH_AUTH, "it refuses the login", false},
     {"authentication failures", REACH_AUTH, "it refuses the login", false},
     {"Authentication failed", REACH_AUTH, "it refuses the login", false},
@@ -98,6 +99,7 @@ void refusal_from_openssh(const char *errors, bool logged_in, struct stream_end 
     const struct symptom *symptom = find_symptom(errors);
     end->reach = symptom ? symptom->reach : REACH_REFUSED;
     end->transient = symptom && symptom->transient;
+    end->account_denied = end->reach == REACH_AUTH && strstr(errors, "Access denied");
     end->hung_up = !end->transient && strstr(errors, "Connection closed by");
     if (!symptom) {
         refusal_describe(detail, "ssh failed", errors);

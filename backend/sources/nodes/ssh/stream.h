@@ -28,6 +28,8 @@ struct stream_end {
     bool transient;
     /* The server hung up later than that, and ssh does not say whether it had been asked for a login. */
     bool hung_up;
+    /* With REACH_AUTH: it is the account that is turned down, not the key. */
+    bool account_denied;
 };
 
 struct stream_events {

@@ -203,13 +203,17 @@ function read_processes(    path, text, pid, field) {
     }
 }
 
+function is_mosh(pid) {
+    return pid in program && program[pid] == "mosh-server"
+}
+
 function is_sshd(pid) {
     return pid in program && program[pid] ~ /^(hpn|gsi)?sshd(-session)?$/
 }
 
 function login_above(pid,    depth) {
     for (depth = 0; pid in parent && depth < 64; depth++) {
-        if (pid in leader && !is_sshd(pid) && is_sshd(parent[pid]))
+        if (pid in leader && !is_sshd(pid) && (is_sshd(parent[pid]) || is_mosh(parent[pid])))
             return pid
         pid = parent[pid]
     }
