@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from lab import Hardware
+
 
 @pytest.mark.parametrize("arguments, cause", [
     (["--dealy", "2"], "unknown option --dealy; the nearest is --delay"),
@@ -77,3 +79,23 @@ def test_output_that_cannot_be_written_is_a_failure(offline):
     command = ["sh", "-c", 'exec "$@" >/dev/full', "sh", *offline.argv("snapshot", "-n", 1)]
     result = offline.space.run(command, offline.env, False)
     assert result.returncode == 1 and "No space left" in result.stderr
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(offline):
+    offline.config.write_text("state_dir = ~/st\n")
+    Hardware(offline.dir / "node").add_hca(1)
+    offline.run("check", "--sysroot", "node", check=False, env={"HOME": str(offline.dir / "me")})
+    assert (offline.dir / "me/st").is_dir() and not (offline.dir / "~").exists()
+
+
+def test_an_exclusion_that_matches_nothing_is_told(offline):
+    done = offline.run("snapshot", "-w", "n[1-2]", "-x", "n1,n03", "--no-nodes", "-n", 1, check=False)
+    assert "n03" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("limit", range(4, 12))
+def test_too_few_descriptors_are_an_error(offline, limit):
+    if b"__asan_init" in offline.program.read_bytes():
+        pytest.skip("AddressSanitizer needs descriptors of its own")
+    run = offline.start("snapshot", "-n", 1, under=["prlimit", f"--nofile={limit}"])
+    assert run.wait(30) > 0 and "ulimit -n" in run.output()

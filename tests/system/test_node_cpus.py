@@ -1,5 +1,6 @@
 """CPUs and HCAs: captures of real machines, and the lab's generated trees."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -112,3 +113,68 @@ def test_only_the_busy_slow_socket_is_a_finding(own):
     [finding] = state["findings"]
     assert (finding["rule"], finding["where"]) == ("socket-slow", "busy socket 1")
     assert "scaling_max_freq" in finding["next_step"]
+
+
+def busy_tree(runner, root, **shape):
+    hardware = Hardware(root, **shape)
+    hardware.set_load(1)
+    runner.space.every(0.05, hardware.tick)
+    runner.config.write_text("slow_socket_after = 1\n")
+    return hardware
+
+
+def test_arm_is_judged_by_the_measured_frequency(offline, tmp_path):
+    hardware = busy_tree(offline, tmp_path)
+    hardware.set_cpufreq("cpuinfo_avg_freq", 2490000)
+    hardware.set_cpufreq("cpuinfo_avg_freq", 900000, socket=1)
+    hardware.write("proc/cpuinfo", "\n".join(f"processor\t: {cpu}\nCPU implementer\t: 0x41\n" for cpu in hardware.cpus))
+    state = offline.snapshot("--sysroot", tmp_path, "-d", 0.5, "-n", 8)
+    assert [socket["mhz_mean"] for socket in state["nodes"][0]["sockets"]] == [2490, 900]
+    assert [finding["rule"] for finding in state["findings"]] == ["socket-slow"]
+
+
+def test_a_node_whose_busy_cpus_are_all_nohz_full_is_unchecked(offline, tmp_path):
+    hardware = busy_tree(offline, tmp_path)
+    hardware.write("sys/devices/system/cpu/nohz_full", "1-11")
+    hardware.set_load(0.02, cpus=[0])
+    hardware.set_mhz(1200, socket=1)
+    node = offline.snapshot("--sysroot", tmp_path, "-d", 0.5, "-n", 5)["nodes"][0]
+    assert "socket-slow" in [entry["rule"] for entry in node["unchecked"]]
+
+
+@pytest.mark.parametrize("job_cpus, status", [("0-1", 0), ("2-3", 1)])
+def test_a_governor_that_a_job_has_set_on_its_own_cpus_is_no_fault(offline, tmp_path, job_cpus, status):
+    hardware = Hardware(tmp_path)
+    for cpu in 0, 1:
+        hardware.write(f"sys/devices/system/cpu/cpu{cpu}/cpufreq/scaling_governor", "userspace")
+    hardware.add_rank(901, "solver", 5001, job_cpus)
+    hardware.write_all("proc/901", environ="SLURM_JOB_ID=41\0SLURM_CPU_FREQ_REQ=2000000\0",
+                       cgroup="0::/system.slice/slurmstepd.scope/job_41/step_0/user/task_0")
+    offline.space.every(0.05, hardware.tick)
+    hardware.tick()
+    done = offline.run("check", "--sysroot", tmp_path, check=False)
+    assert (done.returncode, "governors" in done.stdout) == (status, bool(status)), done.stdout
+
+
+def test_a_node_with_no_nominal_frequency_is_compared_with_its_like(own):
+    nodes = own(Nodes(4, cores=1))
+    for node in nodes:
+        node.hardware.set_load(1)
+        node.hardware.set_mhz(400 if node.name == "node04" else 3100)
+        for path in node.hardware.root.glob("sys/devices/system/cpu/cpu*/cpufreq"):
+            shutil.rmtree(path)
+        node.hardware.write("proc/cpuinfo", node.hardware.read("proc/cpuinfo").replace(" @ 2.50GHz", ""))
+    runner = own(Fabtop(nodes=nodes, config="slow_socket_after = 1\n"))
+    state = runner.snapshot("--sysroot", str(nodes["node01"].hardware.root).replace("node01", "%h"), "-d", 0.5, "-n", 8)
+    assert {(found["node"], found["message"]) for found in state["findings"] if found["rule"] == "socket-slow"} == {
+        ("node04", "400 MHz under load; like nodes run 3100")}
+
+
+def test_two_sizes_of_a_virtual_machine_are_no_failed_parts(own):
+    nodes = own(Nodes(5, cores=1))
+    for node in nodes:
+        node.hardware.set_memory((32 if node.name > "node03" else 64) << 20, 30 << 20)
+        node.hardware.write("proc/cpuinfo", node.hardware.read("proc/cpuinfo").replace(
+            "model name", "flags\t\t: fpu hypervisor\nmodel name"))
+    state = own(Fabtop(nodes=nodes)).snapshot("--sysroot", str(nodes["node01"].hardware.root).replace("node01", "%h"))
+    assert [found["message"] for found in state["findings"] if found["severity"] != "watch"] == []

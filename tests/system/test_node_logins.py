@@ -1,5 +1,6 @@
 """Real SSH logins of every kind: how each is judged, and how it is ended."""
 
+import os
 import shutil
 import time
 
@@ -146,3 +147,50 @@ def test_a_login_with_no_terminal_ends_with_its_children(node, agent):
     wait_for(lambda: node.processes("sleep 604"), "the command")
     assert agent.ask("end-login", **identity(agent, login))[0]
     wait_for(lambda: not login.alive() and not node.processes("sleep 604"), "the login to close")
+
+
+def test_a_login_that_starts_computing_after_the_dialog_opened_is_left_alone(node, agent):
+    gate = node.home(node.login("carol").user) / "gate"
+    login = start(node.login("carol"), f"sh -c 'until [ -e {gate} ]; do sleep 0.2; done; while :; do :; done'")
+    frozen = identity(agent, login.age(2 * DAY))
+    gate.touch()
+    wait_for(lambda: int(agent.row("session", pid=login.pid).get("cpu_percent") or 0) > 10, agent.output)
+    assert agent.ask("end-login", **frozen, working=0) == (
+        False, "it is computing, which the dialog did not say, so it was left alone")
+    assert login.alive()
+    assert agent.ask("end-login", **frozen, working=1)[0]
+
+
+def activities(runner, *arguments):
+    return {row["pid"]: row["activity"] for row in runner.snapshot(*arguments)["nodes"][0]["sessions"]}
+
+
+def test_a_keep_alive_is_not_work(own, nodes, node):
+    editor = start(node.login("dave", tty=False), "while sleep 1; do echo -n ' '; done")
+    busy = start(node.login("dave", tty=False), "while sleep 0.3; do head -c 2000000 /dev/zero | cksum; done")
+    runner = own(Fabtop(nodes=nodes, config="login_active = 3\nlogin_stale = 4\n"))
+    found = activities(runner, "-d", 0.5, "-n", 14)
+    assert (found[editor.pid], found[busy.pid]) == ("stale", "working")
+
+
+@pytest.mark.namespaces
+def test_the_clock_in_the_status_line_of_tmux_is_not_work(own, nodes, node):
+    login = node.login("carol")
+    login.type(r"tmux -S /dev/shm/t new \; set -g status-interval 1 \; set -g status-right %T")
+    login.wait_for(r"\d\d:\d\d:\d\d")
+    runner = own(Fabtop(nodes=nodes))
+
+    def is_stale():
+        for terminal in node.path("/dev/pts").glob("[0-9]*"):
+            os.utime(terminal, (time.time() - 22 * DAY,) * 2)
+        return activities(runner, "-d", 0.5, "-n", 5)[login.pid] == "stale"
+
+    wait_for(is_stale)
+
+
+@pytest.mark.namespaces
+@pytest.mark.skipif(not shutil.which("mosh-server"), reason="needs mosh")
+def test_a_mosh_login_is_listed(own, nodes, node):
+    node.run("LC_ALL=C.UTF-8 mosh-server new -i 127.0.0.1 -p 61000:61900", user="carol")
+    sessions = own(Fabtop(nodes=nodes)).snapshot()["nodes"][0]["sessions"]
+    assert [session["user"] for session in sessions] == [nodes.account("carol")]

@@ -151,7 +151,8 @@ def test_a_hard_down_kills_jobs_only_on_nodes_that_are_seen_offline(offline, fla
     choose(console, "Hard down")
     screen = confirm(console, 3)
     assert list(standin.state()["jobs"]) == ["12.head"]
-    assert "2 of 3 succeeded, 1 failed" in screen and re.search(r"FAILED +n1.*no job was deleted for it", screen)
+    assert "2 of 3 succeeded, 1 failed" in screen
+    assert re.search(r"FAILED n1.*no job was deleted for it done", " ".join(screen.replace("│", " ").split()))
 
 
 def test_a_hard_down_spares_a_job_that_has_moved_and_tells_of_a_new_one(offline):
@@ -283,3 +284,92 @@ def test_the_system_config_forces_read_only(offline, own):
     show(console, 3)
     console.keys("D")
     console.wait_for("Actions are off")
+
+
+def drain_and_resume(console, standin, name):
+    """Returns the nodes as they were in between."""
+    select(console, name)
+    console.keys("D")
+    edit(console, "Lüfter")
+    assert "1 of 1 succeeded" in confirm(console)
+    between = standin.state()["nodes"]
+    console.wait_for("fabtop: Lufter")
+    console.keys("R")
+    assert "1 of 1 succeeded" in confirm(console)
+    return between
+
+
+def test_openpbs_is_changed_by_vnode(offline):
+    def vnode(host, state="free", **more):
+        return {"Mom": host, "Port": 15002, "state": state, "resources_available": {"host": host}, **more}
+
+    nodes = {"n1": vnode("n1"), "n1[0]": vnode("n1", "offline", comment="bad GPU"), "n1[1]": vnode("n1", "Stale"),
+             "n1[2]": vnode("n1", comment="loan"), "n2": vnode("n2", Port=15012), "n3": vnode("n3", Mom="n3.test")}
+    standin = PbsStandIn(offline, "pbs", nodes)
+    console = open_nodes(offline, "--scheduler", "pbs", "--no-nodes", wait_for="n3")
+    for host, taken in ("n1", {"n1", "n1[2]"}), ("n2", {"n2"}), ("n3", {"n3"}):
+        between = drain_and_resume(console, standin, host)
+        assert {name for name in nodes if between[name] != nodes[name]} == taken
+        assert all(between[name]["state"] == "offline" for name in taken)
+        assert standin.state()["nodes"] == nodes
+
+
+def test_the_servers_own_comment_is_not_written_back(offline):
+    standin = PbsStandIn(offline, "pbs", {"n1": {"state": "down", "comment": "node down: communication closed"}})
+    console = open_nodes(offline, "--scheduler", "pbs", "--no-nodes", wait_for="n1")
+    assert drain_and_resume(console, standin, "n1")["n1"]["comment"] == "fabtop: Lufter (by ann)"
+    assert standin.state()["nodes"]["n1"]["comment"] == ""
+
+
+def test_a_running_subjob_is_not_offered_a_new_walltime(offline):
+    PbsStandIn(offline, "pbs", {"n1": {"state": "job-busy"}}, {"4[2].head": running_on("n1")})
+    console = open_nodes(offline, "--scheduler", "pbs", "--no-nodes", wait_for="4[2]")
+    show(console, 6)
+    console.keys("a")
+    assert "Change the job's walltime" not in console.wait_for(re.compile("┌ Actions|[Nn]o action"))
+
+
+def test_torques_refusal_is_told_although_it_exits_with_0(offline):
+    cluster(offline, "torque").change(refused=["n1.test"])
+    console = open_console(offline)
+    console.keys("D")
+    assert "Unauthorized" in confirm(console)
+
+
+@both
+def test_the_jobs_of_a_dead_node_can_be_purged(offline, flavour):
+    standin = cluster(offline, flavour)
+    standin.change(jobs={"12.head": running_on("n4")})
+    console = open_console(offline)
+    select(console, "n4")
+    choose(console, "Hard down")
+    assert "purge" in confirm(console, 1) and standin.state()["jobs"]
+    choose(console, "Purge the jobs")
+    console.wait_for("The server forgets the jobs")
+    assert "1 of 1 succeeded" in confirm(console, 1)
+    assert standin.calls()[-1] == ["qdel", *{"torque": ["-p"], "pbs": ["-W", "force"]}[flavour], "12.head"]
+
+
+@both
+def test_a_queue_is_stopped_and_started(offline, flavour):
+    standin = cluster(offline, flavour)
+    console = open_console(offline)
+    show(console, 6)
+    console.keys("Right")
+    for title, shown, started in ("Stop the queue", "stopped", "False"), ("Start the queue", "open", "True"):
+        choose(console, title)
+        assert "1 of 1 succeeded" in confirm(console)
+        console.wait_for(re.compile(f"work .*{shown}"))
+        assert standin.state()["queues"]["work"]["started"] == started
+
+
+def test_the_dialog_counts_hidden_tags_and_an_action_clears_them(offline):
+    cluster(offline, "torque")
+    console = open_console(offline)
+    tag(console, 3)
+    console.type("/n3\r")
+    console.wait_for(re.compile(r"1 of 4 nodes(?s:.*)\? Help"))
+    console.keys("D")
+    console.wait_for("The filter hides 2 of the tagged rows")
+    confirm(console)
+    console.wait_until_gone("tagged")

@@ -3,7 +3,7 @@
 import pytest
 
 from dialogs import by_name, confirm, open_nodes, select
-from lab import Fabtop, Lab, Slurm, wait_for
+from lab import Fabtop, Lab, Nodes, Slurm, wait_for
 
 PARTITIONS = ["PartitionName=batch Nodes=node[01-04] Default=YES MaxTime=2-00:00:00",
               "PartitionName=open Nodes=node[03-06] MaxTime=INFINITE Hidden=YES"]
@@ -141,3 +141,13 @@ def test_the_reason_is_the_evidence_and_resume_warns_while_it_lasts(troubled, ow
     console.keys("R")
     console.wait_for("The fault is still there on node02")
     confirm(console)
+
+
+def test_a_node_whose_name_leads_nowhere_is_reached_at_slurms_address(own):
+    nodes = own(Nodes(2, cores=1))
+    slurm = own(Slurm(["cloud-1", "cloud-2"], slurmd=False))
+    for name, node in zip(slurm.names, nodes):
+        slurm.run("scontrol", "update", f"NodeName={name}", f"NodeAddr={node.address}", f"NodeHostname={node.address}")
+    config = nodes.write_ssh_config("by_address", ["Host 127.1.*", "    HostName %h"])
+    state = own(Fabtop(slurm=slurm)).snapshot("-F", config, "-w", "cloud-[1-2]")
+    assert [node["reach"] for node in state["nodes"]] == ["ok", "ok"]

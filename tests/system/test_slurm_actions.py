@@ -200,3 +200,29 @@ def test_an_audit_log_that_cannot_be_written_is_said_before_acting(runner):
     console.wait_for("The audit log cannot be written")
     assert "1 of 1 succeeded" in confirm(console)
     assert (runner.dir / "victim").read_text() == ""
+
+
+def test_a_drain_that_a_reboot_will_end_says_so_before_and_after(slurm, runner):
+    slurm.start_job("node01")
+    slurm.run("scontrol", "reboot", "nextstate=resume", "node01")
+    try:
+        console = open_console(runner)
+        console.wait_for(lambda _: "@" in console.line("node01") or "reboot" in console.line("node01"))
+        console.keys("D")
+        console.wait_for("A pending reboot")
+        assert "BUT" in confirm(console)
+    finally:
+        slurm.run("scontrol", "cancel_reboot", "node01")
+
+
+def test_a_partition_is_stopped_and_started_and_filters_its_nodes(slurm, runner):
+    console = open_console(runner)
+    console.type("/partition=batch\r")
+    console.wait_for("12 of 13 nodes")
+    show(console, 6)
+    console.keys("Right")
+    for title, state in ("Stop the queue", "DOWN"), ("Start the queue", "UP"):
+        choose(console, title)
+        assert "1 of 1 succeeded" in confirm(console)
+        assert f"State={state}" in slurm.run("scontrol", "show", "partition", "batch")
+        console.wait_for("stopped" if state == "DOWN" else "open")

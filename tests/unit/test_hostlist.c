@@ -77,6 +77,10 @@ static void node_files_work_as_people_keep_them(void **state UNUSED)
         "n1 np=8 bigmem\nn2:ts np=8\nn3 gpu\n",
         "n[1-2],n3\n",
         "n1 n2 n3\n",
+        "NODELIST\nn[1-3]\n",
+        "Hostname\n\nn1\nn2\nn3\n",
+        "n1 n2\nn3 slots=4\n",
+        "n1\nn1\nn2\nn2\nn3\nn3\n",
     };
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -90,9 +94,30 @@ static void node_files_work_as_people_keep_them(void **state UNUSED)
     check_refusal(argument, "nodes:3: hostlist 'n[2'");
     unit_file("my nodes", "\xff\xfen\0", 4);
     check_refusal(argument, "UTF-16");
+    free(file_argument("n1 bigmem\nn2\n"));
+    check_refusal(argument, "nodes:1: is 'bigmem' a host?");
+    free(file_argument("Compute nodes\nn1\n"));
+    check_refusal(argument, "nodes:1: 'Compute' looks like a title");
     unit_file("my nodes", "# none\n", 7);
     check_refusal(argument, "names no host");
     free(argument);
+}
+
+static void repeats_do_not_count_towards_the_limit(void **state UNUSED)
+{
+    struct buf text = {0};
+    struct vec names = {0};
+    struct error error;
+
+    for (int i = 0; i < 2000 * 64; i++)
+        buf_printf(&text, "n%d\n", i / 64);
+    char *argument = file_argument(text.data);
+
+    assert_true(hostlist_expand_argument(argument, &names, &error));
+    assert_int_equal(names.count, 2000);
+    vec_free_all(&names);
+    free(argument);
+    buf_free(&text);
 }
 
 static void lists_fold(void **state UNUSED)
@@ -163,6 +188,7 @@ int main(void)
         cmocka_unit_test(lists_expand_as_in_pdsh_and_slurm),
         cmocka_unit_test(wrong_lists_name_the_cause),
         cmocka_unit_test(node_files_work_as_people_keep_them),
+        cmocka_unit_test(repeats_do_not_count_towards_the_limit),
         cmocka_unit_test(lists_fold),
         cmocka_unit_test(folding_never_changes_the_set),
         cmocka_unit_test(a_short_name_finds_its_host_only_when_that_is_certain),

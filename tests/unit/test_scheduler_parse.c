@@ -1,6 +1,7 @@
 #include "support/unit.h"
 
 #include "base/buf.h"
+#include "base/file.h"
 #include "sources/scheduler/batch.h"
 
 #include <stdlib.h>
@@ -179,6 +180,43 @@ static void nonsense_is_never_an_empty_cluster(UNUSED void **state)
     assert_true(parse(&pbs_ops, SUBJECT_JOBS, "{\"timestamp\":1,\"pbs_version\":\"23\"}"));
 }
 
+static void parse_capture(const char *server, const char *name, enum batch_subject subject)
+{
+    char *path = mem_printf("%s/schedulers/captured/%s/%s.out", getenv("FABTOP_REAL_DATA"), server, name);
+    struct buf text = {0};
+
+    assert_true(file_read_text(path, 1 << 20, &text, &error));
+    buf_puts(&text, "\n");
+    batch_report_free(&report);
+    assert_true(batch_parse(&slurm_ops, subject, text.data, "|MARK", &report, &error));
+    assert_int_equal(report.skipped, 0);
+    buf_free(&text);
+    free(path);
+}
+
+static void what_real_slurm_servers_printed(UNUSED void **state)
+{
+    static const char *const servers[] = {"slurm-22.05.8", "slurm-26.05.3"};
+
+    if (!getenv("FABTOP_REAL_DATA"))
+        skip();
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        parse_capture(servers[i], "nodes-healthy", SUBJECT_NODES);
+        assert_int_equal(node("n1")->state, BATCH_IDLE);
+        parse_capture(servers[i], "nodes-faulty", SUBJECT_NODES);
+        map_each (entry, &report.nodes)
+            assert_int_not_equal(node(entry->key)->state, BATCH_UNKNOWN);
+        parse_capture(servers[i], "nodes-faulty-scontrol", SUBJECT_DETAILS);
+        assert_string_equal(node("n1")->name, "n1");
+        parse_capture(servers[i], "jobs-none", SUBJECT_JOBS);
+        assert_int_equal(report.jobs.count, 0);
+        parse_capture(servers[i], "jobs-running", SUBJECT_JOBS);
+        assert_int_equal(job(i ? "6" : "5")->nodes.count, 2);
+        parse_capture(servers[i], "queues", SUBJECT_QUEUES);
+        assert_non_null(map_get(&report.queues, "batch"));
+    }
+}
+
 static bool build(const struct scheduler_ops *ops, enum batch_verb verb, const char *name, const char *reason,
                   const char *wanted)
 {
@@ -232,6 +270,7 @@ int main(void)
         cmocka_unit_test(pbs_vnodes_make_one_host),
         cmocka_unit_test(pbs_keeps_the_comment_of_each_vnode),
         cmocka_unit_test(pbs_json_that_one_job_spoils),
+        cmocka_unit_test(what_real_slurm_servers_printed),
         cmocka_unit_test(nonsense_is_never_an_empty_cluster),
         cmocka_unit_test(commands),
         cmocka_unit_test(dangerous_names_reach_no_command),
