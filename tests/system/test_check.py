@@ -74,6 +74,12 @@ def test_one_error_passes_and_hundreds_fail(node):
     assert line.startswith("ERROR ") and "symbol-errors" in line and len(line.encode()) < 256
 
 
+def test_the_line_for_torque_does_not_change_with_the_count(node):
+    node.check(errors=0)
+    lines = {node.check("--format", "torque", errors=errors).stdout for errors in (500, 900, 20000)}
+    assert len(lines) == 1 and lines.pop().startswith("ERROR ")
+
+
 def test_a_reboot_neither_adds_errors_nor_forgets_them(node):
     node.check(errors=60000)
     assert node.check(errors=0).returncode == 0

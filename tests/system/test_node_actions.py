@@ -83,3 +83,24 @@ def test_the_governor_action_mends_a_finding(own):
     console.keys("y")
     console.wait_for("12 of 12 CPUs read back performance")
     assert set(tree.governors()) == {"performance"}
+
+
+@pytest.mark.root
+def test_the_dialog_says_what_logind_would_end_and_delete(own):
+    nodes = own(Nodes([], login_nodes=["login1"]))
+    node = nodes["login1"]
+    login = node.login("carol")
+    login.type("nohup sleep 601 >/dev/null 2>&1 & touch /dev/shm/ranks; echo job=$!.")
+    job = login.wait_for(r"job=(\d+)\.")[1]
+    # No logind runs in the lab: these files stand in for what it leaves in /proc and reads.
+    scope = nodes.space.write("scope", "0::/user.slice/user-5001.slice/session-7.scope\n")
+    for pid in login.pid, job:
+        node.launch("mount", "-n", "--bind", scope, f"/proc/{pid}/cgroup")
+        wait_for(lambda: "session-7" in node.path(f"/proc/{pid}/cgroup").read_text())
+    node.path("/run/systemd/logind.conf.d").mkdir(parents=True)
+    node.path("/run/systemd/logind.conf.d/site.conf").write_text("[Login]\nKillUserProcesses=yes\n")
+    console = own(Fabtop(nodes=nodes)).console("-d", "0.2", columns=200)
+    open_dialog(console, login.age(22 * DAY))
+    dialog = " ".join(console.screen().replace("│", " ").split())
+    assert "KillUserProcesses on, so this also ends sleep" in dialog and "leaves" not in dialog
+    assert "RemoveIPC on. It then deletes that user's shared memory and semaphores (1 now)" in dialog

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from agent_client import Agent
-from lab import DAY, Fabtop, Nodes, wait_for
+from lab import DAY, Fabtop, Nodes, Terminal, wait_for
 
 
 @pytest.fixture
@@ -191,6 +191,9 @@ def test_the_clock_in_the_status_line_of_tmux_is_not_work(own, nodes, node):
 @pytest.mark.namespaces
 @pytest.mark.skipif(not shutil.which("mosh-server"), reason="needs mosh")
 def test_a_mosh_login_is_listed(own, nodes, node):
-    node.run("LC_ALL=C.UTF-8 mosh-server new -i 127.0.0.1 -p 61000:61900", user="carol")
+    started = node.run("LC_ALL=C.UTF-8 mosh-server new -i 127.0.0.1 -p 61000:61900", user="carol").stdout
+    port, key = started.partition("CONNECT")[2].split()[:2]
+    with Terminal(["mosh-client", "127.0.0.1", port], {**os.environ, "MOSH_KEY": key, "LC_ALL": "C.UTF-8"}) as client:
+        client.wait_for("$")
     sessions = own(Fabtop(nodes=nodes)).snapshot()["nodes"][0]["sessions"]
     assert [session["user"] for session in sessions] == [nodes.account("carol")]

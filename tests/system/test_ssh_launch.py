@@ -145,3 +145,22 @@ def test_nothing_stays_after_kill_9(nodes, own, ssh_lines):
              lambda: f"the agents to go: {[node.processes() for node in watched]}")
     folders = [*(node.path(name) for node in watched for name in ("/dev/shm", "/run")), pathlib.Path("/var/tmp")]
     assert [path for folder in folders for path in folder.glob("fabtop-agent.*")] == []
+
+
+def with_login_script(own, script):
+    nodes = own(Nodes(1, cores=1, start=False))
+    (nodes["node01"].home() / ".bashrc").write_text(f"{script}\n")
+    nodes.start()
+    return own(Fabtop(nodes=nodes))
+
+
+def test_late_lines_from_a_login_script_do_not_cut_the_agent_off(own):
+    runner = with_login_script(own, "(while sleep 0.05; do printf 'quota: 97%% used\\nsyncing'; done) &")
+    state = runner.snapshot("-n", 8)
+    assert state["nodes"][0]["reach"] == "ok" and state["nodes"][0]["cpus"] == 2
+    assert [event["message"] for event in state["events"] if event["severity"] != "ok"] == []
+
+
+def test_a_refusal_on_standard_output_is_quoted(own):
+    [node] = with_login_script(own, "echo Closed for maintenance; exit 1").snapshot()["nodes"]
+    assert "Closed for maintenance" in node["reach_detail"]

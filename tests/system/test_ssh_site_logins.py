@@ -35,6 +35,8 @@ def test_an_account_that_pam_denies_is_a_refused_login(own):
     [seen] = own(Fabtop(nodes=nodes)).snapshot()["nodes"]
     assert "denied for user root by PAM" in nodes["node01"].log()
     assert seen["reach"] == "auth" and "PAM" in seen["reach_detail"]
+    advice = own(Fabtop(nodes=nodes)).run("doctor", check=False).stdout
+    assert "pam_slurm_adopt" in advice and "authorized_keys" not in advice
 
 
 def start_realm(space, user, host):

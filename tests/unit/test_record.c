@@ -8,6 +8,7 @@
 #include "record/ring.h"
 #include "record/unpacker.h"
 #include "support/film.h"
+#include "support/short_film.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -450,9 +451,32 @@ static void the_ring_keeps_its_span_within_its_size(void **state UNUSED)
     take_free(&take);
 }
 
+/* Rows with nothing in them pack to almost nothing, and take a kilobyte each in a model. */
+static void add_empty_ports(struct model *model)
+{
+    for (uint64_t guid = 1; guid <= 2000; guid++)
+        for (uint64_t number = 1; number <= 250; number++)
+            update_row(model, KIND_PORT, KEY(.number = {guid, number}));
+}
+
+static void a_small_file_cannot_ask_for_much_memory(void **state UNUSED)
+{
+    struct error error;
+    struct frame_index *frames = frame_index_open(short_film_record(add_empty_ports), &error);
+    struct unpacker *unpacker = unpacker_new(frames);
+    struct place last;
+
+    assert_true(frame_index_last(frames, &last));
+    assert_null(unpacker_load(unpacker, &last, 1));
+    assert_non_null(strstr(unpacker_complaint(unpacker), "memory"));
+    unpacker_free(unpacker);
+    frame_index_free(frames);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_file_cannot_ask_for_much_memory),
         cmocka_unit_test(every_sample_comes_back_in_any_order),
         cmocka_unit_test(counters_that_rest_come_back_as_they_were),
         cmocka_unit_test(a_sample_past_the_limits_leaves_a_gap_and_costs_no_other),

@@ -7,6 +7,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static struct model *model;
 static struct table *table;
@@ -154,6 +155,29 @@ static void filters_know_durations_and_look_inside_hostlists(void **state UNUSED
     assert_filter("node[12,40]", "6");
 }
 
+static void filters_know_times_of_day_partitions_and_firmware(void **state UNUSED)
+{
+    update_text(node("node1"), NODE_PARTITIONS, "batch,gpu");
+    update_text(node("node2"), NODE_PARTITIONS, "gpu2");
+    update_text(update_row(model, KIND_HCA, KEY(.text = {"node2", "mlx5_0"})), HCA_FIRMWARE, "20.39.1002");
+    next_sample();
+    assert_filter("partition=gpu", "node1");
+    assert_filter("firmware~20.39", "node2");
+
+    struct error error;
+
+    setenv("TZ", "UTC", 1);
+    tzset();
+    /* The model's time is 08:00. */
+    for (int hours = 1; hours <= 5; hours += 2)
+        update_int(update_event(model, EVENT_STATE, SEVERITY_OK, NULL, "event"), EVENT_TIME,
+                   model_time_ms(model) - hours * 3600000LL);
+    use_view(&events_view);
+    assert_true(table_set_filter(table, "time>03:08", &error));
+    next_sample();
+    assert_int_equal(table_count(table), 2);
+}
+
 static void a_wrong_filter_says_why_and_changes_nothing(void **state UNUSED)
 {
     assert_filter("node2", "node2");
@@ -281,6 +305,7 @@ int main(void)
         TEST(unknown_values_sort_last_in_both_directions),
         TEST(filters_take_text_hostlists_and_comparisons),
         TEST(filters_know_durations_and_look_inside_hostlists),
+        TEST(filters_know_times_of_day_partitions_and_firmware),
         TEST(a_wrong_filter_says_why_and_changes_nothing),
         TEST(the_selection_stays_with_its_row),
         TEST(no_row_inherits_a_selection),
