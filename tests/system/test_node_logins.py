@@ -195,5 +195,5 @@ def test_a_mosh_login_is_listed(own, nodes, node):
     port, key = started.partition("CONNECT")[2].split()[:2]
     with Terminal(["mosh-client", "127.0.0.1", port], {**os.environ, "MOSH_KEY": key, "LC_ALL": "C.UTF-8"}) as client:
         client.wait_for("$")
-    sessions = own(Fabtop(nodes=nodes)).snapshot()["nodes"][0]["sessions"]
+        sessions = own(Fabtop(nodes=nodes)).snapshot()["nodes"][0]["sessions"]
     assert [session["user"] for session in sessions] == [nodes.account("carol")]

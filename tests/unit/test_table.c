@@ -168,10 +168,12 @@ static void filters_know_times_of_day_partitions_and_firmware(void **state UNUSE
 
     setenv("TZ", "UTC", 1);
     tzset();
-    /* The model's time is 08:00. */
-    for (int hours = 1; hours <= 5; hours += 2)
-        update_int(update_event(model, EVENT_STATE, SEVERITY_OK, NULL, "event"), EVENT_TIME,
-                   model_time_ms(model) - hours * 3600000LL);
+    /* At 03:00, 05:00 and 07:00. */
+    for (int hours = 19; hours <= 23; hours += 2) {
+        update_clock(model, 1800000000000 + hours * 3600000LL, hours * 3600000LL);
+        update_event(model, EVENT_STATE, SEVERITY_OK, NULL, "event");
+        update_commit(model);
+    }
     use_view(&events_view);
     assert_true(table_set_filter(table, "time>03:08", &error));
     next_sample();
