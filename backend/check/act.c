@@ -159,6 +159,8 @@ static bool change_node(struct act *act, enum batch_verb verb, const char *reaso
 
 static bool drain(struct act *act, const struct batch_node *node, struct buf *out, struct error *error)
 {
+    if (!node->drained && !policy_has_room(act->check, &act->report, error))
+        return false;
     char *reason = policy_drain_reason(act->check, node, batch_reason_limit(act->ops, node));
     struct error ignored;
 

@@ -6,6 +6,11 @@
 #include "sources/scheduler/reason.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    ALWAYS_ALLOWED_DRAINS = 3
+};
 
 static bool calls_for_drain(const struct check *check, const struct row *finding)
 {
@@ -19,6 +24,23 @@ bool policy_wants_drain(const struct check *check)
         if (calls_for_drain(check, finding))
             return true;
     return false;
+}
+
+bool policy_has_room(const struct check *check, const struct batch_report *report, struct error *error)
+{
+    size_t held = 0;
+
+    map_each (entry, &report->nodes) {
+        const struct batch_node *node = entry->value;
+
+        held += node->drained && strstr(node->reason, REASON_CHECK);
+    }
+    return held < ALWAYS_ALLOWED_DRAINS ||
+           100.0 * (double)held < check->config->check_drain_percent * (double)report->nodes.count ||
+           error_set(
+               error,
+               "fabtop check has drained %zu of %zu nodes, which is all that check_drain_percent allows",
+               held, report->nodes.count);
 }
 
 static bool is_link_rule(const char *name)

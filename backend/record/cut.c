@@ -87,7 +87,7 @@ static bool copy_sample(struct cutting *cutting, const struct sample_tables *sam
 {
     struct cut_summary *summary = cutting->summary;
     bool key = !summary->samples || after_gap || frame_is_key(&place->frame);
-    struct frame frame = {.marks = (uint8_t)(place->frame.marks | after_gap << TALLY_GAP),
+    struct frame frame = {.marks = (uint8_t)(place->frame.marks | (after_gap ? 1u << TALLY_GAP : 0)),
                           .time_ms = place->frame.time_ms,
                           .position_ms = frame_index_position(cutting->frames, place)};
     struct buf bytes = {0};

@@ -293,10 +293,11 @@ bool frame_index_find_between(struct frame_index *frames, int64_t since_ms, int6
         /* Within one epoch the time only rises. */
         segment_search(frame_index_segment(frames, at.segment), in_epoch_at_most, at.frame.epoch_sequence,
                        &end);
-        if (end.offset > at.frame.offset && (at.frame.time_ms > until_ms || end.time_ms < since_ms))
-            at.frame = end;
-        else if (segment_at_time(frame_index_segment(frames, at.segment), since_ms - 1, &end) &&
-                 end.offset > at.frame.offset && end.epoch_sequence == at.frame.epoch_sequence)
+        bool misses_epoch =
+            end.offset > at.frame.offset && (at.frame.time_ms > until_ms || end.time_ms < since_ms);
+
+        if (misses_epoch || (segment_at_time(frame_index_segment(frames, at.segment), since_ms - 1, &end) &&
+                             end.offset > at.frame.offset && end.epoch_sequence == at.frame.epoch_sequence))
             at.frame = end;
         if (!frame_index_step(frames, &at, 1))
             return false;

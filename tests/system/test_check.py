@@ -241,3 +241,17 @@ def test_a_real_slurmd_runs_it(own):
     sick.hardware.write(SYMBOL_ERRORS, 900)
     wait_for(lambda: slurm.state("node01") == "drained", timeout=90, interval=0.2)
     assert slurm.reason("node01").startswith("fabtop-check: 900 symbol errors") and slurm.state("node02") == "idle"
+
+
+@pytest.mark.parametrize("total, held, config, drains", [
+    (8, 2, "", True), (8, 3, "", False), (50, 4, "", True), (50, 5, "", False),
+    (50, 5, "check_drain_percent = 20\n", True)])
+def test_it_stops_at_a_tenth_of_the_nodes(own, total, held, config, drains):
+    slurm = own(Slurm(total, slurmd=False))
+    node = Node(own(Fabtop(slurm=slurm, config=config + AUTOMATIC)))
+    slurm.drain(",".join(slurm.names[1:1 + held]), "fabtop-check: x (by site-check)")
+    slurm.drain(slurm.names[-1], "someone else's")
+    node.scratch("missing")
+    done = node.check("--drain")
+    assert done.returncode == 2 and ("fabtop-check" in slurm.reason("node01")) == drains
+    assert drains or f"not drained: fabtop check has drained {held} of {total} nodes" in done.stdout

@@ -41,12 +41,12 @@ static void report_stale(const struct judge *judge, const struct row *oldest, si
         finding.pid = row_int(oldest, SESSION_PID);
         finding.where = judge_printf(judge, P_HOST " %s", node, tty ? tty : "(no tty)");
         finding.message = judge_printf(judge, P_USER " idle for %s, nothing running", user, age.text);
-        finding.next_step = "Likely a forgotten terminal. End the login; tmux and nohup jobs survive.";
+        finding.next_step = "Likely a forgotten terminal. End the login; the dialog says what survives.";
     } else {
         finding.message = judge_printf(judge, "%zu stale logins; the oldest, " P_USER "'s, idle for %s",
                                        count, user, age.text);
         finding.next_step =
-            "Tag the stale logins in the Sessions view and end them; tmux and nohup jobs survive.";
+            "Tag the stale logins in the Sessions view and end them; the dialog says what survives.";
     }
     judge_report(judge, &finding);
 }
