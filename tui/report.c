@@ -150,8 +150,8 @@ static void write_table(const struct model *model, const char *title, const stru
 
 void report_write(const struct model *model, struct buf *out)
 {
-    static const struct view *const views[] = {&problems_view, &nodes_view, &cpus_view,
-                                               &sessions_view, &jobs_view,  &ports_view};
+    static const struct view *const views[] = {&problems_view, &nodes_view, &cpus_view, &sessions_view,
+                                               &jobs_view,     &ports_view, &gpus_view};
 
     buf_printf(out, "fabtop on %s at %s\n", row_string(model_cluster(model), CLUSTER_HOST),
                units_time(model_time_ms(model)).text);

@@ -1,9 +1,11 @@
 #include "check/check.h"
 
+#include "actions/audit.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "check/known_links.h"
+#include "check/memory.h"
 #include "model/findings.h"
 #include "model/sysfs_ports.h"
 #include "rules/rules.h"
@@ -79,6 +81,12 @@ bool check_runs_rule(const struct check *check, const char *rule)
     return !section || !text_equal(config_section_get(section, "enabled"), "no");
 }
 
+/* Cards that do not answer must not be taken for gone. */
+static bool hcas_hang(const struct check *check)
+{
+    return model_find(check->model, KIND_STALL, KEY(.text = {check->node, "driver-mismatch"}));
+}
+
 /* A node with no link has no errors to miss. One whose link cannot be read may have any number. */
 static void gather_blind_links(struct check *check, const struct history *history)
 {
@@ -86,6 +94,10 @@ static void gather_blind_links(struct check *check, const struct history *histor
 
     if (!check_runs_rule(check, "symbol-errors"))
         return;
+    if (hcas_hang(check)) {
+        add_unchecked(check, "symbol-errors", "the HCAs do not answer");
+        return;
+    }
     /* The HCAs' own ports, since one that cannot be read may be missing from the links. */
     model_each (hca_port, check->model, KIND_HCA_PORT) {
         if (row_is(hca_port, HCA_PORT_STATE, LINK_DOWN) || hca_port_layer(hca_port) != LAYER_INFINIBAND ||
@@ -124,6 +136,8 @@ static void gather_unchecked(struct check *check)
         if (vec_has_text(&runnable, rule) && check_runs_rule(check, rule))
             add_unchecked(check, rule, row_string(row, UNCHECKED_REASON));
     }
+    model_each (row, check->model, KIND_UNDECIDED)
+        add_unchecked(check, row_text(row, UNDECIDED_RULE), row_string(row, UNDECIDED_REASON));
     row_each_child (row, node, KIND_SITE_CHECK) {
         if (!row_is(row, SITE_CHECK_RESULT, SITE_NOT_RUN))
             continue;
@@ -138,9 +152,12 @@ static void gather_unchecked(struct check *check)
 /* driver-mismatch is left out: with no HCA in sight it passes without a look at anything. */
 static bool judged_anything(const struct check *check, struct error *error)
 {
-    static const char *const without_link[] = {"governor", "limits", "usb-network"};
+    static const char *const without_link[] = {"governor", "limits", "usb-network", "kernel-fault",
+                                               "memory-errors"};
 
-    if (check->severity || model_count(check->model, KIND_PORT) || model_count(check->model, KIND_SITE_CHECK))
+    if (check->severity || model_count(check->model, KIND_PORT) ||
+        model_count(check->model, KIND_SITE_CHECK) || model_count(check->model, KIND_GPU) ||
+        model_count(check->model, KIND_MOUNT) || model_count(check->model, KIND_PCI))
         return true;
     for (size_t i = 0; i < COUNT_OF(without_link); i++)
         if (!map_get(&check->unchecked, without_link[i]))
@@ -159,7 +176,7 @@ static void save_history(struct check *check, struct history *history)
 {
     struct error error;
 
-    if (!model_count(check->model, KIND_PORT) || history_save(history, &error))
+    if ((!model_count(check->model, KIND_PORT) && !check->config->repaired) || history_save(history, &error))
         return;
     error_prefix(&error, "the error history cannot be saved");
     add_unchecked(check, "symbol-errors", error.text);
@@ -199,6 +216,43 @@ static bool compare_links(struct check *check, const struct history *history, st
     return true;
 }
 
+/* The boot's own memo is not worth a file. */
+static bool collect(struct check *check, struct error *error)
+{
+    struct map memos = {0};
+    struct error save_error;
+
+    check_load_memos(check->config, check->node, &memos);
+    bool had_some = memos.count > 1,
+         collected = agent_collect_local(check->config, check->model, check->node, &memos, error) ||
+                     error_prefix(error, "nothing could be checked");
+
+    if (collected && (had_some || memos.count > 1) &&
+        !check_save_memos(check->config, check->node, &memos, &save_error))
+        vec_push(&check->remarks,
+                 mem_printf("rates and faults cannot be kept for the next run: %s", save_error.text));
+    map_free(&memos, free);
+    return collected;
+}
+
+static void mark_faults_repaired(struct check *check, struct rules *rules, struct history *history)
+{
+    char *user = audit_own_operator();
+    bool any = false;
+
+    model_each (finding, check->model, KIND_FINDING) {
+        history_repair_marks(history, row_text(finding, FINDING_MARKS), user, model_time_ms(check->model));
+        any |= row_known(finding, FINDING_MARKS);
+    }
+    free(user);
+    if (!any)
+        return;
+    update_clock(check->model, model_time_ms(check->model) + 1, 3);
+    history_observe(history, check->model);
+    rules_run(rules, check->model, history);
+    vec_push_copy(&check->remarks, "the faults that were logged and counted so far are marked repaired");
+}
+
 static bool judge(struct check *check, struct rules *rules, struct error *error)
 {
     struct history *history = history_new(check->config);
@@ -208,16 +262,17 @@ static bool judge(struct check *check, struct rules *rules, struct error *error)
     if (!history_load(history, &load_error))
         vec_push(&check->remarks, mem_printf("errors are counted afresh: %s", load_error.text));
     update_clock(check->model, wall_clock_ms(), 0);
-    bool collected = agent_collect_local(check->config, check->model, check->node, error) ||
-                     error_prefix(error, "nothing could be checked");
+    bool collected = collect(check, error);
     update_clock(check->model, wall_clock_ms(), 1);
-    collected = collected && compare_links(check, history, error);
+    collected = collected && (hcas_hang(check) || compare_links(check, history, error));
     if (collected) {
         gather_blind_links(check, history);
         history_observe(history, check->model);
         if (check->config->repaired)
             mark_repaired(check, history);
         rules_run(rules, check->model, history);
+        if (check->config->repaired)
+            mark_faults_repaired(check, rules, history);
         update_commit(check->model);
         findings_ranked(check->model, &check->findings);
         vec_each (const struct row *, finding, &check->findings)

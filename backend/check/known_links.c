@@ -2,6 +2,7 @@
 
 #include "base/state_file.h"
 #include "base/text.h"
+#include "check/memory.h"
 #include "model/sysfs_ports.h"
 #include "model/update.h"
 
@@ -29,18 +30,6 @@ struct known_link {
     /* Not saved: the row of KIND_HCA_PORT that it is now, or NULL. */
     const struct row *port;
 };
-
-/* Copies under --sysroot are kept apart from this machine, and from each other unless they are named. */
-static char *file_path(const struct config *config, const char *node)
-{
-    const char *copy = !config->sysroot ? "" : config->check_node ? "copy" : config->sysroot;
-    char *name = *copy ? mem_printf("links-%s-%016" PRIx64, node, state_checksum(copy, strlen(copy)))
-                       : mem_printf("links-%s", node);
-    char *path = config_state_path(config, name);
-
-    free(name);
-    return path;
-}
 
 static void encode(const struct vec *links, struct buf *out)
 {
@@ -257,7 +246,7 @@ static bool save(const char *path, const struct vec *links, struct error *error)
 enum known_links_result known_links_update(const struct config *config, const struct history *history,
                                            struct model *model, const char *node, struct error *error)
 {
-    char *path = file_path(config, node);
+    char *path = check_state_path(config, "links", node);
     bool has_any = row_first_child(model_node(model, node), KIND_HCA) || access(path, F_OK) == 0;
     int lock = has_any ? state_file_lock(path, error) : -1;
     struct vec links = {0};

@@ -14,7 +14,7 @@ enum {
 
 static bool calls_for_drain(const struct check *check, const struct row *finding)
 {
-    return check_severity_of(finding) == SEVERITY_CRITICAL &&
+    return check_severity_of(finding) == SEVERITY_CRITICAL && !row_int(finding, FINDING_SHARED) &&
            vec_has_text(&check->drain_rules, row_text(finding, FINDING_RULE));
 }
 

@@ -175,10 +175,11 @@ void sysfs_update_port(struct model *model, const struct row *hca_port, uint64_t
     struct row *port = update_row(model, KIND_PORT, KEY(.number = {guid, number}));
     struct reading sized = *reading;
 
-    sized.wide = guess_wide(reading);
+    sized.wide =
+        guess_wide(reading) | (reading->offers_wide_errors ? CTRS_PHYSICAL | CTR_BIT(CTR_LINK_DOWNS) : 0);
     for (unsigned counter = 0; counter < CTR_COUNT; counter++)
         sized.present &= counter_underflowed(sized.values[counter]) ? ~CTR_BIT(counter) : UINT32_MAX;
-    counters_set_origin(port, ORIGIN_SYSFS, false);
+    counters_set_origin(port, ORIGIN_SYSFS, reading->offers_wide_errors);
     update_link(port, hca_port);
     update_int(port, PORT_ETHERNET, layer == LAYER_ETHERNET);
     update_int(port, PORT_ANSWERED, reading->present || layer == LAYER_OTHER);

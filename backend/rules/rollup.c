@@ -1,6 +1,7 @@
 #include "rules/rollup.h"
 
 #include "base/map.h"
+#include "base/words.h"
 #include "model/findings.h"
 #include "model/update.h"
 
@@ -99,6 +100,14 @@ static bool raise_links(struct model *model, const struct row *finding, const st
     return all;
 }
 
+static void raise_gpus(const struct row *node, const struct row *finding, int64_t level)
+{
+    if (node && row_known(finding, FINDING_GPUS))
+        row_each_child (gpu, node, KIND_GPU)
+            if (list_has_word(row_text(finding, FINDING_GPUS), row_text(gpu, GPU_ADDRESS)))
+                raise_level(gpu, GPU_SEVERITY, level);
+}
+
 static void roll_up_finding(struct model *model, struct row *finding, const struct history *history)
 {
     struct cover cover = find_cover(finding, history);
@@ -108,9 +117,10 @@ static void roll_up_finding(struct model *model, struct row *finding, const stru
     finding_hosts(finding, &hosts);
     vec_each (const char *, host, &hosts) {
         bool quiet = links_quiet && (has_links || covers(&cover, host));
+        int64_t level = quiet ? LEVEL_ACKNOWLEDGED : row_int(finding, FINDING_SEVERITY);
 
-        raise_level(model_node(model, host), NODE_SEVERITY,
-                    quiet ? LEVEL_ACKNOWLEDGED : row_int(finding, FINDING_SEVERITY));
+        raise_level(model_node(model, host), NODE_SEVERITY, level);
+        raise_gpus(model_node(model, host), finding, level);
         all = all && quiet;
     }
     if (all)
@@ -127,6 +137,8 @@ void rollup_findings(struct model *model, const struct history *history)
         update_int(node, NODE_SEVERITY, SEVERITY_OK);
     model_each (port, model, KIND_PORT)
         update_int(port, PORT_SEVERITY, SEVERITY_OK);
+    model_each (gpu, model, KIND_GPU)
+        update_int(gpu, GPU_SEVERITY, SEVERITY_OK);
     model_each (finding, model, KIND_FINDING)
         roll_up_finding(model, finding, history);
 }

@@ -70,6 +70,10 @@ struct finding {
     unsigned port;
     const char *job, *queue;
     int64_t pid;
+    /* The addresses of its GPUs, with commas between; and what a repair would end, with spaces between. */
+    const char *gpus, *marks;
+    /* The cause may lie outside its hosts. */
+    bool shared;
     /* Phrases. `where` defaults to the hosts. */
     const char *where, *message, *seen, *expected, *next_step;
     /* When it began, if that was before it was first reported. */

@@ -196,6 +196,9 @@ static void write_place(const struct judge *judge, struct row *row, const struct
     update_optional(row, FINDING_PORT, finding->guid, finding->port);
     update_optional(row, FINDING_PID, finding->pid, (uint64_t)finding->pid);
     update_text(row, FINDING_JOB, finding->job);
+    update_text(row, FINDING_GPUS, finding->gpus);
+    update_text(row, FINDING_MARKS, finding->marks);
+    update_optional(row, FINDING_SHARED, finding->shared, true);
     update_text(row, FINDING_QUEUE, finding->queue);
     update_text(row, FINDING_WHERE,
                 finding->where ? finding->where

@@ -47,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const char *bytes = (const char *)data;
     struct buf pending = {0};
 
+    collector_work_in_place(collector);
     obey(collector, first);
     fuzz_take_decoded();
     if (message_feed(&pending, bytes, size / 2, obey, collector) == FEED_OK)

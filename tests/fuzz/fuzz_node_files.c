@@ -65,7 +65,6 @@ static void sample(struct collector *collector, struct agent_rig *rig)
 
     collector_refresh(collector);
     collector_sample(collector);
-    collector_run_checks(collector, NULL, NULL);
     buf_puts(out, "sample\n");
     if (!agent_link_receive(rig->link, out->data, out->length, &rig->error)) {
         fprintf(stderr, "the console refused the agent: %s\n", rig->error.text);
@@ -103,7 +102,9 @@ static struct collector *start_collector(const char *root)
     struct buf line = {0};
     struct message settings;
 
-    buf_puts(&line, "settings node=node01 snapshot=1 cores=1 all_counters=1 zombie_seconds=0");
+    collector_work_in_place(collector);
+    buf_puts(&line, "settings node=node01 snapshot=1 cores=1 all_counters=1 zombie_seconds=0 check_seconds=0 "
+                    "kernel_lines=1");
     message_add(&line, "sysroot", root);
     if (!message_parse(line.data, &settings) || !collector_obey(collector, &settings))
         abort();

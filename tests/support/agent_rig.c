@@ -13,7 +13,7 @@ void agent_rig_reconnect(struct agent_rig *rig)
 {
     agent_link_free(rig->link);
     struct check_list *checks = check_list_new(rig->config, &rig->error);
-    rig->link = agent_link_new(&rig->live, checks, "node01", keep, &rig->sent);
+    rig->link = agent_link_new(&rig->live, checks, "node01", NULL, keep, &rig->sent);
     check_list_free(checks);
 }
 

@@ -12,11 +12,12 @@ static void this_machine_is_read_in_process(UNUSED void **state)
     struct error error;
     struct config *config = config_new();
     struct model *model = model_new();
+    struct map memos = {0};
     assert_true(
         config_read_text(config, "test.conf", "[check a]\ncommand = echo yes\nequals = yes\n", &error));
     /* As a daemon may leave it. */
     signal(SIGCHLD, SIG_IGN);
-    assert_true(agent_collect_local(config, model, "here", &error));
+    assert_true(agent_collect_local(config, model, "here", &memos, &error));
     const struct row *node = model_node(model, "here");
     assert_true(row_int(node, NODE_CPUS) > 0 && row_known(node, NODE_KERNEL));
     assert_false(row_known(node, NODE_LOAD));
@@ -24,8 +25,9 @@ static void this_machine_is_read_in_process(UNUSED void **state)
     assert_non_null(model_find(model, KIND_UNCHECKED, KEY(.text = {"here", "zombies"})));
 
     mem_replace(&config->sysroot, unit_path("%h"));
-    assert_false(agent_collect_local(config, model, "there", &error));
+    assert_false(agent_collect_local(config, model, "there", &memos, &error));
     assert_contains(error.text, "/there/proc");
+    map_free(&memos, free);
     model_free(model);
     config_free(config);
 }

@@ -2,6 +2,7 @@
 
 #include "console/dialog.h"
 #include "details/detail.h"
+#include "model/subject.h"
 
 static void show_view(struct console *console, size_t view)
 {
@@ -11,12 +12,22 @@ static void show_view(struct console *console, size_t view)
 
 void browse_view_by_number(struct console *console, const struct press *press, int argument UNUSED)
 {
-    show_view(console, (size_t)(press->key - '1'));
+    size_t view = (size_t)(press->key - '1');
+
+    if (view_shows(view_table[view], console_model(console)))
+        show_view(console, view);
+    else
+        console_notice(console, ROLE_TEXT, "No node has reported any %s.", view_table[view]->title);
 }
 
 void browse_next_view(struct console *console, const struct press *press UNUSED, int direction)
 {
-    show_view(console, (size_t)((int)console->view + VIEW_COUNT + direction) % VIEW_COUNT);
+    size_t view = console->view;
+
+    do
+        view = (size_t)((int)view + VIEW_COUNT + direction) % VIEW_COUNT;
+    while (!view_shows(view_table[view], console_model(console)));
+    show_view(console, view);
 }
 
 /* Of the dialog or page that is on top, or NULL. */
@@ -147,6 +158,18 @@ void browse_cluster(struct console *console, const struct press *press UNUSED, i
         console_open_page(console, cluster, NULL);
 }
 
+bool browse_has_node(struct console *console, int argument UNUSED)
+{
+    return subject_node(console_subject(console)) &&
+           !(console_page(console) && console_page(console)->kernel_log);
+}
+
+void browse_kernel_log(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    console_open_page(console, subject_node(console_subject(console)), NULL);
+    console_page(console)->kernel_log = true;
+}
+
 bool browse_can_go_back(struct console *console, int argument UNUSED)
 {
     return console_page(console) || console_table(console)->filter;
@@ -169,5 +192,5 @@ bool browse_has_map(struct console *console, int argument UNUSED)
 
 void browse_next_heat(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
-    heat_map_next(&console->map);
+    heat_map_next(&console->map, console_model(console));
 }

@@ -197,7 +197,7 @@ const struct row *console_subject(struct console *console)
     return item ? item->row : NULL;
 }
 
-/* An agent reports each core, and where ranks are bound, only while someone looks. */
+/* An agent reports each core, where ranks are bound and its kernel lines only while someone looks. */
 static void update_focus(struct console *console)
 {
     const struct open_page *page = console_page(console);

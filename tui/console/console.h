@@ -16,6 +16,8 @@ struct console;
 struct open_page {
     struct row_ref row;
     char *text;
+    /* It shows the node's kernel lines, and not its detail. */
+    bool kernel_log;
     struct scroll scroll;
 };
 

@@ -21,6 +21,9 @@ static void add_tabs(struct console *console, struct buf *out, const char *separ
 {
     buf_truncate(out, 0);
     for (size_t view = 0; view < VIEW_COUNT; view++) {
+        console->tab_ends[view] = styled_width(buf_text(out));
+        if (view != console->view && !view_shows(view_table[view], console_model(console)))
+            continue;
         styled_text(out, ROLE_BORDER, view ? separator : "");
         if (view == console->view) {
             styled_printf(out, ROLE_TAB, "[%zu %s]", view + 1, view_table[view]->title);
@@ -94,6 +97,8 @@ static void write_open_page(struct console *console, const struct open_page *ope
     buf_truncate(&page->text, 0);
     if (open->text)
         buf_puts(&page->text, open->text);
+    else if (row && open->kernel_log)
+        detail_of_kernel_log(page, row);
     else if (row)
         detail_write(page, row);
     else
@@ -111,7 +116,7 @@ static void draw_open_page(struct console *console, struct open_page *open, stru
     if (area.height > 8)
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
     write_open_page(console, open, &page);
-    if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) &&
+    if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) && !open->kernel_log &&
         page_height(buf_text(&page.text), page.width) > area.height) {
         page.width = page_column_width(page.width, 2);
         write_open_page(console, open, &page);

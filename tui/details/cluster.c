@@ -135,7 +135,7 @@ static void add_limit(struct buf *facts, const char *label, const struct row *ro
 
 void detail_of_job(struct page *page, const struct row *job)
 {
-    struct vec findings = {0}, names = {0};
+    struct vec findings = {0}, names = {0}, events = {0};
     struct buf facts = {0};
     struct error unused;
 
@@ -153,6 +153,10 @@ void detail_of_job(struct page *page, const struct row *job)
     page_facts(page, &facts);
     detail_find_findings(row_model(job), FINDING_JOB, row_text(job, JOB_ID), &findings);
     detail_add_findings(page, &findings);
+    model_each (event, row_model(job), KIND_EVENT)
+        if (text_equal(row_text(event, EVENT_JOB), row_text(job, JOB_ID)))
+            vec_push(&events, event);
+    detail_add_table(page, "Its own events", events_view.tables[0]->columns, &events);
     hostlist_expand(row_string(job, JOB_NODES), &names, &unused);
     add_nodes(page, row_model(job), &names);
     vec_free_all(&names);

@@ -15,6 +15,7 @@ void detail_write(struct page *page, const struct row *row)
         [KIND_DEVICE] = detail_of_device,   [KIND_NODE] = detail_of_node,
         [KIND_SOCKET] = detail_of_socket,   [KIND_SESSION] = detail_of_session,
         [KIND_JOB] = detail_of_job,         [KIND_QUEUE] = detail_of_queue,
+        [KIND_GPU] = detail_of_gpu,
     };
 
     if (writers[row_kind(row)])
@@ -77,6 +78,7 @@ const struct row *detail_next(const struct row *row)
         return find_by_text(row, EVENT_NODE, KIND_NODE);
     case KIND_PORT:
         return model_node(row_model(row), port_link_host(row));
+    case KIND_GPU:
     case KIND_SOCKET:
     case KIND_SESSION:
         return row_parent(row);
@@ -189,9 +191,10 @@ void detail_listed_facts(struct buf *facts, const struct row *row, const enum fi
 static char *label_of(enum field field, const char *prefix)
 {
     static const char *const units[] = {"_bytes_per_second", "_seconds", "_bytes"};
-    static const char *const capitals[] = {"ASPM", "BIOS", "CPU",     "CPUs", "Gbps", "GUID", "HCA",
-                                           "ID",   "LID",  "LMC",     "MHz",  "MTU",  "NUMA", "OS",
-                                           "PID",  "RDMA", "SELinux", "SM",   "SMT",  "TTY",  "USB"};
+    static const char *const capitals[] = {
+        "ASPM", "BIOS", "CPU",  "CPUs", "Gbps", "GUID", "HCA",     "ID",  "LID",       "LMC",
+        "MHz",  "MTU",  "NUMA", "OS",   "PID",  "RDMA", "SELinux", "SM",  "SMT",       "TTY",
+        "USB",  "ECC",  "MIG",  "PCI",  "SRAM", "UUID", "VBIOS",   "SMI", "NVSwitches"};
     char *label = mem_strdup(field_table[field].name + strlen(prefix)), *rest = label;
 
     for (size_t i = 0; i < COUNT_OF(units); i++)

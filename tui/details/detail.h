@@ -16,7 +16,9 @@ void detail_write_evidence(struct page *page, const struct row *finding, int hei
 /* One for each kind. */
 typedef void detail_writer(struct page *page, const struct row *row);
 detail_writer detail_of_port, detail_of_device, detail_of_node, detail_of_socket, detail_of_session,
-    detail_of_job, detail_of_queue, detail_of_finding, detail_of_event, detail_of_cluster;
+    detail_of_job, detail_of_queue, detail_of_finding, detail_of_event, detail_of_cluster, detail_of_gpu;
+/* These take a node. */
+detail_writer detail_of_kernel_log, detail_add_health;
 
 detail_writer preview_of_port, preview_of_node;
 
@@ -35,6 +37,8 @@ void detail_listed_facts(struct buf *facts, const struct row *row, const enum fi
 /* The same for every field that has a value and whose name starts with the prefix, so that a new metric shows
  * with no more work. With a prefix of "" that is each field whose name has no dot. */
 void detail_facts(struct buf *facts, const struct row *row, const char *prefix);
+/* Those facts under a heading, if there are any. */
+void detail_add_section(struct page *page, const char *heading, const struct row *row, const char *prefix);
 /* The rows as a grid, leaving out the columns of low priority that do not fit. Frees the list. */
 void detail_add_table(struct page *page, const char *heading, const struct column *columns, struct vec *rows);
 void detail_add_children(struct page *page, const char *heading, const struct column *columns,

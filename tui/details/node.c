@@ -57,7 +57,7 @@ static const enum field login_facts[] = {
     SESSION_ORIGIN,   SESSION_LOGIN_TIME, SESSION_INPUT_TIME, SESSION_WORK_TIME, SESSION_JOB,
     SESSION_COMMAND,  SESSION_PROCESSES,  SESSION_SURVIVORS,  FIELD_NONE};
 
-static void add_section(struct page *page, const char *heading, const struct row *row, const char *prefix)
+void detail_add_section(struct page *page, const char *heading, const struct row *row, const char *prefix)
 {
     struct buf facts = {0};
 
@@ -222,16 +222,18 @@ void detail_of_node(struct page *page, const struct row *node)
     detail_add_children(page, "Sockets", socket_columns, node, KIND_SOCKET);
     add_cores(page, node, NULL);
     detail_add_children(page, "Where busy processes are bound", binding_columns, node, KIND_BINDING);
+    detail_add_children(page, "GPUs", gpus_view.tables[0]->columns, node, KIND_GPU);
     add_links(page, node);
     detail_add_children(page, "Logins", sessions_view.tables[0]->columns, node, KIND_SESSION);
     row_each_child (hca, node, KIND_HCA)
         add_hca(page, hca);
+    detail_add_health(page, node);
     add_limits(page, node);
     detail_add_children(page, "Zombies", zombie_columns, node, KIND_ZOMBIE);
     detail_add_children(page, "Site checks", site_check_columns, node, KIND_SITE_CHECK);
     detail_add_children(page, "Checks that could not run", unchecked_columns, node, KIND_UNCHECKED);
-    add_section(page, "System", node, "system.");
-    add_section(page, "Agent", node, "agent.");
+    detail_add_section(page, "System", node, "system.");
+    detail_add_section(page, "Agent", node, "agent.");
 }
 
 void detail_of_socket(struct page *page, const struct row *socket)

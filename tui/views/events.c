@@ -45,6 +45,7 @@ static const struct column columns[] = {
     {"level", "LEVEL", .field = EVENT_SEVERITY, .level = true, .descending = true, .priority = 1},
     {"node", "NODE", .field = EVENT_NODE, .min_width = 18, .is_name = true, .priority = 3, .optional = true},
     {"rule", "RULE", .field = EVENT_RULE, .priority = 4, .optional = true},
+    {"job", "JOB", .field = EVENT_JOB, .priority = 2, .optional = true},
     {"user", "WHO", .field = EVENT_USER, .min_width = 8, .priority = 2, .optional = true},
     {"what", "WHAT", .field = EVENT_MESSAGE, .min_width = 48},
     {0},
@@ -69,4 +70,4 @@ static void explain_empty(const struct model *model UNUSED, struct buf *out)
     buf_puts(out, "Nothing has happened yet.");
 }
 
-const struct view events_view = {"Events", {&events}, draw_below, explain_empty};
+const struct view events_view = {"Events", {&events}, draw_below, .explain_empty = explain_empty};

@@ -37,8 +37,11 @@ static const struct {
 static const struct {
     const char *title;
     enum field field;
-} heats[HEAT_COUNT] = {
-    {"Health", FIELD_NONE}, {"MHz", NODE_MHZ}, {"Load", NODE_LOAD}, {"Traffic", NODE_TX_RATE}};
+} heats[HEAT_COUNT] = {{"Health", FIELD_NONE},
+                       {"MHz", NODE_MHZ},
+                       {"Load", NODE_LOAD},
+                       {"Traffic", NODE_TX_RATE},
+                       {"GPU use", NODE_GPU_LOAD}};
 
 struct heat_node {
     const char *name;
@@ -133,14 +136,16 @@ static void read_nodes(struct heat_map *map, const struct model *model)
         if (read->value > map->highest || isnan(map->highest))
             map->highest = read->value;
     }
-    if (map->heat == HEAT_LOAD && map->highest < 100)
+    if ((map->heat == HEAT_LOAD || map->heat == HEAT_GPUS) && map->highest < 100)
         map->highest = 100;
     map->ready = true;
 }
 
-void heat_map_next(struct heat_map *map)
+void heat_map_next(struct heat_map *map, const struct model *model)
 {
     map->heat = (map->heat + 1) % HEAT_COUNT;
+    if (map->heat == HEAT_GPUS && !model_count(model, KIND_GPU))
+        map->heat = HEAT_HEALTH;
     map->ready = false;
 }
 

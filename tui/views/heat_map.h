@@ -10,6 +10,7 @@ enum heat {
     HEAT_MHZ,
     HEAT_LOAD,
     HEAT_TRAFFIC,
+    HEAT_GPUS,
     HEAT_COUNT
 };
 
@@ -27,7 +28,7 @@ struct heat_map {
 
 void heat_map_free(struct heat_map *map);
 /* Goes on to the next thing that it can show. */
-void heat_map_next(struct heat_map *map);
+void heat_map_next(struct heat_map *map, const struct model *model);
 /* Cuts at most `lines` off the bottom of the area, with a legend. The hosts of the finding, if any, stand
  * out. */
 void heat_map_draw(struct heat_map *map, const struct model *model, const struct row *finding,

@@ -107,4 +107,4 @@ static void explain_empty(const struct model *model, struct buf *out)
     }
 }
 
-const struct view problems_view = {"Problems", {&findings}, draw_below, explain_empty};
+const struct view problems_view = {"Problems", {&findings}, draw_below, .explain_empty = explain_empty};

@@ -1,9 +1,14 @@
 #include "views/view.h"
 
 const struct view *const view_table[VIEW_COUNT] = {
-    &problems_view, &ports_view, &nodes_view,    &cpus_view,
-    &sessions_view, &jobs_view,  &topology_view, &events_view,
+    &problems_view, &ports_view,    &nodes_view,  &cpus_view, &sessions_view,
+    &jobs_view,     &topology_view, &events_view, &gpus_view,
 };
+
+bool view_shows(const struct view *view, const struct model *model)
+{
+    return !view->needs || model_count(model, view->needs);
+}
 
 void view_explain_source(const struct model *model, const char *name, const char *text, struct buf *out)
 {

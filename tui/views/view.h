@@ -7,7 +7,7 @@
 #include "widgets/table.h"
 
 enum {
-    VIEW_COUNT = 8,
+    VIEW_COUNT = 9,
     VIEW_PANES = 2,
 };
 
@@ -30,12 +30,18 @@ struct view {
     void (*draw_below)(const struct draw_context *context, struct canvas *canvas, struct area *area);
     /* Says why the first table has no rows. */
     void (*explain_empty)(const struct model *model, struct buf *out);
+    /* Optional: it hides itself while the model has no row of this kind. */
+    enum kind needs;
 };
 
 extern const struct view problems_view, ports_view, nodes_view, cpus_view, sessions_view, jobs_view,
-    topology_view, events_view;
+    topology_view, events_view, gpus_view;
 /* In the order of their keys. */
 extern const struct view *const view_table[VIEW_COUNT];
+
+bool view_shows(const struct view *view, const struct model *model);
+/* A line each for its use, memory and power. */
+void gpus_add_meters(struct buf *out, const struct row *gpu);
 
 /* Folds the selected switch, or goes to the one above it; or unfolds it. */
 void topology_fold(struct table *table, bool fold);

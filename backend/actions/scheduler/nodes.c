@@ -29,6 +29,16 @@ static const struct batch_node *node_of(const struct plan *plan, const struct pl
     return scheduler_node(plan->live, target->node);
 }
 
+static bool blames_nodes(const struct plan *plan, const struct vec *rows, struct error *error)
+{
+    vec_each (const struct row *, row, rows)
+        if (row_kind(row) == KIND_FINDING && row_int(row, FINDING_SHARED) && !row_text(row, FINDING_NODE) &&
+            !text_equal(plan->action->name, "resume"))
+            return error_set(error, "the cause is a server's, not these nodes'; to take some out all the "
+                                    "same, tag them in Nodes");
+    return true;
+}
+
 /* Adds the nodes that the scheduler knows and `wanted` takes, and notes the rest. */
 static bool add_targets(struct plan *plan, const struct vec *rows,
                         bool (*wanted)(const struct scheduler_ops *, const struct batch_node *,
@@ -38,7 +48,7 @@ static bool add_targets(struct plan *plan, const struct vec *rows,
     const struct scheduler_ops *ops = change_begin(plan, error);
     struct vec nodes = {0}, outside = {0}, unwanted = {0};
 
-    if (!ops || !targets_nodes(rows, &nodes, error))
+    if (!ops || !blames_nodes(plan, rows, error) || !targets_nodes(rows, &nodes, error))
         return false;
     vec_each (const struct row *, row, &nodes) {
         const char *host = row_text(row, NODE_NAME);

@@ -21,6 +21,8 @@ static inline double level_rank(long long level)
     return level == LEVEL_ACKNOWLEDGED ? 0.5 : (double)level;
 }
 
+#define REPAIR_RULE "repair"
+
 enum source_status {
     STATUS_STARTING,
     STATUS_OK,
@@ -63,6 +65,7 @@ enum transport {
 };
 #define TRANSPORT_NAMES "local", "libssh2", "openssh"
 
+#define LOGIN_HANGS "its login does not finish"
 #define ACCOUNT_DENIED_FIX                                                                              \
     "PAM turns this account down, as pam_slurm_adopt does for a user with no job there. Run fabtop as " \
     "root, or let the account in through pam_access."

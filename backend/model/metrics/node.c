@@ -39,3 +39,23 @@ bool session_idle_seconds(const struct row *session, double *value)
 {
     return seconds_since(session, SESSION_INPUT_TIME, value);
 }
+
+bool node_gpu_load(const struct row *node, double *value)
+{
+    double sum = 0, count = 0, percent;
+
+    row_each_child (gpu, node, KIND_GPU) {
+        if (row_real(gpu, GPU_LOAD, &percent)) {
+            sum += percent;
+            count++;
+        }
+    }
+    *value = count > 0 ? sum / count : 0;
+    return count > 0;
+}
+
+bool mount_answers(const struct row *mount, double *value)
+{
+    *value = row_int(mount, MOUNT_STATE) <= MOUNT_SLOW;
+    return row_known(mount, MOUNT_STATE);
+}

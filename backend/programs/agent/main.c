@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/collect/run.h"
+#include "programs/agent/collect/worker.h"
 #include "programs/agent/requests/workers.h"
 
 #include <signal.h>
@@ -22,7 +23,7 @@ struct agent {
     struct collector *collector;
     struct workers workers;
     struct buf pending;
-    double sample_at, checks_at;
+    double sample_at;
     /* A moment that samples keep in step with; 0 until the console names one. */
     double beat_at;
     bool said_settled;
@@ -35,8 +36,7 @@ static bool obey(void *context, char *line)
     if (!message_parse(line, &message))
         return false;
     if (text_equal(message.type, "resend")) {
-        workers_cancel(&agent->workers, CHECKS_ID);
-        agent->sample_at = agent->checks_at = 0;
+        agent->sample_at = 0;
         agent->said_settled = false;
     }
     if (text_equal(message.type, "beat"))
@@ -62,10 +62,6 @@ static void sample(struct agent *agent, struct collect_context *context, double 
 {
     collector_sample(agent->collector);
     buf_printf(&context->out, "sample time=%lld\n", (long long)time(NULL));
-    if (now >= agent->checks_at && !workers_has(&agent->workers, CHECKS_ID)) {
-        agent->checks_at = now + context->settings.check_seconds;
-        workers_start_checks(&agent->workers);
-    }
     double step = context->settings.delay_seconds;
     if (!collector_settled(agent->collector) && step > COLLECTOR_SETTLE_SECONDS)
         agent->sample_at = context->now + COLLECTOR_SETTLE_SECONDS;
@@ -82,7 +78,7 @@ static bool speak(struct agent *agent, struct collect_context *context)
     if (now >= agent->sample_at)
         sample(agent, context, now);
     if (!agent->said_settled && collector_settled(agent->collector) &&
-        !workers_has(&agent->workers, CHECKS_ID)) {
+        collector_heard_all(agent->collector)) {
         buf_puts(&context->out, "settled\n");
         agent->said_settled = true;
     }
@@ -96,12 +92,19 @@ static bool speak(struct agent *agent, struct collect_context *context)
     return sent;
 }
 
-static bool listen_for(struct agent *agent, int timeout_ms)
+static bool listen_for_orders(struct agent *agent, bool started)
 {
-    struct pollfd entries[1 + WORKER_LIMIT] = {{.fd = STDIN_FILENO, .events = POLLIN}};
-    workers_prepare_poll(&agent->workers, entries + 1);
-    poll(entries, 1 + agent->workers.count, timeout_ms);
-    workers_relay(&agent->workers, entries + 1);
+    struct pollfd entries[1 + PROTOCOL_REQUEST_LIMIT + COLLECTOR_POLL_LIMIT];
+    struct pollfd *requests = entries + 1, *collecting = requests + agent->workers.count;
+    double wake_at = agent->sample_at;
+    entries[0] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
+    workers_prepare_poll(&agent->workers, requests);
+    size_t count = started ? collector_prepare_poll(agent->collector, collecting, &wake_at) : 0;
+    poll(entries, (size_t)(collecting - entries) + count, started ? milliseconds_until(wake_at) : -1);
+    workers_relay(&agent->workers, requests);
+    if (started)
+        collector_attend(agent->collector, collecting, count);
+    worker_reap();
     if (!entries[0].revents)
         return true;
     char bytes[4096];
@@ -112,12 +115,7 @@ static bool listen_for(struct agent *agent, int timeout_ms)
 static bool turn(struct agent *agent)
 {
     struct collect_context *context = collector_context(agent->collector);
-    if (!context)
-        return listen_for(agent, -1);
-    if (!speak(agent, context))
-        return false;
-    double wait_seconds = agent->sample_at - monotonic_seconds();
-    return listen_for(agent, wait_seconds > 0 ? (int)(wait_seconds * 1000) + 1 : 0);
+    return (!context || speak(agent, context)) && listen_for_orders(agent, context != NULL);
 }
 
 int main(int count, UNUSED char **arguments)
@@ -127,7 +125,7 @@ int main(int count, UNUSED char **arguments)
               stderr);
         return 2;
     }
-    prctl(PR_SET_NAME, "fabtop-agent");
+    prctl(PR_SET_NAME, WORKER_IDLE_NAME);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     if (getpriority(PRIO_PROCESS, 0) < NICENESS)

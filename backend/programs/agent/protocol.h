@@ -7,26 +7,36 @@
  *
  * Console to agent:
  *   site-check name=N file=F|command=C ...   any number, before the first settings
+ *   kernel-pattern name=N matches=RE severity=S          likewise
+ *   memo key=K value=V                       likewise: what the last agent on this node left
  *   settings version=1 node=NAME delay=SECONDS sysroot=DIR snapshot=0|1 cores=0|1 ...
  *                                            the first starts the agent; later ones replace it
  *   beat in_ms=N                             sample then, and at whole delays from then
+ *   clock asked=N                            say the time at once
  *   resend                                   say everything again, changed or not
  *   request id=N name=NAME ...               start a request; a key may repeat
  *   cancel id=N
  * The agent exits at the end of its input. With no sysroot in the settings it takes FABTOP_SYSROOT.
  *
  * Agent to console:
- *   hello version=1 agent=binary|sh time=UNIX_SECONDS     the first line
+ *   hello version=1 agent=binary|sh time=UNIX_SECONDS     the first line; health=1 if it has the sources
+ *                                            of docs/node-health.md
  *   node FIELD=VALUE ...                     and likewise, each with its keys:
  *   socket id=N     core cpu=N     hca name=NAME     port hca=NAME port=N     session pid=N
  *   zombie parent_pid=N     binding cpu_list=LIST     unchecked rule=NAME     site-check name=NAME
+ *   gpu pci_address=A     pci pci_address=A     dimm name=N     mount path=P     fault key=K     roce key=K
+ *   stall rule=NAME     kernel-line sequence=N
+ *   stale type=TYPE                          rows of the type are out of date, since their worker is late
  *   begin type=TYPE, end type=TYPE           rows of the type that are not named between the two are gone
- *   counters hca=NAME port=N clock=MICROSECONDS SYSFS_NAME=VALUE ...
+ *   counters hca=NAME port=N clock=MICROSECONDS SYSFS_NAME=VALUE ...   ethtool=1 if some are ethtool's
  *   event severity=ok|watch|warning|critical text=TEXT    something that happened once
- *   sample time=UNIX_SECONDS                 ends a sample; sent every `delay`, even if nothing has changed
- *   settled                                  all that a snapshot waits for has been sent
- *   progress id=N ...                        from a request
- *   done id=N ok=0|1 text=TEXT               its last line
+ *   kernel-event pattern=N rule=R meaning=M device=D job=J application=0|1 count=N [time=UNIX_SECONDS]
+ *                                            the same from the kernel log; with a time if it lies in the past
+ *   memo key=K value=V                       keep this for the next agent; an empty value takes it back, and
+ * a new value for the key `boot` takes back all clock asked=N time=UNIX_SECONDS ms=N     the answer sample
+ * time=UNIX_SECONDS                 ends a sample; sent every `delay`, even if nothing has changed settled
+ * all that a snapshot waits for has been sent progress id=N ...                        from a request done
+ * id=N ok=0|1 text=TEXT               its last line
  *
  * A FIELD is a name from model/metrics/node.def. One that is left out keeps its value, an empty value is
  * unknown, and "-" is unsupported. A counter comes with its clock at every reading. Numbers are decimal, and
@@ -58,6 +68,7 @@ enum {
     PROTOCOL_REQUEST_LIMIT = 15,
 };
 
+#define PROTOCOL_BOOT_MEMO "boot"
 #define GOVERNOR_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789_-"
 
 /* It points into the line that it was parsed from. */

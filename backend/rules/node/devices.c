@@ -1,5 +1,5 @@
 /* usb-network and driver-mismatch. */
-#include "rules/node/node.h"
+#include "rules/node/incidents.h"
 
 static void judge_usb_network(const struct judge *judge)
 {
@@ -49,7 +49,7 @@ static void report_unusable(struct finding_groups *groups, const struct judge *j
     };
 }
 
-static const char *show_link(const struct judge *judge, int64_t megatransfers, int64_t lanes)
+const char *pcie_link_label(const struct judge *judge, int64_t megatransfers, int64_t lanes)
 {
     const char *speed = megatransfers ? judge_printf(judge, "%g GT/s", (double)megatransfers / 1000) : "";
     return lanes ? judge_printf(judge, "%s%sx%lld", speed, *speed ? " " : "", (long long)lanes) : speed;
@@ -72,8 +72,9 @@ static void judge_pcie(struct finding_groups *groups, const struct judge *judge,
         return;
     bool faulty = trained_low(hca, HCA_PCI_SPEED, HCA_PCI_MAX_SPEED, HCA_SLOT_SPEED) ||
                   trained_low(hca, HCA_PCI_WIDTH, HCA_PCI_MAX_WIDTH, HCA_SLOT_WIDTH);
-    const char *seen = show_link(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
-    const char *expected = show_link(judge, row_int(hca, HCA_PCI_MAX_SPEED), row_int(hca, HCA_PCI_MAX_WIDTH));
+    const char *seen = pcie_link_label(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
+    const char *expected =
+        pcie_link_label(judge, row_int(hca, HCA_PCI_MAX_SPEED), row_int(hca, HCA_PCI_MAX_WIDTH));
     const char *message = judge_printf(judge, "%s's PCIe %s is %s; the card can do %s",
                                        row_text(hca, HCA_NAME), faulty ? "link" : "slot", seen, expected);
     struct finding *finding = finding_groups_add(groups, judge, row_parent(hca), message);
@@ -96,8 +97,8 @@ static void judge_pcie_path(struct finding_groups *groups, const struct judge *j
         return;
     bool faulty = falls_short(hca, HCA_PATH_SPEED, HCA_PATH_MAX_SPEED) ||
                   falls_short(hca, HCA_PATH_WIDTH, HCA_PATH_MAX_WIDTH);
-    const char *seen = show_link(judge, row_int(hca, HCA_PATH_SPEED), row_int(hca, HCA_PATH_WIDTH));
-    const char *card = show_link(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
+    const char *seen = pcie_link_label(judge, row_int(hca, HCA_PATH_SPEED), row_int(hca, HCA_PATH_WIDTH));
+    const char *card = pcie_link_label(judge, row_int(hca, HCA_PCI_SPEED), row_int(hca, HCA_PCI_WIDTH));
     const char *bridge = known_text(hca, HCA_PATH_ADDRESS);
     const char *message = judge_printf(judge, "%s's PCIe path to the CPU is %s; the card runs at %s",
                                        row_text(hca, HCA_NAME), seen, card);
@@ -111,9 +112,9 @@ static void judge_pcie_path(struct finding_groups *groups, const struct judge *j
         .message = message,
         .seen = judge_printf(judge, "%s above the PCIe switch%s%s", seen, bridge ? " at " : "",
                              bridge ? bridge : ""),
-        .expected = faulty
-                        ? show_link(judge, row_int(hca, HCA_PATH_MAX_SPEED), row_int(hca, HCA_PATH_MAX_WIDTH))
-                        : card,
+        .expected = faulty ? pcie_link_label(judge, row_int(hca, HCA_PATH_MAX_SPEED),
+                                             row_int(hca, HCA_PATH_MAX_WIDTH))
+                           : card,
         .next_step =
             faulty ? "Not the card: the switch's link to the CPU trained low. Drain the node, and reseat "
                      "that board and its cables; check the BIOS settings."
@@ -140,6 +141,7 @@ static void judge_drivers(const struct judge *judge)
         }
     }
     finding_groups_report(&groups, judge);
+    incidents_judge(judge, "driver-mismatch");
 }
 
 const struct rule driver_mismatch_rule = {

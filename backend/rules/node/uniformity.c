@@ -43,6 +43,12 @@ static const struct aspect ASPECTS[] = {
     {NODE_SCHED_FEATURES, "scheduler feature list", true, false},
 };
 static const struct aspect FIRMWARE = {HCA_FIRMWARE, "HCA firmware", false, false};
+static const struct aspect GPU_ASPECTS[] = {
+    {GPU_DRIVER, "GPU driver", false, false},
+    {GPU_VBIOS, "GPU VBIOS", false, false},
+    {GPU_ECC_MODE, "GPU ECC mode", false, false},
+    {GPU_POWER_LIMIT, "GPU power limit in watts", false, false},
+};
 static const struct aspect SELINUX = {NODE_SELINUX, "SELinux", false, false};
 
 /* Nodes are grouped in maps of lists, which do not own their items. */
@@ -274,7 +280,7 @@ static void group_values(const struct vec *rows, enum field field, struct map *v
     vec_each (const struct row *, row, rows) {
         if (!row_known(row, field) || (field == NODE_GOVERNOR && strchr(row_text(row, field), ',')))
             continue;
-        const char *host = row_text(row_kind(row) == KIND_HCA ? row_parent(row) : row, NODE_NAME);
+        const char *host = row_text(row_kind(row) == KIND_NODE ? row : row_parent(row), NODE_NAME);
         if (schema_is_text(field))
             group_add(values, row_text(row, field), host);
         else
@@ -302,6 +308,10 @@ static bool check_ignored_word(const char *word, struct error *error)
     for (size_t i = 0; i < COUNT_OF(ASPECTS); i++) {
         known |= is_named(word, ASPECTS[i].field);
         vec_push(&names, (void *)short_name(ASPECTS[i].field));
+    }
+    for (size_t i = 0; i < COUNT_OF(GPU_ASPECTS); i++) {
+        known |= is_named(word, GPU_ASPECTS[i].field);
+        vec_push(&names, (void *)short_name(GPU_ASPECTS[i].field));
     }
     if (!known)
         error_set(error, "uniformity_ignore: unknown name '%s'; the nearest is '%s'", word,
@@ -348,33 +358,17 @@ static void compare_firmware(const struct judge *judge, const char *group, const
     map_free_lists(&boards);
 }
 
-/* Hosts outside the scheduler, such as login nodes, are set up differently on purpose. */
-struct breed {
-    const char *side, *model, *cpu;
-};
-
-static struct breed breed_of(const struct row *node, bool by_hardware)
+static void compare_gpus(const struct judge *judge, const char *group, const struct vec *nodes)
 {
-    return (struct breed){row_text(node, NODE_BATCH_STATE) ? "batch" : "other",
-                          by_hardware ? row_string(node, NODE_MODEL) : "",
-                          by_hardware ? row_string(node, NODE_CPU_MODEL) : ""};
-}
-
-/* A node is most often of the same breed as the one before it. */
-static void group_nodes(const struct judge *judge, bool by_hardware, struct map *groups)
-{
-    struct breed last = {0};
-    struct vec *group = NULL;
-    model_each (node, judge->model, KIND_NODE) {
-        if (!row_known(node, NODE_AGENT) || !judge_covers(judge, row_text(node, NODE_NAME)))
-            continue;
-        struct breed breed = breed_of(node, by_hardware);
-        if (!group || !text_equal(breed.side, last.side) || !text_equal(breed.model, last.model) ||
-            !text_equal(breed.cpu, last.cpu))
-            group = map_list(groups, judge_printf(judge, "%s/%s/%s", breed.side, breed.model, breed.cpu));
-        last = breed;
-        vec_push(group, node);
-    }
+    struct map models = {0};
+    vec_each (const struct row *, node, nodes)
+        row_each_child (gpu, node, KIND_GPU)
+            if (row_text(gpu, GPU_MODEL))
+                group_add(&models, row_text(gpu, GPU_MODEL), gpu);
+    map_each (entry, &models)
+        for (size_t i = 0; i < COUNT_OF(GPU_ASPECTS); i++)
+            compare(judge, &GPU_ASPECTS[i], judge_printf(judge, "%s/%s", group, entry->key), entry->value);
+    map_free_lists(&models);
 }
 
 /* Virtual machines of one name come in many sizes, and lose no parts. */
@@ -386,7 +380,7 @@ static bool is_size(const struct aspect *aspect)
 static void judge_uniformity(const struct judge *judge)
 {
     struct map groups = {0};
-    group_nodes(judge, true, &groups);
+    nodes_group_alike(judge, true, &groups);
     map_each (entry, &groups) {
         const struct row *first = ((const struct vec *)entry->value)->items[0];
         bool identified = row_text(first, NODE_MODEL) || row_text(first, NODE_CPU_MODEL);
@@ -394,6 +388,7 @@ static void judge_uniformity(const struct judge *judge)
             if (!is_size(&ASPECTS[i]) || !row_is(first, NODE_VIRTUAL, true))
                 compare(judge, &ASPECTS[i], entry->key, entry->value);
         compare_firmware(judge, entry->key, entry->value);
+        compare_gpus(judge, entry->key, entry->value);
     }
     map_free_lists(&groups);
 }
@@ -410,7 +405,7 @@ const struct rule uniformity_rule = {
 static void judge_selinux(const struct judge *judge)
 {
     struct map groups = {0};
-    group_nodes(judge, false, &groups);
+    nodes_group_alike(judge, false, &groups);
     map_each (entry, &groups)
         compare(judge, &SELINUX, entry->key, entry->value);
     map_free_lists(&groups);

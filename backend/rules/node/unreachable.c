@@ -1,6 +1,8 @@
 /* node-unreachable: nodes whose agent does not answer. Many that fail alike are one finding. */
 #include "rules/rule.h"
 
+#include "base/text.h"
+
 enum {
     FOLD_COUNT = 3
 };
@@ -42,15 +44,28 @@ static bool is_unreachable(const struct judge *judge, const struct row *node, en
            !node_planned_absence(node) && judge_covers(judge, row_text(node, NODE_NAME));
 }
 
+static bool login_hangs(const struct row *node)
+{
+    return text_equal(row_text(node, NODE_REACH_DETAIL), LOGIN_HANGS);
+}
+
+static const char *words_for(const struct row *node, enum reach reach)
+{
+    return login_hangs(node) ? "SSH answers, but the login hangs" : causes[reach].words;
+}
+
 static struct finding finding_about(const struct row *node, enum reach reach, enum severity severity)
 {
-    return (struct finding){.severity = severity,
-                            .seen = row_phrase(node, NODE_REACH_DETAIL),
-                            .expected = "a login with no prompt, and an answer in every interval",
-                            .next_step = reach == REACH_AUTH && row_is(node, NODE_ACCOUNT_DENIED, true)
-                                             ? ACCOUNT_DENIED_FIX
-                                             : causes[reach].next_step,
-                            .since_ms = row_int(node, NODE_REACH_SINCE)};
+    return (struct finding){
+        .severity = severity,
+        .seen = row_phrase(node, NODE_REACH_DETAIL),
+        .expected = "a login with no prompt, and an answer in every interval",
+        .next_step = reach == REACH_AUTH && row_is(node, NODE_ACCOUNT_DENIED, true) ? ACCOUNT_DENIED_FIX
+                     : login_hangs(node)
+                         ? "Likely a dead home folder, or else the directory service or a login "
+                           "script. Check the file server first: the node itself may be well."
+                         : causes[reach].next_step,
+        .since_ms = row_int(node, NODE_REACH_SINCE)};
 }
 
 static void report_one(const struct judge *judge, const struct row *node, enum reach reach,
@@ -58,7 +73,7 @@ static void report_one(const struct judge *judge, const struct row *node, enum r
 {
     struct finding finding = finding_about(node, reach, severity);
     finding.subject = finding.node = row_text(node, NODE_NAME);
-    finding.message = causes[reach].words;
+    finding.message = words_for(node, reach);
     if (row_known(node, NODE_BATCH_STATE))
         finding.message = judge_printf(judge, "%s; the scheduler says %s", finding.message,
                                        row_text(node, NODE_BATCH_STATE));
@@ -74,12 +89,13 @@ static void report_many(const struct judge *judge, const struct reach_group *gro
     struct finding finding = finding_about(group->rows.items[0], reach, severity);
     finding.subject = judge_printf(judge, "%s/%d", schema_choice_name(NODE_REACH, reach), severity);
     finding.nodes = &group->names;
-    finding.message =
-        judge_printf(judge, "%s on %zu nodes%s", causes[reach].words, group->rows.count, standing[severity]);
+    const char *words = words_for(group->rows.items[0], reach);
     vec_each (const struct row *, node, &group->rows) {
+        words = login_hangs(node) ? words : causes[reach].words;
         if (row_int(node, NODE_REACH_SINCE) < finding.since_ms)
             finding.since_ms = row_int(node, NODE_REACH_SINCE);
     }
+    finding.message = judge_printf(judge, "%s on %zu nodes%s", words, group->rows.count, standing[severity]);
     judge_report(judge, &finding);
 }
 

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -17,6 +18,9 @@ enum {
     CLOCK_SKEW_MS = 60000,
     LEAP_MS = 86400000,
 };
+
+/* A mark holds for one boot, and few nodes stay up for longer than this. */
+static const int64_t REPAIR_LIFE_MS = INT64_C(1000) * 86400 * 730;
 
 static const struct state_format format = {.magic = "FTOPHIST", .version = HISTORY_VERSION};
 
@@ -154,6 +158,18 @@ void history_acknowledge(struct history *history, const struct acknowledgement *
         }
     }
     vec_push(&history->acknowledgements, copy);
+}
+
+void history_repair_marks(struct history *history, const char *marks, const char *user, int64_t now_ms)
+{
+    char *copy = mem_strdup(marks), *rest = copy;
+
+    for (char *mark; (mark = strsep(&rest, " "));)
+        if (*mark)
+            history_acknowledge(history,
+                                &(struct acknowledgement){REPAIR_RULE, mark, (char *)user, "", SEVERITY_OK,
+                                                          now_ms + REPAIR_LIFE_MS, now_ms});
+    free(copy);
 }
 
 static void merge_port_history(struct history *mine, const struct port_history *theirs)

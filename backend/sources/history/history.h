@@ -78,6 +78,9 @@ struct acknowledgement *history_acknowledgement(const struct history *history, c
 /* Copies it, unless a later change is known. */
 void history_acknowledge(struct history *history, const struct acknowledgement *acknowledgement);
 
+/* Ends what a node's finding rests on, given by its FINDING_MARKS, until it happens again. */
+void history_repair_marks(struct history *history, const char *marks, const char *user, int64_t now_ms);
+
 /* Sets the time of an observation. */
 void history_set_time(struct history *history, int64_t now_ms);
 

@@ -3,10 +3,17 @@
 #include "base/hostset.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "programs/agent/collect/kernel_patterns.h"
 #include "programs/agent/protocol.h"
 
 #include <regex.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    PATTERN_NAME_LIMIT = 63,
+    EXPRESSION_LIMIT = 1024,
+};
 
 /* A `nodes` key. Without one every node is meant; a list that names none means none. */
 struct scope {
@@ -24,6 +31,8 @@ struct check_list {
     struct scope only;
     struct hostset excluded;
     struct vec checks;
+    /* The lines of the [kernel NAME] sections, which every node gets. */
+    struct buf patterns;
 };
 
 static bool validate_pattern(const char *pattern, struct error *error)
@@ -81,6 +90,33 @@ static bool add_check(struct check_list *list, const struct config_section *sect
            error_prefix(error, "%s: [check %s]", section->origin, section->name);
 }
 
+static bool validate_override(const struct config_section *section, struct error *error)
+{
+    struct vec names = {0};
+    bool known =
+        kernel_patterns_has(section->name, &names) ||
+        error_set(error, "it has no `matches`, and no built-in pattern has its name; the nearest is '%s'",
+                  text_nearest(section->name, &names));
+    vec_free(&names);
+    return known;
+}
+
+static bool add_pattern(struct check_list *list, const struct config_section *section, struct error *error)
+{
+    const char *expression = config_section_get(section, "matches");
+    bool good = expression ? validate_pattern(expression, error) : validate_override(section, error);
+    if (good &&
+        (strlen(section->name) > PATTERN_NAME_LIMIT || (expression && strlen(expression) > EXPRESSION_LIMIT)))
+        good = error_set(error, "its name may have %d bytes, and `matches` %d", PATTERN_NAME_LIMIT,
+                         EXPRESSION_LIMIT);
+    buf_puts(&list->patterns, "kernel-pattern");
+    message_add_pairs(&list->patterns,
+                      (const char *[]){"name", section->name, "matches", expression, "severity",
+                                       config_section_get(section, "severity"), NULL});
+    buf_puts(&list->patterns, "\n");
+    return good || error_prefix(error, "%s: [kernel %s]", section->origin, section->name);
+}
+
 static void drop_checks(struct check_list *list)
 {
     vec_each (struct listed_check *, check, &list->checks) {
@@ -107,7 +143,8 @@ struct check_list *check_list_new(const struct config *config, struct error *err
     const struct config_section *rule = config_section_find(config, "rule", "site-check");
     bool good = true;
     vec_each (const struct config_section *, section, &config->sections)
-        good = good && (!text_equal(section->kind, "check") || add_check(list, section, error));
+        good = good && (!text_equal(section->kind, "check") || add_check(list, section, error)) &&
+               (!text_equal(section->kind, "kernel") || add_pattern(list, section, error));
     if (good && (!rule || follow_rule(list, rule, error)))
         return list;
     check_list_free(list);
@@ -119,6 +156,7 @@ void check_list_free(struct check_list *list)
     drop_checks(list);
     hostset_free(&list->only.nodes);
     hostset_free(&list->excluded);
+    buf_free(&list->patterns);
     free(list);
 }
 
@@ -129,6 +167,7 @@ static bool allows(const struct scope *only, const char *node)
 
 void check_list_add_lines(const struct check_list *list, const char *node, struct buf *out)
 {
+    buf_puts(out, buf_text(&list->patterns));
     if (!allows(&list->only, node) || hostset_has(&list->excluded, node))
         return;
     vec_each (const struct listed_check *, check, &list->checks)

@@ -1,9 +1,11 @@
 #include "sources/nodes/decoder.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "model/phrase.h"
 #include "model/sysfs_ports.h"
 #include "sources/nodes/fields.h"
+#include "sources/nodes/memos.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,7 @@ enum {
     KEY_LIMIT = 1024,
     /* Less than this between two clocks is put down to the time in transit. */
     CLOCK_SLACK_SECONDS = 5,
+    LONGEST_TRANSIT_MS = 60000,
     /* HCAs, ports and GUIDs over a connection's life: each may leave a device in the model. */
     IDENTITY_LIMIT = 8192,
     /* One node must not push every other event out of the model. */
@@ -157,31 +160,126 @@ static void take_counters(struct decoder *decoder, const struct message *message
             reading.present |= CTR_BIT(counter);
     }
     int64_t clock_us = message_int(message, "clock", -1);
+    reading.offers_wide_errors = message_int(message, "ethtool", 0) == 1;
     if (port && clock_us >= 0)
         sysfs_update_port(decoder->model, port, (uint64_t)clock_us, &reading);
 }
 
-static void take_event(struct decoder *decoder, const struct message *message, int64_t now_ms)
+/* False once the node has had its share. */
+static bool admit_event(struct decoder *decoder, int64_t now_ms)
 {
-    const char *text = message_get(message, "text");
-    enum severity severity = SEVERITY_CRITICAL;
-    struct buf clean = {0};
-
     if (llabs(now_ms - decoder->events_since_ms) >= 60000) {
         decoder->events_since_ms = now_ms;
         decoder->events = 0;
     }
-    if (!text || ++decoder->events > EVENTS_A_MINUTE)
+    return ++decoder->events <= EVENTS_A_MINUTE;
+}
+
+static const char *remark_on_events(const struct decoder *decoder)
+{
+    return decoder->events == EVENTS_A_MINUTE ? " (its further events in this minute are left out)" : "";
+}
+
+/* For the caller to free. */
+static char *clean_word(const struct message *message, const char *key)
+{
+    const char *text = message_get(message, key);
+    struct buf clean = {0};
+
+    if (text)
+        text_add_clean(&clean, text, text_cut_length(text, EVENT_TEXT_LIMIT));
+    return buf_take(&clean);
+}
+
+static void take_event(struct decoder *decoder, const struct message *message, int64_t now_ms)
+{
+    enum severity severity = SEVERITY_CRITICAL;
+
+    if (!message_get(message, "text") || !admit_event(decoder, now_ms))
         return;
     while (severity &&
            !text_equal(schema_choice_name(EVENT_SEVERITY, severity), message_get(message, "severity")))
         severity--;
-    text_add_clean(&clean, text, text_cut_length(text, EVENT_TEXT_LIMIT));
+    char *text = clean_word(message, "text");
+
     update_event(decoder->model, EVENT_STATE, severity, decoder->node, P_HOST ": " P_PRIVATE "%s",
-                 decoder->node, buf_text(&clean),
-                 decoder->events == EVENTS_A_MINUTE ? " (its further events in this minute are left out)"
-                                                    : "");
-    buf_free(&clean);
+                 decoder->node, text, remark_on_events(decoder));
+    free(text);
+}
+
+/* One that lies in the past may be an earlier job's, so only a new one goes to the node's only job. */
+static void give_event_its_job(struct row *event, const struct row *node, const struct message *message)
+{
+    char *job = clean_word(message, "job");
+    const char *running = row_string(node, NODE_JOBS);
+
+    if (*job)
+        update_text(event, EVENT_JOB, job);
+    else if (message_int(message, "application", 0) && !message_get(message, "time") && *running &&
+             !strchr(running, ',') && !text_equal(message_get(message, "pattern"), "oom-job"))
+        update_text(event, EVENT_JOB, running);
+    free(job);
+}
+
+static void take_kernel_event(struct decoder *decoder, const struct row *node, const struct message *message,
+                              int64_t now_ms)
+{
+    if (!admit_event(decoder, now_ms))
+        return;
+    char *pattern = clean_word(message, "pattern"), *meaning = clean_word(message, "meaning");
+    char *device = clean_word(message, "device"), *rule = clean_word(message, "rule");
+    int64_t count = message_int(message, "count", 1), time = message_int(message, "time", -1);
+    struct buf text = {0};
+
+    buf_printf(&text, "%s%s%s", message_int(message, "application", 0) ? "an application's fault: " : "",
+               device, *device ? ": " : "");
+    if (text_starts_with(pattern, "xid-") || text_starts_with(pattern, "sxid-"))
+        buf_printf(&text, "%s (%s %s)", meaning, *pattern == 's' ? "SXid" : "Xid", strchr(pattern, '-') + 1);
+    else
+        buf_printf(&text, *meaning ? "%s" : "the kernel log matches " P_NAME, *meaning ? meaning : pattern);
+    if (count > 1)
+        buf_printf(&text, ", %s lines", units_count((uint64_t)count).text);
+    if (time >= 0 && time <= UINT32_MAX)
+        buf_printf(&text, ", from %s ago",
+                   units_age((double)(now_ms / 1000 - time - decoder->clock_offset_seconds)).text);
+    struct row *event = update_event(decoder->model, EVENT_STATE, SEVERITY_OK, decoder->node, P_HOST ": %s%s",
+                                     decoder->node, text.data, remark_on_events(decoder));
+
+    update_text(event, EVENT_RULE, rule);
+    give_event_its_job(event, node, message);
+    buf_free(&text);
+    free(pattern);
+    free(meaning);
+    free(device);
+    free(rule);
+}
+
+/* A line with no `ms` gives whole seconds. */
+static void measure_clock(struct decoder *decoder, struct row *node, const struct message *message,
+                          int64_t asked_ms, int64_t now_ms)
+{
+    int64_t seconds = message_int(message, "time", -1), ms = message_int(message, "ms", -1);
+
+    if (!decoder->began_ms || seconds < 0 || seconds > UINT32_MAX || ms >= 1000 || asked_ms <= 0)
+        return;
+    clock_take(&decoder->clock, seconds * 1000 + (ms > 0 ? ms : 0), ms < 0 ? 1000 : 1, asked_ms, now_ms);
+    clock_show(&decoder->clock, node);
+}
+
+static void note_missing_sources(struct decoder *decoder)
+{
+    static const char *const rules[] = {"gpu-fault", "kernel-fault", "memory-errors",
+                                        "mount",     "pcie",         "roce-errors"};
+    struct error unused;
+
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        struct row *row = admit_row(decoder, KIND_UNCHECKED, KEY(.text = {decoder->node, rules[i]}), &unused);
+
+        if (row)
+            update_text(row, UNCHECKED_REASON,
+                        decoder->kind == AGENT_IS_SH ? "the shell agent lacks this"
+                                                     : "the installed agent is too old for this");
+    }
 }
 
 /* True if the offset has moved. */
@@ -216,12 +314,23 @@ static bool take_hello(struct decoder *decoder, struct row *node, const struct m
         recount(decoder, node, kind);
     }
     update_int(node, NODE_AGENT, decoder->kind);
+    decoder->lacks_health = !message_int(message, "health", 0);
+    measure_clock(decoder, node, message, decoder->began_ms, now_ms);
     return true;
 }
 
-static void take_sample(struct decoder *decoder, const struct message *message, int64_t now_ms)
+/* A sample may have waited for the console for a while, so it shows only a clock that has leapt. */
+static void take_sample(struct decoder *decoder, struct row *node, const struct message *message,
+                        int64_t now_ms)
 {
-    decoder->wants_resend |= take_time(decoder, message, now_ms);
+    bool stepped = take_time(decoder, message, now_ms);
+
+    decoder->wants_resend |= stepped;
+    decoder->wants_clock |= stepped;
+    if (stepped && decoder->lacks_health)
+        measure_clock(decoder, node, message, now_ms - LONGEST_TRANSIT_MS, now_ms);
+    else if (row_state(node, NODE_CLOCK_OFFSET) != VALUE_KNOWN)
+        clock_show(&decoder->clock, node);
     decoder->sampled = true;
 }
 
@@ -234,6 +343,8 @@ static void take_settled(struct decoder *decoder, struct row *node)
     each_child_kind (kind)
         rows += each_row(decoder, node, kind, fields_drop_stale);
     decoder->work += 8 * rows;
+    if (decoder->lacks_health)
+        note_missing_sources(decoder);
 }
 
 bool decoder_knows(const struct message *message)
@@ -256,13 +367,22 @@ bool decoder_take(struct decoder *decoder, const struct message *message, int64_
     if (kind)
         return !message->count || take_row(decoder, kind, message, error);
     if (text_equal(message->type, "sample"))
-        take_sample(decoder, message, now_ms);
+        take_sample(decoder, node, message, now_ms);
     else if (text_equal(message->type, "counters"))
         take_counters(decoder, message);
     else if (text_equal(message->type, "begin") || text_equal(message->type, "end"))
         take_list_edge(decoder, node, message);
     else if (text_equal(message->type, "event"))
         take_event(decoder, message, now_ms);
+    else if (text_equal(message->type, "kernel-event"))
+        take_kernel_event(decoder, node, message, now_ms);
+    else if (text_equal(message->type, "stale") &&
+             (kind = find_kind(message_get(message, "type"))) > KIND_NODE)
+        each_row(decoder, node, kind, update_stale);
+    else if (text_equal(message->type, "memo") && decoder->memos)
+        memos_take(decoder->memos, message);
+    else if (text_equal(message->type, "clock"))
+        measure_clock(decoder, node, message, message_int(message, "asked", 0), now_ms);
     else if (text_equal(message->type, "settled"))
         take_settled(decoder, node);
     return true;

@@ -3,22 +3,29 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "model/update.h"
 #include "programs/agent/protocol.h"
+#include "sources/nodes/clock.h"
 
-/* Set the first two members and zero the rest. It owns nothing. */
+/* Set the first two members, and the next two if there is use for them. Zero the rest. It owns nothing. */
 struct decoder {
     struct model *model;
     const char *node;
+    /* As in memos.h. */
+    struct map *memos;
+    /* When the agent was sent its settings. Without that its clock is not measured. */
+    int64_t began_ms;
 
-    bool greeted, sampled, settled;
+    bool greeted, sampled, settled, lacks_health;
     enum agent_kind kind;
-    /* The node's clock has stepped, or its data was marked out of date. The caller clears this. */
-    bool wants_resend;
+    /* The node's clock has stepped, or its data was marked out of date. The caller clears these. */
+    bool wants_resend, wants_clock;
     /* Rows that were walked, for the caller to count against the agent's rate, and to clear. */
     size_t work;
 
     int64_t clock_offset_seconds;
+    struct clock_bounds clock;
     size_t row_counts[KIND_COUNT], identities;
     /* Events taken since that time. */
     size_t events;

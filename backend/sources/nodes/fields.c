@@ -16,7 +16,8 @@ static const double NUMBER_LIMIT = 9e15, PERCENT_LIMIT = 1e6, TIME_LIMIT = 1e11;
 static bool is_consoles_own(enum field field)
 {
     return field == SESSION_ACTIVITY || field == SESSION_TAGGABLE || field == NODE_AGENT ||
-           field_table[field].key || !schema_is_stored(field);
+           field == GPU_SEVERITY || field_table[field].type == TYPE_TREND || field_table[field].key ||
+           !schema_is_stored(field);
 }
 
 const struct wire_field *fields_find(enum kind kind, const char *name)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "model/sysfs_ports.h"
 #include "sources/nodes/decoder.h"
+#include "sources/nodes/memos.h"
 #include "sources/nodes/settings.h"
 
 #include <math.h>
@@ -24,6 +25,9 @@ enum {
     BEAT_RENEWAL_SECONDS = 300,
     /* An agent that talks for this long, and ten intervals, without ending a sample is broken. */
     SAMPLE_PATIENCE_SECONDS = 30,
+    /* A snapshot calls a worker hung after this long. */
+    SNAPSHOT_PATIENCE_SECONDS = 15,
+    CLOCK_SECONDS = 120,
 };
 
 struct agent_request {
@@ -51,6 +55,7 @@ struct agent_link {
     double allowance_bytes, received_at, unsampled_since;
     /* The moment that the agent was last told to sample at. */
     double beat_at;
+    double clock_asked_at;
     bool ready, closing;
     /* A sample has come since it was known which of the node's ports the sweep leaves out. */
     bool sampled_since_sweep;
@@ -78,7 +83,7 @@ static void send_settings(struct agent_link *link)
 }
 
 struct agent_link *agent_link_new(struct live *live, const struct check_list *checks, const char *node,
-                                  agent_send *send, void *context)
+                                  struct map *memos, agent_send *send, void *context)
 {
     struct agent_link *link = mem_new(1, sizeof(*link));
     *link = (struct agent_link){.live = live,
@@ -86,16 +91,21 @@ struct agent_link *agent_link_new(struct live *live, const struct check_list *ch
                                 .send = send,
                                 .context = context,
                                 .allowance_bytes = BURST_BYTES};
-    link->decoder = (struct decoder){.model = live->model, .node = link->node};
+    link->decoder =
+        (struct decoder){.model = live->model, .node = link->node, memos, .began_ms = wall_clock_ms()};
     link->options = (struct agent_options){
         .snapshot = live->mode == LIVE_SNAPSHOT,
         .cores = live->mode == LIVE_SNAPSHOT,
+        .patience_seconds = live->mode == LIVE_SNAPSHOT ? SNAPSHOT_PATIENCE_SECONDS : 0,
+        .nodes = model_count(live->model, KIND_NODE),
         .all_counters = live->mode == LIVE_SNAPSHOT || !sysfs_has_sweep(live->model),
         .remote = !row_is(model_node(live->model, node), NODE_LOCAL, 1),
     };
     link->received_at = loop_seconds(link);
     struct buf lines = {0};
     check_list_add_lines(checks, node, &lines);
+    if (memos)
+        memos_add_lines(memos, &lines);
     agent_settings_add(&lines, live->config, node, &link->options);
     send_and_free(link, &lines);
     return link;
@@ -264,6 +274,21 @@ static void choose_counters(struct agent_link *link)
     buf_free(&swept);
 }
 
+/* The first question waits for the first sample, since an agent that is busy with that answers late. */
+static void ask_clock(struct agent_link *link, double now)
+{
+    struct decoder *decoder = &link->decoder;
+    if (!link->ready || decoder->lacks_health ||
+        (link->clock_asked_at != 0 && now - link->clock_asked_at < CLOCK_SECONDS && !decoder->wants_clock))
+        return;
+    struct buf line = {0};
+    clock_loosen(&decoder->clock, link->clock_asked_at != 0 ? now - link->clock_asked_at : 0);
+    link->clock_asked_at = now;
+    decoder->wants_clock = false;
+    buf_printf(&line, "clock asked=%lld\n", (long long)wall_clock_ms());
+    send_and_free(link, &line);
+}
+
 static void keep_agent_informed(struct agent_link *link)
 {
     choose_counters(link);
@@ -303,6 +328,7 @@ bool agent_link_receive(struct agent_link *link, const char *bytes, size_t lengt
     expire_requests(link, now);
     send_waiting_requests(link);
     keep_agent_informed(link);
+    ask_clock(link, now);
     keep_agent_in_step(link, now);
     return true;
 }
@@ -321,8 +347,9 @@ bool agent_link_settled(const struct agent_link *link)
 void agent_link_focus(struct agent_link *link, bool focused)
 {
     bool cores = focused || link->options.snapshot;
-    if (cores == link->options.cores)
+    if (cores == link->options.cores && focused == link->options.kernel_lines)
         return;
+    link->options.kernel_lines = focused;
     link->options.cores = cores;
     send_settings(link);
 }

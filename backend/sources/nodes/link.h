@@ -2,6 +2,7 @@
  * requests, and turns what it sends, which is untrusted, into updates of its node. */
 #pragma once
 
+#include "base/map.h"
 #include "programs/agent/protocol.h"
 #include "sources/nodes/check_list.h"
 #include "sources/source.h"
@@ -18,9 +19,10 @@ extern const size_t agent_binary_size;
 /* It queues a copy, and never frees the link. */
 typedef void agent_send(void *context, const void *bytes, size_t length);
 
-/* Call it once the agent's program has started. It sends the node's checks and settings at once. */
+/* Call it once the agent's program has started. It sends the node's checks, memos and settings at once.
+ * The memos, which may be NULL, outlive it. */
 struct agent_link *agent_link_new(struct live *live, const struct check_list *checks, const char *node,
-                                  agent_send *send, void *context);
+                                  struct map *memos, agent_send *send, void *context);
 /* Fails any request in progress, and marks the node's data out of date. */
 void agent_link_free(struct agent_link *link);
 /* False if the agent broke the protocol or its bounds on size and rate: drop the connection. An agent sends
@@ -30,7 +32,7 @@ bool agent_link_receive(struct agent_link *link, const char *bytes, size_t lengt
 bool agent_link_ready(const struct agent_link *link);
 /* It has sent everything that a snapshot waits for. */
 bool agent_link_settled(const struct agent_link *link);
-/* Whether to report every core. */
+/* Whether to report every core, and the latest lines of the kernel log. */
 void agent_link_focus(struct agent_link *link, bool focused);
 
 /* Neither callback runs inside the call that starts or cancels a request. They may start and cancel others.

@@ -2,11 +2,16 @@
 
 #include "base/units.h"
 #include "programs/agent/collect/collector.h"
+#include "programs/agent/collect/run.h"
 #include "sources/nodes/check_list.h"
 #include "sources/nodes/decoder.h"
+#include "sources/nodes/memos.h"
 #include "sources/nodes/settings.h"
 
 #include <signal.h>
+
+/* The rest is for the verdict and a drain. */
+static const double WORKERS_SHARE_OF_TIME = 0.75;
 
 struct local_reader {
     struct decoder decoder;
@@ -39,13 +44,21 @@ static bool collect(struct collector *collector, struct local_reader *reader)
 {
     struct collect_context *context = collector_context(collector);
     collector_sample(collector);
-    collector_run_checks(collector, NULL, NULL);
+    while (!collector_heard_all(collector)) {
+        struct pollfd entries[COLLECTOR_POLL_LIMIT];
+        double wake_at = monotonic_seconds() + 1;
+        size_t count = collector_prepare_poll(collector, entries, &wake_at);
+        poll(entries, count, milliseconds_until(wake_at));
+        collector_attend(collector, entries, count);
+    }
     buf_puts(&context->out, "sample\n");
     const struct row *node =
         update_row(reader->decoder.model, KIND_NODE, KEY(.text = {reader->decoder.node}));
     if (!feed(&context->out, decode, reader))
         return false;
-    if (row_known(node, NODE_CPUS) || row_known(node, NODE_MEMORY_TOTAL) || row_first_child(node, KIND_HCA))
+    if (row_known(node, NODE_CPUS) || row_known(node, NODE_MEMORY_TOTAL) || row_first_child(node, KIND_HCA) ||
+        row_first_child(node, KIND_GPU) || row_first_child(node, KIND_FAULT) ||
+        row_first_child(node, KIND_MOUNT) || row_first_child(node, KIND_STALL))
         return true;
     const char *root = context->sysroot ? context->sysroot : "";
     return error_set(reader->error, "nothing can be read from %s/proc or %s/sys", root, root);
@@ -61,18 +74,24 @@ static void keep_exit_statuses(void)
 }
 
 bool agent_collect_local(const struct config *config, struct model *model, const char *node,
-                         struct error *error)
+                         struct map *memos, struct error *error)
 {
     struct check_list *checks = check_list_new(config, error);
     if (!checks)
         return false;
     keep_exit_statuses();
     struct collector *collector = collector_new();
-    struct local_reader reader = {{.model = model, .node = node}, error};
+    struct local_reader reader = {{.model = model, .node = node, .memos = memos}, error};
     struct buf settings = {0};
     check_list_add_lines(checks, node, &settings);
     check_list_free(checks);
-    agent_settings_add(&settings, config, node, &(struct agent_options){.all_counters = true});
+    memos_add_lines(memos, &settings);
+    agent_settings_add(
+        &settings, config, node,
+        &(struct agent_options){.all_counters = true,
+                                .once = true,
+                                .nodes = 1,
+                                .patience_seconds = WORKERS_SHARE_OF_TIME * config->check_timeout});
     error_set(error, "a line is too long for the collectors' protocol");
     bool ok = feed(&settings, instruct, collector) && collect(collector, &reader);
     buf_free(&settings);

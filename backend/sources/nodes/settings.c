@@ -27,5 +27,13 @@ void agent_settings_add(struct buf *out, const struct config *config, const char
     message_add_int(out, "sudo", config->node_sudo);
     message_add_seconds(out, "zombie_seconds", options->snapshot ? 0 : config->zombie_after);
     message_add_seconds(out, "check_seconds", config->check_interval);
+    message_add_seconds(out, "mount_slow_seconds", config->mount_slow_after);
+    message_add_seconds(out, "mount_hung_seconds", config->mount_hung_after);
+    message_add_seconds(out, "patience_seconds", options->patience_seconds);
+    message_add_int(out, "nodes", (int64_t)options->nodes);
+    message_add_int(out, "once", options->once);
+    message_add_int(out, "kernel_lines", options->kernel_lines);
+    message_add(out, "mount_ignore", config->mount_ignore);
+    message_add(out, "nvidia_smi", config->nvidia_smi);
     buf_puts(out, "\n");
 }

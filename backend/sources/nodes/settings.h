@@ -5,8 +5,12 @@
 
 /* What differs from one agent or moment to the next. */
 struct agent_options {
-    bool snapshot, cores;
-    /* No sweep covers the InfiniBand ports, so their counters are wanted as well as those of RoCE ports. */
+    bool snapshot, cores, kernel_lines;
+    /* There will be one sample. */
+    bool once;
+    /* As in struct collect_settings. */
+    double patience_seconds;
+    size_t nodes;
     /* Read the counters of InfiniBand ports too, but for those in `swept`: " mlx5_0/1 mlx5_1/1 ", or NULL. */
     bool all_counters;
     char *swept;

@@ -1,6 +1,7 @@
 /* The source "nodes": keeps one peer for each node in the model, and reports how they are doing as a whole.
  */
 #include "base/text.h"
+#include "model/trend.h"
 #include "sources/nodes/ssh/dialler.h"
 #include "sources/scheduler/scheduler.h"
 
@@ -24,6 +25,7 @@ struct nodes {
     struct map peers;
     struct dialler dialler;
     struct peer_pool pool;
+    struct hung_logins hung_logins;
     uv_timer_t dial_timer, catch_up_timer;
     int open_timers;
     uint64_t started_ms, ticked_ms;
@@ -125,8 +127,9 @@ static struct nodes *nodes_new(struct live *live, struct check_list *checks)
     struct nodes *nodes = mem_new(1, sizeof(*nodes));
     nodes->live = live;
     nodes->started_ms = uv_now(live->loop);
-    nodes->pool =
-        (struct peer_pool){live, batch_new(live->loop, live->config->delay), checks, on_peer_change, nodes};
+    nodes->pool = (struct peer_pool){
+        live, batch_new(live->loop, live->config->delay), checks, on_peer_change, nodes, &nodes->hung_logins};
+    hung_logins_load(&nodes->hung_logins, live);
     nodes->dialler =
         (struct dialler){.live = live,
                          .peers = &nodes->peers,
@@ -231,6 +234,22 @@ static bool has_been_listening(struct nodes *nodes)
     return !nodes->stalled;
 }
 
+static void add_share(struct row *gpu, enum field trend, enum field part, double whole)
+{
+    double value;
+    if (row_real(gpu, part, &value) && whole > 0)
+        trend_add(gpu, trend, trend_level_of_share(value / whole));
+}
+
+static void draw_gpu_trends(struct model *model)
+{
+    model_each (gpu, model, KIND_GPU) {
+        add_share(gpu, GPU_LOAD_TREND, GPU_LOAD, 100);
+        add_share(gpu, GPU_MEMORY_TREND, GPU_MEMORY_USED, (double)row_int(gpu, GPU_MEMORY_TOTAL));
+        add_share(gpu, GPU_POWER_TREND, GPU_POWER, (double)row_int(gpu, GPU_POWER_LIMIT));
+    }
+}
+
 static void nodes_prepare(void *self)
 {
     struct nodes *nodes = self;
@@ -243,6 +262,7 @@ static void nodes_prepare(void *self)
         answering += peer->reach == REACH_OK;
     }
     report_status(nodes, answering);
+    draw_gpu_trends(nodes->live->model);
 }
 
 static void set_focused(const struct nodes *nodes, bool focused)
@@ -278,6 +298,7 @@ static void nodes_stop(void *self)
     dialler_free(&nodes->dialler);
     batch_free(nodes->pool.batch);
     check_list_free(nodes->pool.checks);
+    hung_logins_free(&nodes->hung_logins);
     free(nodes->focus);
     uv_close((uv_handle_t *)&nodes->dial_timer, on_timer_closed);
     uv_close((uv_handle_t *)&nodes->catch_up_timer, on_timer_closed);

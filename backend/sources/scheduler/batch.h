@@ -49,6 +49,8 @@ struct batch_node {
      * partitions, with commas between; when a drain of it will end by itself. */
     char *address, *partitions, *resume_time;
     bool resumes_after_reboot;
+    /* How many GPUs it is set up with; 0 if that is not known in whole GPUs. */
+    int64_t gpus;
 };
 
 struct batch_job {

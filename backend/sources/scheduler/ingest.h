@@ -28,6 +28,7 @@ struct batch_ingest {
     /* A node has changed in a way that its details may explain. The holder clears this. */
     bool wants_details;
     uint64_t jobs_listed_ms;
+    int64_t named_event;
 };
 
 void batch_ingest_free(struct batch_ingest *ingest);
@@ -46,8 +47,9 @@ void batch_ingest_put_jobs(struct batch_ingest *ingest);
 void batch_ingest_drop_jobs(struct batch_ingest *ingest);
 /* For each sample: moves the jobs' clocks on, and sums their traffic. */
 void batch_ingest_advance_jobs(struct batch_ingest *ingest);
-/* For each sample: gives a login that is inside a job the id that the job is listed by. */
-void batch_ingest_name_logins_jobs(const struct batch_ingest *ingest);
+/* For each sample: gives logins, GPUs and new events that belong to a job the id that the job is listed by.
+ */
+void batch_ingest_name_jobs(struct batch_ingest *ingest);
 /* After the rules: gives each finding its jobs, and each job its worst finding. */
 void batch_ingest_join_findings(struct batch_ingest *ingest);
 /* A number of seconds, BATCH_NO_LIMIT or BATCH_NOT_KNOWN. */

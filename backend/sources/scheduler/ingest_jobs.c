@@ -121,15 +121,16 @@ void batch_ingest_put_jobs(struct batch_ingest *ingest)
             put_node_jobs(ingest, node);
 }
 
-static const struct batch_job *only_job_of(const struct batch_ingest *ingest, const struct row *session)
+static const struct batch_job *only_job_of(const struct batch_ingest *ingest, const char *host,
+                                           const char *user)
 {
-    const struct vec *jobs = map_get(&ingest->jobs_on_host, row_text(session, SESSION_NODE));
+    const struct vec *jobs = map_get(&ingest->jobs_on_host, host);
     const struct batch_job *only = NULL;
 
     for (size_t i = 0; jobs && i < jobs->count; i++) {
         const struct batch_job *job = ((const struct placed_job *)jobs->items[i])->job;
 
-        if (!text_equal(job->user, row_text(session, SESSION_USER)))
+        if (user && !text_equal(job->user, user))
             continue;
         if (only)
             return NULL;
@@ -140,18 +141,39 @@ static const struct batch_job *only_job_of(const struct batch_ingest *ingest, co
 
 /* A part of an array has a number of its own. Slurm 26.05 names a cgroup by an id that starts with a letter.
  */
-void batch_ingest_name_logins_jobs(const struct batch_ingest *ingest)
+static void name_job(const struct batch_ingest *ingest, struct row *row, enum field field, const char *host,
+                     const char *user)
 {
-    model_each (session, ingest->live->model, KIND_SESSION) {
-        const char *id = row_text(session, SESSION_JOB);
+    const char *id = row_known(row, field) ? row_text(row, field) : NULL;
+    const struct batch_job *job = !id || !host                  ? NULL
+                                  : isdigit((unsigned char)*id) ? map_get(&ingest->raw_ids, id)
+                                                                : only_job_of(ingest, host, user);
 
-        if (!id || !row_known(session, SESSION_JOB))
+    if (job)
+        update_text(row, field, job->id);
+}
+
+void batch_ingest_name_jobs(struct batch_ingest *ingest)
+{
+    const struct model *model = ingest->live->model;
+
+    model_each (session, model, KIND_SESSION)
+        name_job(ingest, session, SESSION_JOB, row_text(session, SESSION_NODE),
+                 row_string(session, SESSION_USER));
+    model_each (gpu, model, KIND_GPU) {
+        name_job(ingest, gpu, GPU_JOB, row_text(gpu, GPU_NODE), NULL);
+        /* An agent cannot look up the users of a directory service. */
+        const struct placed_job *placed = map_get(&ingest->jobs, row_string(gpu, GPU_JOB));
+
+        if (placed && row_known(gpu, GPU_JOB) &&
+            (!row_text(gpu, GPU_USER) || isdigit((unsigned char)*row_text(gpu, GPU_USER))))
+            update_text(gpu, GPU_USER, placed->job->user);
+    }
+    model_each (event, model, KIND_EVENT) {
+        if (row_int(event, EVENT_ID) <= ingest->named_event)
             continue;
-        const struct batch_job *job =
-            isdigit((unsigned char)*id) ? map_get(&ingest->raw_ids, id) : only_job_of(ingest, session);
-
-        if (job)
-            update_text(session, SESSION_JOB, job->id);
+        name_job(ingest, event, EVENT_JOB, row_text(event, EVENT_NODE), NULL);
+        ingest->named_event = row_int(event, EVENT_ID);
     }
 }
 

@@ -58,6 +58,10 @@ void batch_ingest_put_details(struct batch_ingest *ingest)
         node = apart ? map_get(&ingest->reports[SUBJECT_DETAILS].nodes, node->name) : node;
         update_text(row, NODE_PARTITIONS, node ? node->partitions : NULL);
         update_text(row, NODE_ADDRESS, node ? node->address : NULL);
+        if (node && node->gpus > 0)
+            update_int(row, NODE_BATCH_GPUS, node->gpus);
+        else
+            update_state(row, NODE_BATCH_GPUS, VALUE_UNKNOWN);
     }
 }
 
@@ -112,6 +116,7 @@ static void put_outsider(struct batch_ingest *ingest, struct row *row, struct no
     update_text(row, NODE_JOBS, NULL);
     update_text(row, NODE_PARTITIONS, NULL);
     update_text(row, NODE_ADDRESS, NULL);
+    update_state(row, NODE_BATCH_GPUS, VALUE_UNKNOWN);
 }
 
 static void tell(struct model *model, const struct vec *hosts, const char *what)

@@ -141,13 +141,16 @@ static void gather_vnode(struct map *hosts, const char *name, json_t *vnode)
     char *host = given ? mem_strdup(given) : mem_strndup(name, strcspn(name, "["));
     struct listed_vnode *listed = mem_new(1, sizeof(*listed));
 
-    *listed = (struct listed_vnode){.name = name,
-                                    .state = text_of(vnode, "state"),
-                                    .comment = text_of(vnode, "comment"),
-                                    .queue = text_of(vnode, "queue"),
-                                    .mom = text_of(vnode, "Mom"),
-                                    .port = text_of(vnode, "Port"),
-                                    .has_jobs = json_array_size(json_object_get(vnode, "jobs")) > 0};
+    *listed = (struct listed_vnode){
+        .name = name,
+        .state = text_of(vnode, "state"),
+        .comment = text_of(vnode, "comment"),
+        .queue = text_of(vnode, "queue"),
+        .mom = text_of(vnode, "Mom"),
+        .port = text_of(vnode, "Port"),
+        .has_jobs = json_array_size(json_object_get(vnode, "jobs")) > 0,
+        .gpus = json_integer_value(json_object_get(json_object_get(vnode, "resources_available"), "ngpus")) %
+                INT32_MAX};
     vec_push(map_list(hosts, host), listed);
     free(host);
 }

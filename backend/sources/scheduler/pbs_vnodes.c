@@ -112,6 +112,8 @@ void vnodes_add_host(struct batch_report *report, const char *host, const struct
 
     vec_each (const struct listed_vnode *, vnode, vnodes) {
         has_jobs |= vnode->has_jobs;
+        if (node)
+            node->gpus += vnode->gpus;
         add_once(&seen_queues, &queues, ",", vnode->queue);
         if (node && !node->remark && server_comment_length(vnode->comment))
             node->remark = mem_strndup(vnode->comment, server_comment_length(vnode->comment));

@@ -9,6 +9,7 @@
 struct listed_vnode {
     const char *name, *state, *comment, *queue, *mom, *port;
     bool has_jobs;
+    int64_t gpus;
 };
 
 /* Adds the host that is made of these, a list of struct listed_vnode. */

@@ -199,11 +199,29 @@ static char *value_in(const char *line, const char *key)
     return at ? mem_strndup(at + strlen(key), strcspn(at + strlen(key), " ")) : NULL;
 }
 
+/* "gpu:h100:8(S:0-1),shard:64". A type such as 1g.10gb counts MIG instances, not GPUs. Frees the text. */
+static int64_t count_gpus(char *gres)
+{
+    int64_t sum = 0, count;
+    bool has_parts = false;
+
+    for (char *rest = gres, *entry; (entry = strsep(&rest, ","));) {
+        entry[strcspn(entry, "(")] = '\0';
+        if (!text_starts_with(entry, "gpu:") || !text_to_int(strrchr(entry, ':') + 1, &count) || count < 0)
+            continue;
+        sum += count % INT32_MAX;
+        has_parts |= strstr(entry, "g.") && strstr(entry, "gb");
+    }
+    free(gres);
+    return has_parts ? 0 : sum;
+}
+
 static void take_details(struct batch_node *node, const char *line)
 {
     char *next_state = value_in(line, " NextState=");
 
     node->partitions = value_in(line, " Partitions=");
+    node->gpus = count_gpus(value_in(line, " Gres="));
     node->address = value_in(line, " NodeAddr=");
     node->resume_time = value_in(line, " ResumeAfterTime=");
     node->resumes_after_reboot = next_state && !strstr(next_state, "DOWN");

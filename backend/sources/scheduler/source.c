@@ -216,7 +216,7 @@ static void prepare(void *self)
         }
     }
     batch_ingest_advance_jobs(&scheduler->ingest);
-    batch_ingest_name_logins_jobs(&scheduler->ingest);
+    batch_ingest_name_jobs(&scheduler->ingest);
 }
 
 static void judged(void *self)

@@ -147,8 +147,10 @@ static void take_node(const struct map *values, struct batch_report *report)
     struct batch_node *node =
         batch_add_node(report, value_of(values, "name"), state, value_of(values, "note"));
 
-    if (node)
+    if (node) {
         family_judge_node(node, *value_of(values, "jobs"));
+        text_to_int(value_of(values, "gpus"), &node->gpus);
+    }
     free(state);
 }
 

@@ -13,9 +13,13 @@
 enum {
     SEEN_LIMIT = 200,
     VERBS_TIMEOUT_SECONDS = 10,
+    KILL_GRACE_SECONDS = 1,
 };
 
 struct site_check {
+    /* First, so that the work leads here. */
+    struct work work;
+    char *key;
     char *name, *file, *command, *matches, *equals;
     double timeout_seconds;
 };
@@ -24,28 +28,6 @@ static char *copy_word(const struct message *message, const char *key)
 {
     const char *value = message_get(message, key);
     return mem_strdup(value && *value ? value : NULL);
-}
-
-struct site_check *site_check_new(const struct message *message)
-{
-    struct site_check *check = mem_new(1, sizeof(*check));
-    check->name = copy_word(message, "name");
-    check->file = copy_word(message, "file");
-    check->command = copy_word(message, "command");
-    check->matches = copy_word(message, "matches");
-    check->equals = copy_word(message, "equals");
-    check->timeout_seconds = message_real(message, "timeout", 5);
-    return check;
-}
-
-void site_check_free(struct site_check *check)
-{
-    free(check->name);
-    free(check->file);
-    free(check->command);
-    free(check->matches);
-    free(check->equals);
-    free(check);
 }
 
 static void say(struct collect_context *context, enum kind kind, const char *const *pairs)
@@ -124,14 +106,22 @@ static void check_command(const struct site_check *check, struct collect_context
     vec_free_all(&words);
 }
 
-void site_check_run(const struct site_check *check, struct collect_context *context)
+static void run_site_check(struct work *work, struct collect_context *context)
 {
+    const struct site_check *check = (struct site_check *)work;
     if (check->file)
         (context->tree.is_copy ? check_copied_file : check_file)(check, context);
     else if (context->tree.is_copy || !check->command)
         conclude(check, context, "not-run", "no command runs with a sysroot");
     else
         check_command(check, context);
+}
+
+/* Its command could not be killed, in this run or an earlier one. */
+static void fail_stuck_check(struct work *work, struct collect_context *context)
+{
+    if (work->lateness == HUNG)
+        conclude((struct site_check *)work, context, "failed", "no answer: it is stuck in the kernel");
 }
 
 static void report_mtu(struct collect_context *context, const char *hca, const char *port, const char *field,
@@ -222,18 +212,32 @@ static const char *ask_devinfo(struct collect_context *context, struct buf *said
     return NULL;
 }
 
-void verbs_check_run(struct collect_context *context)
+/* Its output is buffered, so nothing tells which card it waits for. One finding says enough. */
+static void report_hung_verbs(struct collect_context *context)
+{
+    struct vec hcas = {0};
+    if (tree_list(&context->tree, &hcas, HCA_FOLDER) && hcas.count)
+        say(context, KIND_HCA,
+            (const char *[]){wire_field(HCA_NAME)->name, hcas.items[0], wire_field(HCA_VERBS_FAULT)->name,
+                             "ibv_devinfo does not finish: this card, another, or their driver hangs", NULL});
+    vec_free_all(&hcas);
+}
+
+static void fail_stuck_verbs(struct work *work, struct collect_context *context)
+{
+    if (work->lateness == HUNG)
+        report_hung_verbs(context);
+}
+
+static void run_verbs_check(struct work *work UNUSED, struct collect_context *context)
 {
     struct vec hcas = {0};
     struct buf said = {0};
     tree_list(&context->tree, &hcas, HCA_FOLDER);
     bool hung = false;
     const char *gap = hcas.count ? ask_devinfo(context, &said, &hung) : NULL;
-    /* Its output is buffered, so nothing tells which card it waits for. One finding says enough. */
     if (hung)
-        say(context, KIND_HCA,
-            (const char *[]){wire_field(HCA_NAME)->name, hcas.items[0], wire_field(HCA_VERBS_FAULT)->name,
-                             "ibv_devinfo does not finish: this card, another, or their driver hangs", NULL});
+        report_hung_verbs(context);
     if (hcas.count && !gap)
         judge_devinfo(context, &hcas, buf_text(&said));
     say(context, KIND_UNCHECKED,
@@ -241,4 +245,53 @@ void verbs_check_run(struct collect_context *context)
                          wire_field(UNCHECKED_REASON)->name, gap ? gap : "", NULL});
     buf_free(&said);
     vec_free_all(&hcas);
+}
+
+void checks_add(struct checks *checks, const struct message *message)
+{
+    static const struct work_ops ops = {run_site_check, .late = fail_stuck_check};
+    struct site_check *check = mem_new(1, sizeof(*check));
+    check->name = copy_word(message, "name");
+    check->file = copy_word(message, "file");
+    check->command = copy_word(message, "command");
+    check->matches = copy_word(message, "matches");
+    check->equals = copy_word(message, "equals");
+    check->timeout_seconds = message_real(message, "timeout", 5);
+    check->key = mem_printf("check %s", check->name ? check->name : "");
+    double deadline = check->timeout_seconds + KILL_GRACE_SECONDS;
+    check->work = (struct work){&ops, NULL, check->key, deadline, deadline, .keeps_deadline = true};
+    vec_push(&checks->site, check);
+}
+
+void checks_free(struct checks *checks)
+{
+    vec_each (struct site_check *, check, &checks->site) {
+        free(check->key);
+        free(check->name);
+        free(check->file);
+        free(check->command);
+        free(check->matches);
+        free(check->equals);
+    }
+    vec_free_all(&checks->site);
+}
+
+void checks_start_if_due(struct checks *checks, struct supervisor *supervisor)
+{
+    static const struct work_ops ops = {run_verbs_check, .late = fail_stuck_verbs};
+    struct collect_context *context = supervisor->context;
+    struct vec hcas = {0};
+    if (context->now < checks->due_at)
+        return;
+    checks->due_at = context->now + context->settings.check_seconds;
+    if (!checks->verbs.ops)
+        checks->verbs = (struct work){&ops, NULL, "verbs", VERBS_TIMEOUT_SECONDS + KILL_GRACE_SECONDS,
+                                      .hung_seconds = VERBS_TIMEOUT_SECONDS + KILL_GRACE_SECONDS};
+    if (tree_list(&context->tree, &hcas, HCA_FOLDER) && hcas.count)
+        supervisor_start(supervisor, &checks->verbs);
+    else
+        buf_puts(&context->out, "unchecked rule=driver-mismatch reason=\n");
+    vec_free_all(&hcas);
+    vec_each (struct site_check *, check, &checks->site)
+        supervisor_start(supervisor, &check->work);
 }

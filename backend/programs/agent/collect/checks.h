@@ -1,13 +1,19 @@
-/* The checks that run other programs or read any file, and so may block: the site's own, and ibv_devinfo. */
+/* The checks that run other programs or read any file: the site's own, and ibv_devinfo. Each has a worker. */
 #pragma once
 
-#include "programs/agent/collect/context.h"
-#include "programs/agent/protocol.h"
+#include "programs/agent/collect/supervisor.h"
 
-/* From a site-check line. Free it with site_check_free. */
-struct site_check *site_check_new(const struct message *message);
-void site_check_free(struct site_check *check);
-/* These append their rows to context->out. */
-void site_check_run(const struct site_check *check, struct collect_context *context);
-/* Asks whether the verbs libraries can open each HCA. */
-void verbs_check_run(struct collect_context *context);
+/* Starts as {0}. */
+struct checks {
+    /* Of struct site_check. */
+    struct vec site;
+    struct work verbs;
+    /* Zero makes them due. */
+    double due_at;
+};
+
+/* Takes a site-check line. */
+void checks_add(struct checks *checks, const struct message *message);
+/* After the supervisor. */
+void checks_free(struct checks *checks);
+void checks_start_if_due(struct checks *checks, struct supervisor *supervisor);

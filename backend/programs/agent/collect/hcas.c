@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/counters.h"
-#include "programs/agent/collect/pcie.h"
+#include "programs/agent/collect/hca_pcie.h"
 #include "programs/agent/collect/run.h"
 #include "programs/agent/protocol.h"
 
@@ -13,7 +13,7 @@
 struct hca_port {
     char *hca, *folder;
     int64_t number, state;
-    bool infiniband, is_virtual;
+    bool infiniband, ethernet, is_virtual;
     struct held_file state_file, counter_files[CTR_COUNT];
 };
 
@@ -39,12 +39,14 @@ void hcas_resend(struct hcas *hcas)
     report_free(&hcas->hca_report);
     report_free(&hcas->port_report);
     report_free(&hcas->fault_report);
+    roce_resend(&hcas->roce);
 }
 
 void hcas_free(struct hcas *hcas)
 {
     forget_ports(hcas);
     hcas_resend(hcas);
+    roce_free(&hcas->roce);
 }
 
 static bool is_virtual_function(struct tree *tree, const char *hca)
@@ -58,7 +60,7 @@ static void report_bus(struct report *report, struct tree *tree, const char *hca
     report_text(report, HCA_DRIVER, tree_link_name(tree, "%s/device/driver", folder));
     report_int(report, HCA_NUMA_NODE, tree_number(tree, "%s/device/numa_node", folder));
     report_int(report, HCA_VIRTUAL, is_virtual_function(tree, hca));
-    pcie_report(report, tree, folder);
+    hca_pcie_report(report, tree, folder);
     free(folder);
 }
 
@@ -119,6 +121,7 @@ static void report_port(struct report *report, struct tree *tree, struct hca_por
     report_text(report, HCA_PORT_PHYSICAL, text && strchr(text, ' ') ? strchr(text, ' ') + 1 : text);
     text = tree_value(tree, "%s/link_layer", port->folder);
     port->infiniband = !text || text_equal(text, "InfiniBand");
+    port->ethernet = text_equal(text, "Ethernet");
     report_text(report, HCA_PORT_LINK_LAYER, text);
     /* A port that is down still shows some rate. */
     report_rate(report, port->state == STATE_DOWN ? NULL : tree_value(tree, "%s/rate", port->folder));
@@ -170,8 +173,10 @@ void hcas_watch(struct hcas *hcas, struct collect_context *context)
     bool changed = false;
     vec_each (struct hca_port *, port, &hcas->ports)
         changed = changed || read_state(&context->tree, port) != port->state;
-    if (changed)
+    if (changed) {
         hcas_survey(hcas, context);
+        hcas_survey_roce(hcas, context);
+    }
 }
 
 static bool counters_wanted(const struct hca_port *port, const struct collect_context *context)
@@ -186,27 +191,56 @@ static bool counters_wanted(const struct hca_port *port, const struct collect_co
     return !swept;
 }
 
+/* A spare port is left alone. One that has gone down keeps its place, for the count of its downs. */
+static bool is_roce(const struct hcas *hcas, const struct hca_port *port)
+{
+    char *key = mem_printf("%s/%lld", port->hca, (long long)port->number);
+    bool in_use = port->state != STATE_DOWN || map_get(&hcas->roce.ports, key);
+    free(key);
+    return port->ethernet && !port->is_virtual && in_use;
+}
+
+void hcas_survey_roce(struct hcas *hcas, struct collect_context *context)
+{
+    vec_each (const struct hca_port *, port, &hcas->ports)
+        if (is_roce(hcas, port))
+            roce_survey(&hcas->roce, context, port->hca, port->number);
+}
+
+static void report_counters(struct hcas *hcas, struct collect_context *context, struct hca_port *port)
+{
+    int64_t values[CTR_COUNT];
+    for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
+        const char *path = counter_sysfs_path(counter);
+        /* Few drivers have every counter. The next survey looks for the missing ones again. */
+        const char *text =
+            path && !port->counter_files[counter].missing
+                ? tree_held_value(&context->tree, &port->counter_files[counter], "%s/%s", port->folder, path)
+                : NULL;
+        uint64_t value;
+        values[counter] =
+            text && text_to_uint(text, 10, &value) && !counter_underflowed(value) ? (int64_t)value : -1;
+    }
+    bool of_interface = port->ethernet && is_roce(hcas, port) &&
+                        roce_take_counters(&hcas->roce, context, port->hca, port->number, values);
+    buf_puts(&context->out, "counters");
+    message_add(&context->out, "hca", port->hca);
+    message_add_int(&context->out, "port", port->number);
+    for (unsigned counter = 0; counter < CTR_COUNT; counter++)
+        if (values[counter] >= 0)
+            message_add_int(&context->out, strchr(counter_sysfs_path(counter), '/') + 1, values[counter]);
+    if (of_interface)
+        message_add_int(&context->out, "ethtool", 1);
+    message_add_int(&context->out, "clock", (int64_t)(monotonic_seconds() * 1e6));
+    buf_puts(&context->out, "\n");
+}
+
 void hcas_read_counters(struct hcas *hcas, struct collect_context *context)
 {
-    vec_each (struct hca_port *, port, &hcas->ports) {
-        if (!counters_wanted(port, context))
-            continue;
-        buf_puts(&context->out, "counters");
-        message_add(&context->out, "hca", port->hca);
-        message_add_int(&context->out, "port", port->number);
-        for (unsigned counter = 0; counter < CTR_COUNT; counter++) {
-            const char *path = counter_sysfs_path(counter);
-            /* Few drivers have every counter. The next survey looks for the missing ones again. */
-            if (!path || port->counter_files[counter].missing)
-                continue;
-            const char *value =
-                tree_held_value(&context->tree, &port->counter_files[counter], "%s/%s", port->folder, path);
-            if (leading_number(value) >= 0)
-                message_add(&context->out, strchr(path, '/') + 1, value);
-        }
-        message_add_int(&context->out, "clock", (int64_t)(monotonic_seconds() * 1e6));
-        buf_puts(&context->out, "\n");
-    }
+    vec_each (struct hca_port *, port, &hcas->ports)
+        if (counters_wanted(port, context))
+            report_counters(hcas, context, port);
+    roce_report(&hcas->roce, context);
 }
 
 /* InfiniBand controllers that have no RDMA device. One that is passed to a guest needs none. */

@@ -1,6 +1,7 @@
 #include "programs/agent/collect/login_identity.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,7 +55,9 @@ bool login_stat_terminal(struct tree *tree, const struct process *leader, struct
 
 static int64_t bytes_read_by(struct tree *tree, int pid)
 {
-    return label_number(tree_value(tree, "proc/%d/task/%d/io", pid, pid), "rchar");
+    char file[32];
+    snprintf(file, sizeof(file), "task/%d/io", pid);
+    return label_number(tree_peek(tree, pid, file, 1024), "rchar");
 }
 
 int64_t login_input_bytes(struct tree *tree, const struct process *leader)
@@ -143,6 +146,7 @@ static bool is_fabtop(const char *text)
  * sshd adopts orphans such as tmux. */
 bool login_identify(struct tree *tree, const struct process *leader, struct login_identity *identity)
 {
+    tree->peeker.postponed = false;
     const char *command = process_command(tree, leader->pid);
     if (process_serves_logins(leader) && !(command && strstr(command, "@internal-sftp")))
         return false;
@@ -159,7 +163,10 @@ bool login_identify(struct tree *tree, const struct process *leader, struct logi
         identity->tty = mem_printf("pts/%d", pts_number(leader));
     identity->origin = read_origin(tree, leader->pid, identity->tty);
     identity->job = read_job(tree, leader->pid);
-    return true;
+    /* It is looked at again, once there is time. */
+    if (tree->peeker.postponed)
+        login_identity_free(identity);
+    return !tree->peeker.postponed;
 }
 
 void login_identity_free(struct login_identity *identity)

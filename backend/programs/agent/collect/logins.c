@@ -338,7 +338,7 @@ static void add_usage(struct login *login, struct tree *tree, const struct proce
     usage->holds_job |= holds_job(process->name);
     usage->own |= !tree->is_copy && process->pid == getpid();
     if (!login->identity.tty) {
-        const char *io = tree_value(tree, "proc/%d/io", process->pid);
+        const char *io = tree_peek(tree, process->pid, "io", 1024);
         usage->read_bytes += io ? (uint64_t)label_number(io, "rchar") : 0;
         usage->read_calls += io ? (uint64_t)label_number(io, "syscr") : 0;
         usage->written_bytes += io ? (uint64_t)label_number(io, "wchar") : 0;

@@ -1,6 +1,7 @@
 #include "programs/agent/collect/processes.h"
 
 #include "base/text.h"
+#include "programs/agent/collect/worker.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -30,6 +31,7 @@ enum {
 enum {
     KERNEL_THREAD_FLAG = 0x00200000,
     COMMAND_LIMIT = 255,
+    ENVIRONMENT_LIMIT = 256 << 10,
     YOUNG_SECONDS = 10,
 };
 
@@ -123,6 +125,23 @@ static bool take_process(const struct processes *old, struct collect_context *co
     return process_refresh(&context->tree, process);
 }
 
+bool process_is_worker(struct tree *tree, struct process *process)
+{
+    if (!text_starts_with(process->name, WORKER_NAME_PREFIX) || !process_refresh(tree, process) ||
+        process->zombie)
+        return false;
+    int64_t uid = process_uid(tree, process->pid);
+    return uid == 0 || uid == geteuid();
+}
+
+static void avoid_stuck_peeks(struct processes *table, struct tree *tree)
+{
+    for (struct process *process = table->list; process < table->list + table->count; process++)
+        if (process->state == 'D' && text_starts_with(process->name, PEEK_NAME_PREFIX) &&
+            process_is_worker(tree, process) && process->state == 'D')
+            peeker_avoid(&tree->peeker, (int)leading_number(process->name + strlen(PEEK_NAME_PREFIX)));
+}
+
 void processes_discover(struct processes *table, struct collect_context *context)
 {
     int fd = openat(context->tree.root_fd, "proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -151,12 +170,14 @@ void processes_discover(struct processes *table, struct collect_context *context
     free(table->list);
     table->list = list;
     table->count = count;
+    avoid_stuck_peeks(table, &context->tree);
 }
 
 static void scan_process(struct process *process, struct collect_context *context)
 {
     if (process->found_at != context->now && !process_refresh(&context->tree, process)) {
         process->busy = process->zombie = false;
+        process->waiting_since = 0;
         return;
     }
     double cpu_seconds = (double)(process->cpu_ticks - process->scanned_ticks) / TICKS_PER_SECOND;
@@ -164,6 +185,8 @@ static void scan_process(struct process *process, struct collect_context *contex
     /* Many ranks on one CPU each get little of it, but all of them want it. */
     bool starved = process->state == 'R' && process->was_runnable && cpu_seconds > 0;
     process->busy = process->scanned_at > 0 && elapsed > 0 && (starved || cpu_seconds >= elapsed / 2);
+    if (process->state != 'D' || cpu_seconds > 0 || process->waiting_since == 0)
+        process->waiting_since = process->state == 'D' ? context->now : 0;
     process->was_runnable = process->state == 'R';
     process->scanned_ticks = process->cpu_ticks;
     process->scanned_at = context->now;
@@ -192,7 +215,7 @@ bool processes_scan(struct processes *table, struct collect_context *context, si
 
 const char *process_command(struct tree *tree, int pid)
 {
-    if (!tree_value(tree, "proc/%d/cmdline", pid))
+    if (!tree_peek(tree, pid, "cmdline", COMMAND_LIMIT + 1))
         return NULL;
     char *text = tree->text.data;
     for (size_t i = 0; i < tree->text.length; i++)
@@ -205,7 +228,7 @@ const char *process_command(struct tree *tree, int pid)
 
 char *process_variable(struct tree *tree, int pid, const char *name)
 {
-    const char *all = tree_read(tree, "proc/%d/environ", pid);
+    const char *all = tree_peek(tree, pid, "environ", ENVIRONMENT_LIMIT);
     size_t length = strlen(name);
     for (const char *entry = all; all && entry < all + tree->text.length; entry += strlen(entry) + 1)
         if (strncmp(entry, name, length) == 0 && entry[length] == '=')
@@ -231,4 +254,10 @@ char *process_user(struct tree *tree, int pid)
             return mem_strdup(name);
     }
     return mem_printf("%lld", (long long)uid);
+}
+
+char *process_wait_place(struct tree *tree, int pid)
+{
+    char *place = tree_value(tree, "proc/%d/wchan", pid);
+    return place && *place && *place != '0' ? place : NULL;
 }

@@ -21,6 +21,8 @@ struct process {
     uint64_t scope;
     bool scope_known;
     double found_at, scanned_at, zombie_since;
+    /* Since when every scan has found it in state D, with no new CPU time; or 0. */
+    double waiting_since;
     /* It used half a CPU between the last two scans, or wanted one at both. */
     bool busy, was_runnable;
 };
@@ -50,6 +52,10 @@ bool process_refresh(struct tree *tree, struct process *process);
 bool process_is_sshd(const struct process *process);
 /* That, or the server that mosh leaves behind. */
 bool process_serves_logins(const struct process *process);
+/* One of an agent's, this or another, that no other user can have named so. It is read again. */
+bool process_is_worker(struct tree *tree, struct process *process);
+/* The kernel function that it sleeps in, or NULL. It lasts until the tree's next read. */
+char *process_wait_place(struct tree *tree, int pid);
 /* The start of its command line, or NULL. It lasts until the tree's next read. */
 const char *process_command(struct tree *tree, int pid);
 /* A variable of its environment, for the caller to free, or NULL. */

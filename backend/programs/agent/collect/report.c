@@ -168,3 +168,10 @@ void report_unchecked(struct report *report, const char *rule, const char *reaso
     report_key(report, UNCHECKED_RULE, rule);
     report_text(report, UNCHECKED_REASON, reason);
 }
+
+void report_memo(struct buf *out, const char *key, const char *value)
+{
+    buf_puts(out, "memo");
+    message_add_pairs(out, (const char *[]){"key", key, "value", value, NULL});
+    buf_puts(out, "\n");
+}

@@ -41,3 +41,5 @@ void report_end(struct report *report, enum kind list, struct buf *out);
 void report_event(struct buf *out, enum severity severity, const char *text);
 /* A whole row which says that a rule could not judge the node, or with NULL that it could. */
 void report_unchecked(struct report *report, const char *rule, const char *reason);
+/* Leaves a text with the console, which hands it to the next agent. NULL takes it back. */
+void report_memo(struct buf *out, const char *key, const char *value);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,11 +22,32 @@ enum {
     EXIT_POLL_MS = 50,
 };
 
+static bool outlives_commands;
+static volatile sig_atomic_t running_pid;
+
+void run_outlive_commands(void)
+{
+    outlives_commands = true;
+}
+
+static _Noreturn void end_with_command(UNUSED int signal_number)
+{
+    kill(-running_pid, SIGKILL);
+    waitpid(running_pid, NULL, 0);
+    _exit(1);
+}
+
 double monotonic_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+int milliseconds_until(double monotonic_time)
+{
+    double seconds = monotonic_time - monotonic_seconds();
+    return seconds <= 0 ? 0 : seconds > 3600 ? 3600000 : (int)(seconds * 1000) + 1;
 }
 
 void run_result_free(struct run_result *result)
@@ -39,6 +61,8 @@ static _Noreturn void become(const char *const *argv, int pipes[PIPE_COUNT][2])
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_DFL);
+    if (outlives_commands)
+        setpgid(0, 0);
     dup2(pipes[0][0], STDIN_FILENO);
     dup2(pipes[1][1], STDOUT_FILENO);
     dup2(pipes[2][1], STDERR_FILENO);
@@ -71,25 +95,41 @@ static bool await(pid_t pid, int output_fd, int errors_fd, double deadline, stru
     struct pollfd streams[] = {{.fd = output_fd, .events = POLLIN}, {.fd = errors_fd, .events = POLLIN}};
     bool exited = false;
     int status = 0;
+    struct rusage used = {0};
     while (monotonic_seconds() < deadline) {
         bool closed = streams[0].fd < 0 && streams[1].fd < 0;
-        exited = exited || waitpid(pid, &status, WNOHANG) == pid;
+        exited = exited || wait4(pid, &status, WNOHANG, &used) == pid;
         if (poll(streams, 2, exited ? 0 : closed ? 1 : EXIT_POLL_MS) <= 0 && exited)
             break;
         drain(&streams[0], &result->output);
         drain(&streams[1], &result->errors);
     }
+    result->cpu_seconds = (double)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) +
+                          (double)(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
     if (exited && WIFEXITED(status))
         result->status = WEXITSTATUS(status);
     return exited;
 }
 
-/* One that is stuck in the kernel is left behind rather than waited for. */
+/* Unless commands are outlived, one that is stuck in the kernel is left behind. */
 static void kill_and_collect(pid_t pid)
 {
-    kill(pid, SIGKILL);
-    for (int tries = 0; tries < 100 && waitpid(pid, NULL, WNOHANG) == 0; tries++)
+    kill(outlives_commands ? -pid : pid, SIGKILL);
+    for (int tries = 0; tries < 100 && waitpid(pid, NULL, outlives_commands ? 0 : WNOHANG) == 0; tries++)
         poll(NULL, 0, 1);
+}
+
+/* What the command has started goes with it. */
+static void guard_command(pid_t pid)
+{
+    if (!outlives_commands)
+        return;
+    if (pid > 0)
+        setpgid(pid, pid);
+    else if (running_pid > 0)
+        kill(-running_pid, SIGKILL);
+    running_pid = pid;
+    signal(SIGTERM, pid > 0 ? end_with_command : SIG_DFL);
 }
 
 static bool supervise(const char *name, pid_t pid, int pipes[PIPE_COUNT][2], double timeout_seconds,
@@ -129,7 +169,9 @@ bool run_command(const char *const *argv, const char *input, double timeout_seco
     bool ok = pid > 0 || error_set(error, "%s: %s", argv[0], strerror(errno));
     for (int i = 0; i < made; i++)
         close(pipes[i][1]);
+    guard_command(pid);
     ok = ok && supervise(argv[0], pid, pipes, timeout_seconds, result, error);
+    guard_command(0);
     for (int i = 0; i < made; i++)
         close(pipes[i][0]);
     return ok;

@@ -271,8 +271,7 @@ static void report_gaps(struct report *report, struct collect_context *context, 
     buf_free(&selinux);
 }
 
-/* As a number that the protocol carries exactly. */
-static int64_t read_boot_id(struct tree *tree)
+int64_t system_boot_id(struct tree *tree)
 {
     const char *id = tree_value(tree, "proc/sys/kernel/random/boot_id");
     return id && *id ? (int64_t)(map_hash_text(0, id) >> 16) : -1;
@@ -282,7 +281,7 @@ void system_survey(struct report *report, struct collect_context *context, const
 {
     struct buf text = {0};
     report_row(report, KIND_NODE);
-    report_int(report, NODE_BOOT_ID, read_boot_id(&context->tree));
+    report_int(report, NODE_BOOT_ID, system_boot_id(&context->tree));
     report_text(report, NODE_CPU_MODEL, cpus->model);
     report_text(report, NODE_KERNEL, system_kernel_release(&context->tree));
     const char *microcode = tree_value(&context->tree, CPU_FOLDER "/cpu0/microcode/version");

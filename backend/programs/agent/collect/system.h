@@ -8,3 +8,5 @@ void system_survey(struct report *report, struct collect_context *context, const
 const char *system_kernel_release(struct tree *tree);
 /* Appends the options of a kernel command line that do not name one node or its disks. Changes `line`. */
 void system_add_kernel_options(struct buf *out, char *line, const char *node);
+/* As a number that the protocol carries exactly, or -1. */
+int64_t system_boot_id(struct tree *tree);

@@ -45,6 +45,7 @@ void tree_close(struct tree *tree)
     if (tree->root_fd >= 0)
         close(tree->root_fd);
     buf_free(&tree->text);
+    peeker_free(&tree->peeker);
 }
 
 static int open_file(const struct tree *tree, const char *path)
@@ -98,6 +99,13 @@ char *tree_value(struct tree *tree, const char *format, ...)
 {
     FORMAT_PATH(path, format);
     return read_value(tree, path);
+}
+
+char *tree_peek(struct tree *tree, int pid, const char *file, size_t limit)
+{
+    if (tree->is_copy)
+        return tree_read(tree, "proc/%d/%s", pid, file);
+    return peeker_read(&tree->peeker, tree->root_fd, pid, file, limit, &tree->text) ? tree->text.data : NULL;
 }
 
 int64_t tree_number(struct tree *tree, const char *format, ...)

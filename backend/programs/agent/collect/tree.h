@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/vec.h"
+#include "programs/agent/collect/peek.h"
 
 #include <sys/stat.h>
 
@@ -15,6 +16,7 @@ struct tree {
     bool is_copy;
     /* What the last read returned. */
     struct buf text;
+    struct peeker peeker;
 };
 
 /* NULL is the running system. A root that cannot be opened reads as empty. */
@@ -29,6 +31,9 @@ char *tree_read(struct tree *tree, const char *format, ...) PRINTF_LIKE(2, 3);
 char *tree_value(struct tree *tree, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The last part of a symbolic link's target. */
 char *tree_link_name(struct tree *tree, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The start of proc/PID/FILE, for a file that needs that process's locks. It gives up after a moment. */
+char *tree_peek(struct tree *tree, int pid, const char *file, size_t limit);
 
 /* The decimal or 0x number that the file starts with. */
 int64_t tree_number(struct tree *tree, const char *format, ...) PRINTF_LIKE(2, 3);

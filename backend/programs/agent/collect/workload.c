@@ -14,6 +14,9 @@ enum {
     BINDING_LIMIT = 1024,
     PIDS_SHOWN = 4,
     IDLE_PERCENT = 25,
+    STUCK_SECONDS = 300,
+    /* Registering much memory for RDMA locks it for some seconds. */
+    LOCKED_SECONDS = 25,
 };
 
 /* Processes that share a parent, or a set of CPUs. */
@@ -158,6 +161,23 @@ static const struct process *find_daemon(const struct processes *table)
     return oldest;
 }
 
+/* The kernel logs only its first ten hung tasks, and none that waits for NFS. */
+static void report_stuck(struct report *report, const struct processes *table, struct tree *tree)
+{
+    const struct process *first = NULL;
+    int64_t count = 0;
+    for (const struct process *process = table->list; process < table->list + table->count; process++) {
+        bool waits =
+            process->waiting_since > 0 && process->scanned_at - process->waiting_since >= STUCK_SECONDS;
+        if ((waits || peeker_stuck_seconds(&tree->peeker, process->pid) >= LOCKED_SECONDS) && !count++)
+            first = process;
+    }
+    report_int(report, NODE_STUCK_COUNT, table->count ? count : -1);
+    report_text(report, NODE_STUCK_COMMAND, first ? first->name : NULL);
+    report_int(report, NODE_STUCK_PID, first ? first->pid : -1);
+    report_text(report, NODE_STUCK_IN, first ? process_wait_place(tree, first->pid) : NULL);
+}
+
 static const char *scan_gap(const struct processes *table, const struct collect_context *context)
 {
     if (!table->count)
@@ -209,6 +229,7 @@ static void report_limits(struct report *report, const struct processes *table,
     report_limit(report, NODE_DAEMON_STACK, limits, "Max stack size");
     report_limit(report, NODE_DAEMON_FILES, limits, "Max open files");
 
+    report_stuck(report, table, tree);
     const char *gap = scan_gap(table, context);
     const char *no_limits = daemon ? "the daemon's limits cannot be read" : "no slurmd or pbs_mom is running";
     report_unchecked(report, "limits", limits ? NULL : gap ? gap : no_limits);

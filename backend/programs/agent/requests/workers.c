@@ -3,14 +3,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/collect/run.h"
+#include "programs/agent/collect/worker.h"
 #include "programs/agent/requests/probe.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const double PROGRESS_BYTES_PER_SECOND = 500e3;
@@ -59,40 +57,15 @@ static _Noreturn void kill_own_group(UNUSED int signal_number)
     _exit(1);
 }
 
-static void become_worker(const struct workers *workers, pid_t agent)
-{
-    if (setpgid(0, 0) != 0)
-        _exit(1);
-    signal(SIGTERM, kill_own_group);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (getppid() != agent)
-        _exit(1);
-    for (size_t i = 0; i < workers->count; i++)
-        close(workers->list[i].fd);
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(nothing, fd);
-    buf_truncate(output(workers), 0);
-}
-
 /* As fork. In the worker, *reply_fd is where its lines go. */
 static pid_t fork_worker(struct workers *workers, int64_t id, int *reply_fd)
 {
-    int ends[2];
     errno = EBUSY;
-    if (workers->count == WORKER_LIMIT || pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    pid_t agent = getpid(), pid = fork();
-    close(ends[pid > 0]);
-    if (pid == 0) {
-        become_worker(workers, agent);
-        *reply_fd = ends[1];
-    } else if (pid > 0) {
-        setpgid(pid, pid);
-        workers->list[workers->count++] = (struct worker){.id = id, .pid = pid, .fd = ends[0]};
-    } else {
-        close(ends[1]);
-    }
+    pid_t pid = workers->count == PROTOCOL_REQUEST_LIMIT ? -1 : worker_fork(-1, reply_fd);
+    if (pid == 0)
+        signal(SIGTERM, kill_own_group);
+    else if (pid > 0)
+        workers->list[workers->count++] = (struct worker){.id = id, .pid = pid, .fd = *reply_fd};
     return pid;
 }
 
@@ -136,42 +109,16 @@ void workers_start_request(struct workers *workers, const struct message *messag
         add_done(&context->out, request.id, false, refusal ? refusal : strerror(errno));
 }
 
-static void flush_checks(struct buf *out, void *context)
-{
-    file_write_all(*(int *)context, out->data, out->length);
-    buf_truncate(out, 0);
-}
-
-void workers_start_checks(struct workers *workers)
-{
-    int reply_fd;
-    if (!collector_has_checks(workers->collector)) {
-        buf_puts(output(workers), "unchecked rule=driver-mismatch reason=\n");
-    } else if (fork_worker(workers, CHECKS_ID, &reply_fd) == 0) {
-        collector_run_checks(workers->collector, flush_checks, &reply_fd);
-        kill_own_group(0);
-    }
-}
-
-bool workers_has(const struct workers *workers, int64_t id)
-{
-    for (size_t i = 0; i < workers->count; i++)
-        if (workers->list[i].id == id)
-            return true;
-    return false;
-}
-
 static void end_worker(struct workers *workers, struct worker *worker, const char *unanswered)
 {
     kill(-worker->pid, SIGKILL);
     close(worker->fd);
     buf_free(&worker->pending);
-    if (worker->id != CHECKS_ID && !worker->answered)
+    if (!worker->answered)
         add_done(output(workers), worker->id, false, unanswered);
     if (worker->changes_node)
         collector_refresh(workers->collector);
     *worker = workers->list[--workers->count];
-    workers->unreaped++;
 }
 
 void workers_cancel(struct workers *workers, int64_t id)
@@ -213,8 +160,6 @@ void workers_relay(struct workers *workers, const struct pollfd *entries)
             message_feed(&relay.worker->pending, bytes, (size_t)got, relay_line, &relay) != FEED_OK)
             end_worker(workers, relay.worker, "it ended with no answer");
     }
-    while (workers->unreaped && waitpid(-1, NULL, WNOHANG) > 0)
-        workers->unreaped--;
 }
 
 void workers_stop(struct workers *workers)

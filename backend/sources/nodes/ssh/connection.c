@@ -33,6 +33,8 @@ static void on_data(void *context, const char *bytes, size_t length)
 {
     struct connection *connection = context;
     struct cursor input = cursor_over(bytes, length);
+    if (connection->trial)
+        return;
     if ((!connection->launch.started && !feed_launch(connection, &input)) || input.left == 0)
         return;
     connection->agent_heard = true;
@@ -71,6 +73,9 @@ static void on_end(void *context, const struct stream_end *end)
         connection->transport = TRANSPORT_OPENSSH;
         mem_replace(&connection->openssh_reason, end->detail);
         open_stream(connection, NULL);
+    } else if (end->reach == REACH_AGENT_FAILED && connection->trial) {
+        connection->trial = false;
+        open_stream(connection, NULL);
     } else if (end->reach == REACH_AGENT_FAILED && launch->program_sent && !connection->agent_heard) {
         open_stream(connection, "the node would not run the pushed program");
     } else if (end->hung_up && connection->keys_refused && !end->account_denied) {
@@ -93,7 +98,7 @@ static void on_unanswered(void *context)
 
 static void open_stream(struct connection *connection, const char *script_reason)
 {
-    struct stream_events events = {on_data, on_end, on_unanswered, connection};
+    struct stream_events events = {on_data, on_end, on_unanswered, connection, connection->trial};
     const struct target *target = connection->target;
     double seconds = connection_timeout_seconds(connection);
     if (!target)
@@ -110,7 +115,8 @@ static void open_stream(struct connection *connection, const char *script_reason
     else
         launch_begin(&connection->launch, target ? connection->config->agent_path : NULL, &greeting);
     connection->agent_heard = false;
-    connection_write(connection, greeting.data, greeting.length);
+    if (!connection->trial)
+        connection_write(connection, greeting.data, greeting.length);
     buf_free(&greeting);
 }
 
@@ -140,6 +146,12 @@ void connection_close(struct connection *connection)
         connection->stream->close(connection->stream);
     connection->stream = NULL;
     mem_replace(&connection->openssh_reason, NULL);
+}
+
+bool connection_is_logging_in(const struct connection *connection)
+{
+    return connection->stream && connection->stream->admitted(connection->stream) &&
+           !connection->launch.started && !connection->launch.program_sent;
 }
 
 double connection_timeout_seconds(const struct connection *connection)

@@ -34,11 +34,15 @@ struct connection {
     bool agent_heard;
     /* The node turned down libssh2's keys, so later attempts spare it that failed login. */
     bool keys_refused;
+    /* The holder sets this to have a trial login come first. It is cleared when that has ended. */
+    bool trial;
 };
 
 void connection_open(struct connection *connection);
 void connection_write(struct connection *connection, const void *bytes, size_t length);
 /* Safe at any time, and from any callback. */
 void connection_close(struct connection *connection);
+/* It is let in, and its login has not yet run anything of fabtop's. */
+bool connection_is_logging_in(const struct connection *connection);
 /* How long the node has to answer at all. */
 double connection_timeout_seconds(const struct connection *connection);

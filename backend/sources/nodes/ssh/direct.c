@@ -82,6 +82,12 @@ static void direct_write(struct stream *stream, const void *bytes, size_t length
         buf_add(&direct->early, bytes, length);
 }
 
+static bool direct_admitted(const struct stream *stream)
+{
+    const struct direct *direct = (const struct direct *)stream;
+    return direct->session && session_admitted(direct->session);
+}
+
 static void on_greeting_overdue(uv_timer_t *timer)
 {
     struct direct *direct = timer->data;
@@ -91,7 +97,8 @@ static void on_greeting_overdue(uv_timer_t *timer)
 
 static void start_session(struct direct *direct, int fd)
 {
-    struct stream_events events = {.on_data = on_data, .on_end = on_end, .context = direct};
+    struct stream_events events = {
+        .on_data = on_data, .on_end = on_end, .context = direct, .trial = direct->events.trial};
     direct->session =
         session_open(direct->timer.loop, direct->batch, fd, direct->target->settings, direct->route, &events);
     direct->route = NULL;
@@ -158,7 +165,7 @@ struct stream *direct_open(uv_loop_t *loop, struct batch *batch, const struct ta
                            double connect_seconds, const struct stream_events *events)
 {
     struct direct *direct = mem_new(1, sizeof(*direct));
-    *direct = (struct direct){.stream = {direct_write, direct_close},
+    *direct = (struct direct){.stream = {direct_write, direct_admitted, direct_close},
                               .events = *events,
                               .target = target,
                               .batch = batch,

@@ -12,6 +12,8 @@ enum {
     /* The time that a login and an agent's start get, beyond the time to connect. */
     START_LIMIT_MS = 20000,
     SETTLE_LIMIT_MS = 30000,
+    /* A node that has lost power meanwhile sends nothing, so even that wait has an end. */
+    HUNG_LOGIN_WAIT_MS = 600000,
     /* A connection that lasted this long clears the back-off. */
     HEALTHY_MS = 10000,
     FOCUS_RETRY_MS = 2000,
@@ -190,7 +192,9 @@ static void on_start(void *context)
     struct peer *peer = context;
     drop_link(peer);
     peer->admitted = true;
-    peer->link = agent_link_new(peer->pool->live, peer->pool->checks, peer->name, send_to_agent, peer);
+    hung_logins_set(peer->pool->hung_logins, peer->name, false);
+    peer->link =
+        agent_link_new(peer->pool->live, peer->pool->checks, peer->name, &peer->memos, send_to_agent, peer);
     announce(peer);
 }
 
@@ -208,7 +212,7 @@ static void begin_running(struct peer *peer)
     peer->state = PEER_RUNNING;
     peer->started_ms = now_ms(peer);
     peer->quick_retries = 0;
-    peer->own_fault = false;
+    peer->own_fault = peer->unanswered = false;
     agent_link_focus(peer->link, peer->focused);
     report_transport(peer);
     announce(peer);
@@ -250,14 +254,31 @@ static void on_unanswered(void *context)
     announce(peer);
 }
 
+static void on_login_given_up(uv_timer_t *timer)
+{
+    peer_fail(timer->data, REACH_TIMEOUT, LOGIN_HANGS);
+}
+
+/* Another login would only hang beside it, and this one goes on as soon as what it waits for is back. */
+static void wait_for_login(struct peer *peer)
+{
+    hung_logins_set(peer->pool->hung_logins, peer->name, true);
+    report(peer, REACH_TIMEOUT, LOGIN_HANGS);
+    peer->settled = peer->unanswered = true;
+    uv_timer_start(&peer->timer, on_login_given_up, HUNG_LOGIN_WAIT_MS, 0);
+    announce(peer);
+}
+
 static void on_start_overdue(uv_timer_t *timer)
 {
     struct peer *peer = timer->data;
     report_transport(peer);
     if (peer->link)
         peer_fail(peer, REACH_AGENT_FAILED, "its agent started, but sent no sample");
+    else if (connection_is_logging_in(&peer->connection))
+        wait_for_login(peer);
     else
-        fail_or_try_address(peer, REACH_TIMEOUT, "its login does not finish");
+        fail_or_try_address(peer, REACH_TIMEOUT, LOGIN_HANGS);
 }
 
 struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
@@ -269,11 +290,12 @@ struct peer *peer_new(const struct peer_pool *pool, const struct row *node)
                           .batch_state = (enum batch_state)row_int(node, NODE_BATCH_STATE)};
     peer->address = mem_strdup(row_text(node, NODE_ADDRESS));
     peer->target.node = mem_strdup(peer->name);
-    peer->connection = (struct connection){.loop = pool->live->loop,
-                                           .batch = pool->batch,
-                                           .config = pool->live->config,
-                                           .target = peer->local ? NULL : &peer->target,
-                                           .events = {on_start, {on_data, on_end, on_unanswered, peer}}};
+    peer->connection =
+        (struct connection){.loop = pool->live->loop,
+                            .batch = pool->batch,
+                            .config = pool->live->config,
+                            .target = peer->local ? NULL : &peer->target,
+                            .events = {on_start, {on_data, on_end, on_unanswered, .context = peer}}};
     uv_timer_init(pool->live->loop, &peer->timer);
     peer->timer.data = peer;
     report(peer, REACH_CONNECTING, NULL);
@@ -287,6 +309,7 @@ static void on_closed(uv_handle_t *timer)
     free(peer->target.hostname);
     free((char *)peer->target.node);
     free(peer->address);
+    map_free(&peer->memos, free);
     free(peer->name_failure);
     free(peer->name);
     free(peer);
@@ -308,6 +331,7 @@ void peer_dial(struct peer *peer)
     peer->state = PEER_DIALLING;
     peer->held = NULL;
     peer->unanswered = false;
+    peer->connection.trial = !peer->local && hung_logins_has(peer->pool->hung_logins, peer->name);
     connection_open(&peer->connection);
     uint64_t limit_ms = (uint64_t)(connection_timeout_seconds(&peer->connection) * 1000) + START_LIMIT_MS;
     uv_timer_start(&peer->timer, on_start_overdue, limit_ms, 0);

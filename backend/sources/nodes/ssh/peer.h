@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "sources/nodes/link.h"
 #include "sources/nodes/ssh/connection.h"
+#include "sources/nodes/ssh/hung_logins.h"
 
 enum peer_state {
     /* Wants to dial. */
@@ -26,6 +27,7 @@ struct peer_pool {
      */
     void (*on_change)(void *context, struct peer *peer);
     void *context;
+    struct hung_logins *hung_logins;
 };
 
 struct peer {
@@ -43,6 +45,8 @@ struct peer {
     struct target target;
     struct connection connection;
     struct agent_link *link;
+    /* As in memos.h. */
+    struct map memos;
     uv_timer_t timer;
 
     enum reach reach;

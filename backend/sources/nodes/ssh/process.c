@@ -51,6 +51,12 @@ static void process_write(struct stream *stream, const void *bytes, size_t lengt
     child_write(((struct process_stream *)stream)->child, bytes, length);
 }
 
+/* An ssh that is still there has passed its ConnectTimeout, which covers the key exchange. */
+static bool process_admitted(const struct stream *stream)
+{
+    return ((const struct process_stream *)stream)->remote;
+}
+
 static void process_close(struct stream *stream)
 {
     struct process_stream *process = (struct process_stream *)stream;
@@ -67,7 +73,7 @@ static struct stream *process_open(uv_loop_t *loop, struct vec *argv, bool remot
     static const char *const no_prompts[] = {"SSH_ASKPASS_REQUIRE=never", "SSH_ASKPASS", "DISPLAY",
                                              "WAYLAND_DISPLAY", NULL};
     struct process_stream *process = mem_new(1, sizeof(*process));
-    process->stream = (struct stream){process_write, process_close};
+    process->stream = (struct stream){process_write, process_admitted, process_close};
     process->events = *events;
     process->remote = remote;
     process->child =
@@ -96,18 +102,12 @@ struct stream *process_open_openssh(uv_loop_t *loop, const struct config *config
     /* None of these bears on whether the login succeeds. They keep ssh from prompting, writing keys, and
      * leaving masters and forwardings behind. At a quieter level, ssh leaves some failures unexplained. */
     static const char *const options[] = {
-        "-T",
-        "-oBatchMode=yes",
-        "-oLogLevel=INFO",
-        "-oUpdateHostKeys=no",
-        "-oControlMaster=no",
-        "-oClearAllForwardings=yes",
-        "-oForwardAgent=no",
-        "-oForwardX11=no",
-        "-oPermitLocalCommand=no",
+        "-oBatchMode=yes",           "-oLogLevel=INFO",   "-oUpdateHostKeys=no", "-oControlMaster=no",
+        "-oClearAllForwardings=yes", "-oForwardAgent=no", "-oForwardX11=no",     "-oPermitLocalCommand=no",
     };
     struct vec argv = {0};
     ssh_start_argv(config, &argv);
+    vec_push_copy(&argv, events->trial ? "-tt" : "-T");
     for (size_t i = 0; i < COUNT_OF(options); i++)
         vec_push_copy(&argv, options[i]);
     vec_push(&argv, mem_printf("-oConnectTimeout=%.0f", ceil(connect_seconds)));
@@ -115,6 +115,6 @@ struct stream *process_open_openssh(uv_loop_t *loop, const struct config *config
         vec_push_copy(&argv, "-oStdinNull=no");
     vec_push_copy(&argv, "--");
     vec_push_copy(&argv, target->node);
-    vec_push_copy(&argv, STREAM_COMMAND);
+    vec_push_copy(&argv, events->trial ? STREAM_TRIAL_COMMAND : STREAM_COMMAND);
     return process_open(loop, &argv, true, events);
 }

@@ -23,6 +23,7 @@ enum stage {
     STAGE_HANDSHAKE,
     STAGE_LOGIN,
     STAGE_CHANNEL,
+    STAGE_TERMINAL,
     STAGE_COMMAND,
     STAGE_RUNNING,
     STAGE_CLOSED,
@@ -66,6 +67,13 @@ static int open_channel(struct ssh_session *session)
     return session->channel ? 0 : libssh2_session_last_errno(ssh);
 }
 
+/* A node that allows none is tried without. */
+static int ask_for_terminal(struct ssh_session *session)
+{
+    int result = libssh2_channel_request_pty(session->channel, "dumb");
+    return result == LIBSSH2_ERROR_CHANNEL_REQUEST_DENIED ? 0 : result;
+}
+
 /* Zero when the stage is done. */
 static int step(struct ssh_session *session)
 {
@@ -76,8 +84,11 @@ static int step(struct ssh_session *session)
         return auth_step(&session->auth);
     case STAGE_CHANNEL:
         return open_channel(session);
+    case STAGE_TERMINAL:
+        return session->events.trial ? ask_for_terminal(session) : 0;
     case STAGE_COMMAND:
-        return libssh2_channel_exec(session->channel, STREAM_COMMAND);
+        return libssh2_channel_exec(session->channel,
+                                    session->events.trial ? STREAM_TRIAL_COMMAND : STREAM_COMMAND);
     default:
         return 0;
     }
@@ -320,6 +331,11 @@ void session_write(struct ssh_session *session, const void *bytes, size_t length
 bool session_heard(const struct ssh_session *session)
 {
     return session->wire.heard;
+}
+
+bool session_admitted(const struct ssh_session *session)
+{
+    return session->stage > STAGE_LOGIN;
 }
 
 static void on_closed(uv_handle_t *poll)

@@ -15,5 +15,6 @@ struct ssh_session *session_open(uv_loop_t *loop, struct batch *batch, int fd,
 void session_write(struct ssh_session *session, const void *bytes, size_t length);
 /* Whether the server has sent anything. */
 bool session_heard(const struct ssh_session *session);
+bool session_admitted(const struct ssh_session *session);
 /* Needed after on_end too, and allowed inside any callback. */
 void session_close(struct ssh_session *session);

@@ -9,6 +9,9 @@
 /* The login shell may be tcsh or fish, so this is all that it ever has to parse. The last word lets
  * agents tell this login from a person's. */
 #define STREAM_COMMAND "exec /bin/sh -s fabtop-agent"
+/* For a login that only shows whether logins finish. It has a terminal, so that it ends with its connection.
+ */
+#define STREAM_TRIAL_COMMAND "exec /bin/sh -c : fabtop-agent"
 
 /* Output on stderr that an agent has no use for, and what is said of a node that passes such a bound. */
 #define STREAM_ERRORS_LIMIT_BYTES (1 << 20)
@@ -38,11 +41,15 @@ struct stream_events {
     /* Optional: the host is slow to answer at all, so waiting for it costs nobody anything. */
     void (*on_unanswered)(void *context);
     void *context;
+    /* It runs STREAM_TRIAL_COMMAND. */
+    bool trial;
 };
 
 struct stream {
     /* Queues a copy. */
     void (*write)(struct stream *stream, const void *bytes, size_t length);
+    /* Whether the node has let the user in, as far as is known. */
+    bool (*admitted)(const struct stream *stream);
     /* No more callbacks. May be called from on_data, but not in or after on_end. */
     void (*close)(struct stream *stream);
 };

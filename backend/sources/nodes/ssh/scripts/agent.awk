@@ -260,11 +260,16 @@ function scan_logins(    pid, top, ticks, own, titles, environments) {
             own[top] = 1
     }
     for (pid in ticks) {
-        titles = titles " proc/" pid "/cmdline proc/" parent[pid] "/cmdline"
-        environments = environments " proc/" pid "/environ"
+        titles = titles " proc/" parent[pid] "/cmdline"
+        # A process that waits for a dead mount may keep these two locked.
+        if (fields[pid] !~ /^D/) {
+            titles = titles " proc/" pid "/cmdline"
+            environments = environments " proc/" pid "/environ"
+        }
     }
-    gather("grep -aH . /dev/null" titles " | tr \"\\000\" \" \"; " \
-           "grep -azH ^SSH_CLIENT= /dev/null" environments " | tr \"\\n\\000\" \" \\n\"")
+    gather("t=; command -v timeout >/dev/null && t=\"timeout -s KILL 1\"; " \
+           "$t grep -aH . /dev/null" titles " | tr \"\\000\" \" \"; " \
+           "$t grep -azH ^SSH_CLIENT= /dev/null" environments " | tr \"\\n\\000\" \" \\n\"")
     split("", login)
     for (pid in ticks) {
         if (!(pid in own) && !index(substr(content("proc/" pid "/cmdline"), 1, 200), name))
@@ -327,7 +332,8 @@ BEGIN {
     cpu_period = machine ~ /86/ && root == "" && delay < 10 ? 10 : 0
     gather(":")
     print "hello version=1 agent=sh" whole("time", now)
-    print "node" word("agent.lacks", "passive checks, slow sockets, cores, port counters, actions and probes") \
+    print "node" word("agent.lacks", "passive checks, slow sockets, cores, port counters, GPUs, the kernel log, " \
+                      "memory errors, PCIe, mounts, RoCE, actions and probes") \
           word("agent.sysroot", root != "" ? 1 : 0) word("agent.period_seconds", cpu_period ? cpu_period : "")
     for (number = 1;; number++) {
         report(number)

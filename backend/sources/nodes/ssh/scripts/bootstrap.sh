@@ -2,6 +2,10 @@
 # Starts an agent on a node. The console sends this to `sh -s`, then a line that calls one of the start_
 # functions, and sends nothing more until it reads a marker: a shell may read ahead of the line that it runs.
 
+# The login's own PATH may start with a dead mount. The agent gets it back, for the site's checks.
+login_path=$PATH
+PATH=/usr/bin:/bin:$PATH
+
 # The empty line ends whatever a login script printed.
 mark() {
     printf '\nfabtop-%s\n' "$*"
@@ -41,11 +45,13 @@ start_pushed() {
     head -c "$2" >&3 || exit
     exec 3>&-
     mark started
+    PATH=$login_path
     exec /proc/self/fd/4
 }
 
 # start_installed PATH
 start_installed() {
+    PATH=$login_path
     if ! command -v "$1" >/dev/null; then
         echo "agent_path $1 is not installed here" >&2
         exit 127

@@ -1,4 +1,6 @@
-#include "programs/agent/collect/pcie.h"
+#include "programs/agent/collect/hca_pcie.h"
+
+#include "programs/agent/collect/pci_path.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -10,40 +12,12 @@ enum {
     SWITCH_LIMIT = 8
 };
 
-/* Each is -1 if it is unknown. */
-struct pcie_link {
-    int64_t speed, lanes, max_speed, max_lanes;
-};
-
-/* From "16.0 GT/s PCIe". */
-static int64_t read_megatransfers(struct tree *tree, const char *folder, const char *file)
-{
-    const char *text = tree_value(tree, "%s/%s", folder, file);
-    double gigatransfers = text ? strtod(text, NULL) : 0;
-    return gigatransfers > 0 && gigatransfers < 1e4 ? (int64_t)(gigatransfers * 1000) : -1;
-}
-
-/* A virtual function has no link, and shows 0, 63 or 255. */
-static int64_t read_lanes(struct tree *tree, const char *folder, const char *file)
-{
-    int64_t lanes = tree_number(tree, "%s/%s", folder, file);
-    return lanes >= 1 && lanes <= 32 ? lanes : -1;
-}
-
 /* Reads the end of a link at this folder, and moves on to the folder above. */
 static struct pcie_link read_end(struct tree *tree, struct buf *folder)
 {
-    struct pcie_link end = {read_megatransfers(tree, folder->data, "current_link_speed"),
-                            read_lanes(tree, folder->data, "current_link_width"),
-                            read_megatransfers(tree, folder->data, "max_link_speed"),
-                            read_lanes(tree, folder->data, "max_link_width")};
+    struct pcie_link end = pci_read_end(tree, folder->data);
     buf_puts(folder, "/..");
     return end;
-}
-
-static int64_t lesser(int64_t left, int64_t right)
-{
-    return left < 0 || (right >= 0 && right < left) ? right : left;
 }
 
 static int64_t bandwidth(const struct pcie_link *link)
@@ -84,9 +58,7 @@ static void report_bottleneck(struct report *report, struct tree *tree, const ch
     for (int level = 2; level <= 2 * SWITCH_LIMIT && tree_has(tree, "%s/current_link_speed", folder->data);
          level += 2) {
         struct pcie_link lower = read_end(tree, folder), upper = read_end(tree, folder);
-        struct pcie_link link = {lesser(lower.speed, upper.speed), lesser(lower.lanes, upper.lanes),
-                                 lesser(lower.max_speed, upper.max_speed),
-                                 lesser(lower.max_lanes, upper.max_lanes)};
+        struct pcie_link link = pci_join_ends(lower, upper);
         if (bandwidth(&link) && bandwidth(&link) < bandwidth(card) && is_worse(&link, &worst)) {
             worst = link;
             worst_level = level;
@@ -99,7 +71,7 @@ static void report_bottleneck(struct report *report, struct tree *tree, const ch
     report_int(report, HCA_PATH_MAX_WIDTH, worst.max_lanes);
 }
 
-void pcie_report(struct report *report, struct tree *tree, const char *owner)
+void hca_pcie_report(struct report *report, struct tree *tree, const char *owner)
 {
     struct buf folder = {0};
     buf_printf(&folder, "%s/device", owner);
