@@ -11,7 +11,7 @@ from . import console, fabric, nodes, programs
 from .common import FULL, SMALL
 
 BENCHMARKS = {function.__name__.replace("_", "-"): function for function in (
-    fabric.sweep, fabric.start, nodes.refresh, nodes.agent, console.console, programs.scale,
+    fabric.sweep, fabric.start, nodes.refresh, nodes.agent, nodes.storm, console.console, programs.scale,
     programs.instructions, programs.recording)}
 
 

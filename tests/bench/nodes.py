@@ -4,7 +4,9 @@ import os
 import sys
 import time
 
-from lab import Fabtop, LabError, Nodes, servers, usage, wait_for
+from lab import Fabtop, Gpus, LabError, Nodes, servers, usage, wait_for
+from lab.gpus import tool_path
+from lab.metrics import Metrics
 from lab.workspace import descendants
 
 from .common import DELAY_SECONDS, Row, duration, last_samples
@@ -17,9 +19,9 @@ def cpu_of_both_ends():
     return usage.cpu_seconds(descendants(os.getpid())) + sum(os.times()[2:4])
 
 
-def start_watching(fabtop):
+def start_watching(fabtop, *options):
     """Starts a recorder, and returns it once every agent has settled."""
-    recorder = fabtop.start("record", "run.ftr")
+    recorder = fabtop.start("record", "run.ftr", *options)
     wait_for(lambda: all(node.agents() for node in fabtop.nodes), recorder.output, 600, 1)
     time.sleep(3 * DELAY_SECONDS)
     return recorder
@@ -75,16 +77,63 @@ def refresh(sizes):
                   f"40 times less; is {peer / own:.0f}", peer >= 40 * own)
 
 
+def equip(node):
+    """Makes it 8 GPUs, 8 HCAs and 20 mounts, all read from its tree."""
+    node.hardware.set_load(1)
+    for index in range(1, 8):
+        node.hardware.add_hca(0x0002C90400000000 + 16 * index, index, lid=index)
+    for number in range(19):
+        node.hardware.add_mount(f"/data{number}", "nfs4", f"filer:/data{number}")
+    gpus = Gpus(node.hardware)
+    gpus.set_work(97)
+    return gpus
+
+
+def forks_and_all(pids):
+    """The CPU time of the agent, its workers, and those that have ended. nvidia-smi is a worker's child."""
+    agent_pid = next(pid for pid in pids if not usage.is_worker(pid))
+    return usage.cpu_seconds([agent_pid]) + sum(map(usage.own_cpu_seconds, set(pids) - {agent_pid}))
+
+
 def agent(sizes):
-    """the agent's CPU and memory on a node of 128 CPUs"""
+    """the agent's CPU and memory on a node of 128 CPUs, 8 GPUs, 8 HCAs and 20 mounts"""
     with Nodes(1, sockets=2, cores=64) as nodes, Fabtop(nodes=nodes) as fabtop:
-        nodes["node01"].hardware.set_load(1)
-        recorder = start_watching(fabtop)
-        pids = nodes["node01"].agents()
-        before = usage.cpu_seconds(pids)
+        node = nodes["node01"]
+        gpus = equip(node)
+        fabtop.config.write_text(f"nvidia_smi = {tool_path(nodes.space.dir)}\n")
+        recorder = start_watching(fabtop, "--sysroot", node.dir)
+        pids, runs = node.programs(), len(gpus.calls())
+        before = forks_and_all(pids)
         time.sleep(sizes.window_seconds)
-        percent = 100 * (usage.cpu_seconds(pids) - before) / sizes.window_seconds
-        memory = sum(usage.resident_mb(pid, peak=True) for pid in pids)
+        percent = 100 * (forks_and_all(pids) - before) / sizes.window_seconds
+        memory = sum(map(usage.proportional_mb, pids))
+        runs = 60 * (len(gpus.calls()) - runs) / sizes.window_seconds
         stop_watching(fabtop, recorder)
-    yield Row("The agent on 128 CPUs", f"{percent:.3f}% of a core, {memory:.2f} MB", "",
+    yield Row("The agent with its workers, on 128 CPUs, 8 GPUs, 8 HCAs and 20 mounts",
+              f"{percent:.3f}% of a core, {memory:.2f} MB; and {runs:.0f} runs of nvidia-smi a minute", "",
               "under 0.1% and 2 MB", percent < 0.1 and memory < 2)
+
+
+def storm(sizes):
+    """a node whose kernel logs 10,000 lines a second, and then an Xid 79"""
+    with Nodes(1) as nodes, Fabtop(nodes=nodes) as fabtop:
+        node = nodes["node01"]
+        recorder = start_watching(fabtop, "--sysroot", node.dir, "--textfile", "run.prom")
+        pids, ups, seen_at = node.programs(), [], None
+        began, before, seconds = time.monotonic(), usage.cpu_seconds(pids), sizes.window_seconds // 4 + 8
+        for tenth in range(10 * seconds):
+            node.hardware.log(*(f"NVRM: Xid (PCI:0000:38:00): 13, pid=7, Warp Exception {n}" if n % 2 else
+                                f"I/O error, dev sd{n}, sector {tenth} op 0x0:(READ)" for n in range(1000)))
+            if tenth == 10 * (seconds - 6):
+                node.hardware.log("NVRM: Xid (PCI:0000:91:00): 79, GPU has fallen off the bus.")
+                logged_at = time.monotonic()
+            metrics = Metrics((fabtop.dir / "run.prom").read_text())
+            ups.append(metrics.value("node_up"))
+            if not seen_at and metrics.values("finding_open", rule="gpu-fault", severity="critical"):
+                seen_at = time.monotonic()
+            time.sleep(max(0, began + (tenth + 1) / 10 - time.monotonic()))
+        percent = 100 * (usage.cpu_seconds(pids) - before) / seconds
+        stop_watching(fabtop, recorder)
+    shown = f"shown after {duration(seen_at - logged_at)}" if seen_at else "not shown"
+    yield Row("An Xid 79 among 10,000 kernel lines a second", f"{shown}; the agent takes {percent:.1f}% of a core", "",
+              "it is shown, and the node stays up", bool(seen_at) and all(ups))

@@ -2,6 +2,7 @@
 
 from .cluster import Lab
 from .fabric import Fabric
+from .gpus import Gpus
 from .hardware import Hardware
 from .nodes import Nodes, namespaces_work
 from .runner import Fabtop
@@ -12,6 +13,6 @@ from .topology import Topology, host_names
 from .workspace import DAY, LabError, Workspace, wait_for
 
 __all__ = [
-    "DAY", "Fabric", "Fabtop", "Hardware", "Lab", "LabError", "Nodes", "Site", "Slurm", "Terminal",
+    "DAY", "Fabric", "Fabtop", "Gpus", "Hardware", "Lab", "LabError", "Nodes", "Site", "Slurm", "Terminal",
     "Topology", "Workspace", "host_names", "namespaces_work", "wait_for",
 ]

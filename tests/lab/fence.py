@@ -12,7 +12,7 @@ import pathlib
 
 SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 COMMANDS = """sinfo squeue scontrol scancel salloc sbatch srun sacct pbsnodes qstat qalter qdel qmgr qsub
-    ibv_devinfo ib_write_lat ib_write_bw""".split()
+    ibv_devinfo ib_write_lat ib_write_bw nvidia-smi""".split()
 PLACES = ["/sys/class/infiniband", "/sys/class/infiniband_mad", "/sys/class/infiniband_verbs", "/dev/infiniband",
           "/etc/fabtop.conf"]
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000

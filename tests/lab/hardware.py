@@ -12,6 +12,7 @@ import time
 import uuid
 
 CPU = "sys/devices/system/cpu"
+EDAC = "sys/devices/system/edac/mc/mc0"
 MIN_MHZ, NOMINAL_MHZ, MAX_MHZ = 1200, 2500, 2501
 MODEL = "Intel(R) Xeon(R) CPU E5-2640 0 @ 2.50GHz"
 KERNEL = "4.18.0-553.el8_10.x86_64"
@@ -40,6 +41,7 @@ class Hardware:
         self._ticked = self._began = time.monotonic()
         self._ranks = {}
         self._lock = threading.Lock()
+        self._kernel_lines = 0
         self._write_system()
         for cpu in self.cpus:
             self._write_cpu(cpu)
@@ -125,14 +127,50 @@ class Hardware:
             for pid, name in self._ranks.items():
                 self.write(f"proc/{pid}/stat", f"{pid} ({name}) R 1 1 1 0 -1 0 0 0 0 0 {used} 0 0 0 20 0 1 0 100")
 
-    def add_hca(self, guid, index=0, lid=1, link_layer="InfiniBand", slot=None, bridges=(), board="MT_0000000223"):
-        """Adds mlx5_INDEX with one active port, and returns its folder. `bridges` lead from the CPU to its slot."""
-        name, slot = f"mlx5_{index}", slot or f"0000:{0x41 + index:02x}:00.0"
+    def add_pci(self, slot, bridges=(), speed="16.0 GT/s PCIe", lanes=16, **files):
+        """Adds a device whose links are whole and have had no error, and returns its folder."""
         pci = "sys/devices/pci0000:40"
         for address in *bridges, slot:
             pci = f"{pci}/{address}"
-            self.write_all(pci, current_link_width=16, max_link_width=16, current_link_speed="16.0 GT/s PCIe",
-                           max_link_speed="16.0 GT/s PCIe")
+            self.write_all(pci, current_link_width=lanes, max_link_width=lanes, current_link_speed=speed,
+                           max_link_speed=speed)
+        self.write_all(pci, **files)
+        self.link(f"sys/bus/pci/devices/{slot}", pci)
+        return pci
+
+    def set_pcie_errors(self, slot, corrected=0, nonfatal=0, fatal=0):
+        self.write_all(f"sys/bus/pci/devices/{slot}", aer_dev_fatal=f"MalfTLP {fatal}\nTOTAL_ERR_FATAL {fatal}",
+                       aer_dev_correctable=f"BadTLP {corrected}\nTOTAL_ERR_COR {corrected}",
+                       aer_dev_nonfatal=f"TLP {nonfatal}\nTOTAL_ERR_NONFATAL {nonfatal}")
+
+    def log(self, *lines, seconds=None, facility=0):
+        """Adds records to the kernel's log, `seconds` after the boot or else now."""
+        microseconds = int(1e6 * (time.clock_gettime(time.CLOCK_BOOTTIME) if seconds is None else seconds))
+        with open(self.root / "dev/kmsg", "a") as log:
+            log.write("".join(f"{facility << 3 | 4},{number},{microseconds},-;{line}\n"
+                              for number, line in enumerate(lines, self._kernel_lines)))
+        self._kernel_lines += len(lines)
+
+    def set_dimm_errors(self, corrected=0, uncorrected=0, age_seconds=3600):
+        """Those of the first DIMM."""
+        self.write_all(EDAC, ce_count=corrected, ue_count=uncorrected, seconds_since_reset=age_seconds)
+        self.write_all(f"{EDAC}/dimm0", dimm_label="CPU_SrcID#0_Ha#0_Chan#0_DIMM#0", dimm_ce_count=corrected,
+                       dimm_ue_count=uncorrected)
+
+    def add_mount(self, path, kind, source, options="rw", own_options="rw"):
+        """Lists a mount for an agent that takes the tree as its sysroot, and returns the folder that it tries."""
+        folder, table = self.root / path.lstrip("/"), self.root / "proc/self/mountinfo"
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = table.read_text().splitlines() if table.exists() else []
+        escaped = path.replace(" ", "\\040")
+        lines.append(f"{20 + len(lines)} 20 0:{len(lines)} / {escaped} {options} - {kind} {source} {own_options}")
+        self.write("proc/self/mountinfo", "\n".join(lines))
+        return folder
+
+    def add_hca(self, guid, index=0, lid=1, link_layer="InfiniBand", slot=None, bridges=(), board="MT_0000000223"):
+        """Adds mlx5_INDEX with one active port, and returns its folder. `bridges` lead from the CPU to its slot."""
+        name, slot = f"mlx5_{index}", slot or f"0000:{0x41 + index:02x}:00.0"
+        pci = self.add_pci(slot, bridges)
         hca, verbs = f"{pci}/infiniband/{name}", f"{pci}/infiniband_verbs/uverbs{index}"
         self.write_all(pci, vendor="0x15b3", device="0x101b", numa_node=0,
                        **{"class": "0x020700" if link_layer == "InfiniBand" else "0x020000"})
@@ -147,7 +185,6 @@ class Hardware:
         self.write("sys/class/infiniband_verbs/abi_version", 6)
         self.link(f"sys/class/infiniband/{name}", hca)
         self.link(f"sys/class/infiniband_verbs/uverbs{index}", verbs)
-        self.link(f"sys/bus/pci/devices/{slot}", pci)
         (self.root / hca / "device").symlink_to(f"../../../{slot}")
         self.link(f"{pci}/driver", "sys/bus/pci/drivers/mlx5_core")
         for module in "ib_core", "ib_uverbs", "mlx5_core", "mlx5_ib":
@@ -180,6 +217,8 @@ class Hardware:
     def reboot(self):
         """Changes what tells one start from another."""
         self.write("proc/sys/kernel/random/boot_id", uuid.uuid4())
+        self._kernel_lines = 1
+        self.write("dev/kmsg", f"5,0,0,-;Linux version {KERNEL}")
 
     def add_interface(self, name, driver, bus="pci", state="up"):
         device = f"sys/devices/{bus}/{name}"
@@ -202,6 +241,9 @@ class Hardware:
         self.write("proc/cmdline", f"BOOT_IMAGE=/vmlinuz-{KERNEL} root=UUID={uuid.uuid4()} ro quiet")
         self.write_all("proc/sys/kernel", osrelease=KERNEL, hostname=self.name)
         self.reboot()
+        self.set_dimm_errors()
+        # Read-only, so that the room on this machine's own disk is not judged.
+        self.add_mount("/", "ext4", "/dev/sda2", "ro", "ro")
         self.write("etc/os-release", 'ID="rocky"\nVERSION_ID="8.10"\nPRETTY_NAME="Rocky Linux 8.10"')
 
     def _write_cpu(self, cpu):

@@ -102,6 +102,10 @@ class Node:
             name = str(path.relative_to(self.dir))
             if path.is_file() and not NOT_MOUNTED.fullmatch(name) and os.path.isfile(f"/{name}"):
                 yield shlex.join(["mount", "-n", "--bind", str(path), f"/{name}"])
+        if os.path.exists("/dev/kmsg"):
+            yield shlex.join(["mount", "-n", "--bind", f"{self.dir}/dev/kmsg", "/dev/kmsg"])
+        if os.path.isdir("/proc/driver/nvidia"):
+            yield "mount -n -t tmpfs hidden /proc/driver/nvidia"
         yield shlex.join(["mount", "-n", "--bind", f"{self.dir}/sys", "/sys"])
 
     def _tell(self, *lines):
@@ -145,9 +149,13 @@ class Node:
                 found[pid] = pathlib.Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ").strip()
         return {pid: line for pid, line in found.items() if containing in line}
 
+    def programs(self):
+        """The pids of fabtop's agents and of their workers."""
+        return [pid for pid in descendants(self._init.pid) if "fabtop" in usage.program(pid)]
+
     def agents(self):
         """The pids of fabtop's agents."""
-        return [pid for pid in descendants(self._init.pid) if "fabtop" in usage.program(pid)]
+        return [pid for pid in self.programs() if not usage.is_worker(pid)]
 
     def signal(self, number, containing=""):
         """Signals the node's processes. SIGSTOP to all of them is a hung node."""

@@ -15,7 +15,8 @@ HDR_BYTES_PER_SECOND = 25e9
 # Nodes go by their number, from 1: 28 CPU nodes, then 8 GPU nodes.
 # user, job name, first node, last node, minutes allowed, share of a link that it fills
 JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24, 300, 0.7),
-        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 1, 0.1)]
+        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 1, 0.1),
+        ("alice", "llm-pretrain", 29, 30, 2880, 0.6)]
 # Slurm cannot date a job back, so gromacs reaches its walltime in a minute, and this lets it stay.
 SLURM_LINES = ["OverTimeLimit=UNLIMITED"]
 # node: symbol errors gained since the start, which make it healthy, a watch and a warning
@@ -27,6 +28,7 @@ ODD_FILES = [(10, "sys/class/dmi/id/bios_version", "2.1.0"),
 BAD_CABLE, BAD_CABLE_ERRORS_PER_SECOND = 22, 310
 NARROW = 15
 CROWDED, CROWDED_CPUS = 26, (0, 1)
+LOST_GPU, HOT_GPU, BAD_DIMM = 35, 34, 9
 
 
 class Scenario(Site):
@@ -48,6 +50,7 @@ class Scenario(Site):
         self._change_nodes()
         self._make_nodes_differ()
         self._crowd_ranks()
+        self._break_parts()
 
     def _node(self, number):
         return self.nodes[self.names[number - 1]]
@@ -82,6 +85,13 @@ class Scenario(Site):
         for rank in node.hardware.cpus:
             node.hardware.add_rank(4100 + rank, "simpleFoam", GUESTS["dave"], ",".join(map(str, CROWDED_CPUS)))
         node.sshd_lines.append(f"SetEnv FABTOP_SYSROOT={node.dir}")
+
+    def _break_parts(self):
+        gpus = self.gpus[self.names[LOST_GPU - 1]]
+        gpus.xid(4, 79, "pid='<unknown>', name=<unknown>, GPU has fallen off the bus.")
+        gpus.xid(4, 154, "GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)")
+        gpus.set({"lost": True}, 4)
+        self._node(BAD_DIMM).hardware.set_dimm_errors(corrected=140)
 
     def _start_daemons(self):
         # A stand-in for a batch daemon that was started with little locked memory.
@@ -138,10 +148,21 @@ class Scenario(Site):
                 self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1),
                                                    cpus=CROWDED_CPUS if place == CROWDED else None)
                 self.nodes[host].hardware.set_memory(64 << 20, int((50 - 40 * share - 4 * phase) * 2**20))
+                if host in self.gpus:
+                    self._move_gpus(self.gpus[host], phase, place == HOT_GPU)
                 total += rate
         for leaf in LEAVES:
             for port in UPLINKS:
                 self.fabric.set_traffic(leaf, port, self._about(total / 100), self._about(total / 100))
+
+    def _move_gpus(self, gpus, phase, hot):
+        for index in range(len(gpus.gpus)):
+            if not (hot and index == 2):
+                gpus.set_work(min(100, self._about(60 + 45 * phase)), index)
+        if hot and not gpus.gpus[2]["processes"]:
+            gpus.set_work(100, 2)
+            gpus.set({"clocks.current.sm": 1110, "temperature.gpu": 87, "temperature.gpu.tlimit": 0,
+                      "clocks_event_reasons.active": "0x0000000000000020"}, 2)
 
     def _about(self, value):
         return value * self._random.uniform(0.9, 1.1)

@@ -38,7 +38,7 @@ def _with_missing_libraries(packages):
     return packages + re.findall(r"^Inst (lib(?!js-)\S+|python3-\S+) \(", plan, re.M)
 
 
-def _cached(name, make):
+def cached(name, make):
     """CACHE/name, which make(path) creates once, however many labs ask at the same time."""
     target = CACHE / name
     if not target.exists():
@@ -51,7 +51,7 @@ def _cached(name, make):
     return target
 
 
-def _digest(*parts):
+def digest(*parts):
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
 
 
@@ -66,7 +66,7 @@ def root(group="cluster"):
             _call(["dpkg-deb", "-x", deb, target])
 
     release = pathlib.Path("/etc/os-release").read_text()
-    return _cached(f"{group}-{_digest(GROUPS[group], release)}", unpack)
+    return cached(f"{group}-{digest(GROUPS[group], release)}", unpack)
 
 
 def program(name, group="cluster"):
@@ -92,4 +92,4 @@ def preload(name):
     """preload/NAME.c as a shared library."""
     source = HERE / "preload" / f"{name}.c"
     command = ["cc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-ldl", "-pthread", "-o"]
-    return _cached(f"{name}-{_digest(source.read_bytes())}.so", lambda target: _call([*command, target]))
+    return cached(f"{name}-{digest(source.read_bytes())}.so", lambda target: _call([*command, target]))

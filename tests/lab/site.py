@@ -1,13 +1,15 @@
 """A healthy cluster that is as awkward as a real site.
 
 It has managed and factory switch names, aggregation nodes, long host names and two machine models. The GPU nodes
-have four rails, a storage port on a subnet that is not swept, an Ethernet card whose second port only some have
-cabled, and virtual functions. The cards have both kinds of error counter, and some have their factory's name.
+have eight H100s, four rails, a storage port on a subnet that is not swept, an Ethernet card whose second port only
+some have cabled, and virtual functions. The cards have both kinds of error counter, and some have their
+factory's name.
 """
 
 import math
 
 from .cluster import Lab
+from .gpus import Gpus, tool_path
 from .topology import AGGREGATION_NODE, CONNECTX_7, QUANTUM_2, Topology
 
 RAILS = 4
@@ -51,8 +53,12 @@ class Site(Lab):
         self.nodes[LOGIN].hardware.set_machine("Login 1U")
         for number, name in enumerate(self.gpu_names):
             self._equip(self.nodes[name].hardware, number)
+        self.gpus = {name: Gpus(self.nodes[name].hardware) for name in self.gpu_names}
         self.prepare()
         self.nodes.start()
+
+    def fabtop(self, config=""):
+        return super().fabtop(f"nvidia_smi = {tool_path(self.nodes.space.dir)}\n{config}")
 
     def prepare_fabric(self, topology):
         """Runs before the fabric starts."""

@@ -36,13 +36,15 @@ class Slurm(Closing):
     """`names` is a count or a list. Put `bin` on PATH: its commands know this cluster.
 
     With slurmd=False it starts faster, but nodes soon show as not responding. `lines` are added to
-    slurm.conf; a PartitionName among them replaces the default partition, "batch".
+    slurm.conf; a PartitionName among them replaces the default partition, "batch". `gres` gives nodes
+    their Gres by name, such as "gpu:8".
 
     A job holds its nodes and runs nothing. The slurmds run outside the nodes' namespaces.
     """
 
-    def __init__(self, names=4, slurmd=True, lines=()):
+    def __init__(self, names=4, slurmd=True, lines=(), gres=None):
         self.names = host_names(names) if isinstance(names, int) else list(names)
+        self._gres = gres or {}
         self.slurmctld = None
         self.slurmds = {}
         self.space = Workspace("slurm")
@@ -65,8 +67,16 @@ class Slurm(Closing):
     def _write_conf(self, lines, slurmd):
         if not any(line.startswith("PartitionName") for line in lines):
             lines.append("PartitionName=batch Nodes=ALL Default=YES MaxTime=2-00:00:00")
+        if self._gres:
+            lines.append("GresTypes=gpu")
+            self.space.write("gres.conf", "".join(
+                f"NodeName={name} Name=gpu File={self.space.dir}/gpu[1-{gres.rpartition(':')[2]}]\n"
+                for name, gres in self._gres.items()))
+            for number in range(1, 9):
+                self.space.write(f"gpu{number}", "")
         closed_port = self.space.reserve_port()
         nodes = [f"NodeName={name} NodeAddr=127.0.0.1 NodeHostname={name} CPUs=12 "
+                 + (f"Gres={self._gres[name]} " if name in self._gres else "")
                  + (f"Port={self.space.reserve_port()}" if slurmd else f"Port={closed_port} State=IDLE")
                  for name in self.names]
         settings = SETTINGS.format(port=self._port, user=users.ME, dir=self.space.dir,

@@ -27,6 +27,11 @@ def resident_mb(pid, peak=False):
     return int(re.search(r"VmHWM:\s*(\d+)" if peak else r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
+def proportional_mb(pid):
+    """With each page shared out among the processes that map it, so that forks can be added up."""
+    return int(re.search(r"Pss:\s*(\d+)", pathlib.Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024 / 1e6
+
+
 def descriptors(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
@@ -37,3 +42,12 @@ def program(pid):
         return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
     except OSError:
         return ""
+
+
+def is_worker(pid):
+    """Whether an agent has forked it. One that has gone counts as such."""
+    try:
+        name, _, rest = pathlib.Path(f"/proc/{pid}/stat").read_text().partition("(")[2].rpartition(")")
+    except OSError:
+        return True
+    return bool(re.match("fabtop-(?!agent)", name)) or "fabtop" in program(rest.split()[1])

@@ -9,6 +9,7 @@ import pytest
 from lab import Fabtop, Lab, namespaces_work
 from lab.runner import bin_dir as find_bin_dir
 from lab.users import IS_ROOT
+from machine import Machine
 
 
 def pytest_configure(config):
@@ -55,6 +56,12 @@ def offline():
     """A runner with no lab behind it."""
     with Fabtop() as runner:
         yield runner
+
+
+@pytest.fixture
+def machine(offline):
+    """A generated node, with a runner."""
+    return Machine(offline)
 
 
 @pytest.fixture
