@@ -6,17 +6,29 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* How far ahead of a pass the rows are fetched. */
     PREFETCH_ROWS = 32
 };
 
+static bool is_pci_address(const char *text)
+{
+    return strlen(text) == strlen("0000:3b:00.0") && text[4] == ':' && text[10] == '.';
+}
+
+/* A natural order would take the digits of a hexadecimal address for a number. */
+static int compare_texts(const char *left, const char *right)
+{
+    return is_pci_address(left) && is_pci_address(right) ? strcmp(left, right)
+                                                         : text_compare_natural(left, right);
+}
+
 int key_compare(const struct key *left, const struct key *right)
 {
     for (size_t i = 0; i < COUNT_OF(left->text); i++) {
-        int order =
-            text_compare_natural(left->text[i] ? left->text[i] : "", right->text[i] ? right->text[i] : "");
+        int order = compare_texts(left->text[i] ? left->text[i] : "", right->text[i] ? right->text[i] : "");
 
         if (order)
             return order;

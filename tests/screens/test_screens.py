@@ -13,11 +13,11 @@ from lab import Fabtop, LabError
 
 HERE = pathlib.Path(__file__).resolve().parent
 RECORDING = HERE / "scenario.ftr"
-VIEWS = ["problems", "ports", "nodes", "cpus", "sessions", "jobs", "topology", "events"]
+VIEWS = ["problems", "ports", "nodes", "cpus", "sessions", "jobs", "topology", "events", "gpus"]
 # name: the view's key, a filter, and the title of the detail that Enter opens
 DETAILS = {"port": ("1", "node22 symbol", "Link "), "node": ("3", "node07", "Node r07-p1-cpu-node07"),
            "socket": ("4", "node07 socket=1", "Socket 1"), "login": ("5", "user=carol", "Login of carol"),
-           "job": ("6", "alice", "Job 2"), "switch": ("7", "name=R07-P1-IBLEAF-02", "Switch R07-P1-IBLEAF-02")}
+           "job": ("6", "lammps", "Job 2"), "switch": ("7", "name=R07-P1-IBLEAF-02", "Switch R07-P1-IBLEAF-02")}
 
 
 @pytest.fixture
@@ -156,7 +156,7 @@ def test_the_mouse_is_off_unless_asked_for(fabtop):
     assert replay(fabtop).variable("mouse_any_flag") == "0"
     console = replay(fabtop, "--at", "-0s", "--mouse")
     assert console.variable("mouse_any_flag") == "1"
-    console.type("\033[<0;26;4M")
+    console.type("\033[<0;24;4M")
     console.wait_for("[3 Nodes]")
     console.type("\033[<0;5;8M")
     console.wait_for("▶ r07-p1-cpu-node02")
@@ -166,7 +166,7 @@ def test_any_size_of_window(fabtop):
     console = replay(fabtop)
     for columns, rows in (40, 12), (20, 5), (7, 3), (1, 1), (300, 2):
         console.resize(columns, rows)
-        for key in "12345678":
+        for key in "123456789":
             console.keys(key, "Enter")
         for key in "?", "1", "C", "Escape":
             console.keys(key)

@@ -202,7 +202,7 @@ class Rig(Closing):
         statuses = self.console.wait_for_exit(), self.recorder.wait(STEP_SECONDS)
         if statuses != (0, 0):
             raise LabError(f"exit statuses {statuses}:\n{self.console.screen()}\n{self.recorder.output()}")
-        wait_for(lambda: not any(node.agents() for node in self.nodes), "the agents to leave")
+        wait_for(lambda: not any(node.programs() for node in self.nodes), "the agents to leave")
         self.check_events()
         for number, path in enumerate(self.recordings):
             # cut decodes every sample.

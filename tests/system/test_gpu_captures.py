@@ -70,6 +70,7 @@ def test_a_healthy_gpu(machine, real_data, name):
 @pytest.mark.parametrize("name, expected", [("h100x8-power-brake", [("gpu-slow", "critical")]),
                                             ("h100x8-sw-thermal-blip", []), ("4090x8-idle-gen1", [])])
 def test_a_node_of_eight(machine, real_data, name, expected):
+    machine.hardware.remove_hca(0)
     machine.add_gpus(read_long_form(real_data / f"health/nvidia/q-{name}.txt"))
     assert machine.look() == expected and len(machine.node["gpus"]) == 8
     assert all(finding["message"] == "all 8 GPUs are slowed by the power brake" for finding in machine.findings)

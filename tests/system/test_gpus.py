@@ -1,5 +1,7 @@
 """GPU rules on generated nodes, with the stand-in for nvidia-smi."""
 
+import re
+
 import pytest
 
 from lab import Gpus, Lab, wait_for
@@ -28,7 +30,7 @@ def test_one_gpu_of_two(machine, values, status, words):
     machine.add_gpus(2).set(values, 1)
     done = machine.check()
     assert done.returncode == status and words in done.stdout, done.stdout
-    assert "GPU 0" not in done.stdout
+    assert "0000:19:00.0" not in done.stdout
 
 
 def test_the_log_and_the_tool_tell_of_one_loss(machine):
@@ -65,7 +67,7 @@ def test_it_reaches_prometheus_and_is_anonymized(machine):
     runner = machine.runner
     runner.run("record", "run.ftr", "-n", 15, "-d", 0.1, "--sysroot", machine.hardware.root)
     metrics = Metrics(runner.run("export", "--from", "run.ftr").stdout)
-    assert metrics.value("gpu_utilization_ratio") == 0.97 and metrics.value("mount_up") == 1
+    assert metrics.value("gpu_utilization_ratio") == 0.97 and metrics.values("mount_up") == [1, 1]
     runner.run("cut", "run.ftr", "out.ftr", "--anonymize")
     plain, hidden = (runner.run("snapshot", "--json", "--from", name).stdout for name in ("run.ftr", "out.ftr"))
     for secret in "secretcode", "secretproject", "secretfiler", "secrettask", gpus.gpus[0]["serial"], "GPU-":
@@ -98,8 +100,8 @@ def test_the_view_and_processes_left_on_an_idle_node(lab, fabtop):
     console.wait_for("[9 GPUs")
     wait_for(lambda: any("node02" in line and "97%" in line and f" {job} " in line
                          for line in console.screen().splitlines()), console.screen)
-    console.keys("1")
-    assert console.wait_for("[1 Problems").count("and the node has no job") <= 2
+    assert re.findall(r"node01 +(\d) ", console.screen()) == list("0123")
+    assert "WARN" not in console.line(re.compile("node02.*97%"))
     for gpus in lab.gpus[1:]:
         gpus.set({"processes": [], "memory.used": 0, "utilization.gpu": 0})
 

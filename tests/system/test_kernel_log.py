@@ -88,7 +88,8 @@ def test_a_fault_that_was_injected_into_a_real_kernel(machine, real_data, name):
     ("EXT4-fs (nvme0n1p2): Remounting filesystem read-only", 2, "kernel-fault"),
     ("critical medium error, dev sr0, sector 0 op 0x0:(READ)", 0, None),
     ("Out of memory: Killed process 812 (a.out) total-vm:1kB", 1, "kernel-fault"),
-    ("Out of memory: Killed process 812 (slurmd) total-vm:1kB", 2, "kernel-fault"),
+    ("Out of memory: Killed process 812 (slurmd) total-vm:1kB, UID:0 pgtables:4kB", 2, "kernel-fault"),
+    ("Out of memory: Killed process 812 (slurmd) total-vm:1kB, UID:1000 pgtables:4kB", 1, "kernel-fault"),
     ("watchdog: BUG: soft lockup - CPU#3 stuck for 22s! [a.out:812]", 1, "kernel-fault"),
 ])
 def test_one_line(machine, line, status, rule):
@@ -157,7 +158,7 @@ def test_a_log_that_cannot_be_read_is_not_ok(machine):
 def test_a_storm_hides_nothing_and_the_console_shows_the_lines(machine):
     runner, hardware = machine.runner, machine.hardware
     console = runner.console("-d", 0.2, "--sysroot", hardware.root, "--record", "run.ftr", columns=160)
-    console.wait_for("1 ok")
+    console.wait_for("No problems found.")
     for number in range(20):
         hardware.log(*(f"I/O error, dev sd{number}x{disk}, sector 8 op 0x0:(READ)" for disk in range(1000)))
     hardware.log(OFF_THE_BUS, "evil \x1b[2J line")

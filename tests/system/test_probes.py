@@ -78,7 +78,7 @@ def test_jitter_finds_a_noisy_neighbour(lab, fabtop):
 def jitter_workers(node):
     """The probe's processes that have started a thread for each CPU."""
     found = []
-    for pid in node.agents():
+    for pid in node.programs():
         with contextlib.suppress(OSError):
             found += [pid] if len(os.listdir(f"/proc/{pid}/task")) > len(os.sched_getaffinity(0)) else []
     return found
@@ -121,7 +121,7 @@ def test_an_interrupted_probe_leaves_nothing(lab, fabtop, number):
     wait_for(lambda: jitter_workers(node), "the probe's threads")
     probe.send_signal(number)
     assert probe.wait(30) != 0
-    wait_for(lambda: not node.agents(), "the probe to end")
+    wait_for(lambda: not node.programs(), "the probe to end")
 
 
 def test_from_the_console(lab, own):
@@ -135,7 +135,7 @@ def test_from_the_console(lab, own):
     console.wait_for(re.compile(r"running for \d+ s"))
     console.keys("n")
     console.wait_for("cancelled")
-    wait_for(lambda: len(node.agents()) == 1, "the probe to end")
+    wait_for(lambda: len(node.agents()) == 1 and not jitter_workers(node), "the probe to end")
 
 
 def test_latency(lab, fabtop, perftest):

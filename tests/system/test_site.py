@@ -74,7 +74,7 @@ def test_a_card_that_goes_while_it_is_watched(lab, fabtop):
     node = lab.nodes[lab.gpu_names[3]]
     card = node.hardware.root / f"sys/class/infiniband/mlx5_{STORAGE}"
     console = fabtop.console("-d", "0.2", columns=160)
-    console.wait_for("The cluster is healthy")
+    console.wait_for("No problems found.")
     console.type(f"2/{node.name} mlx5_{STORAGE}\r")
     console.wait_for(" 1 of ")
     card.rename(node.dir / "pulled")

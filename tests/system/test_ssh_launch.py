@@ -12,7 +12,7 @@ from lab import DAY, Fabtop, Nodes, wait_for
 
 pytestmark = pytest.mark.namespaces
 CPU_FILES = re.compile(r"(proc/(cpuinfo|stat)|online|physical_package_id|cpufreq|scaling_cur_freq)$")
-NAMES = ["plain", "tcsh", "noisy", "noexec", "nowhere", "full", "other-machine", "babbler"]
+NAMES = ["plain", "tcsh", "noisy", "noexec", "nowhere", "full", "cut-short", "other-machine", "babbler"]
 
 
 def noexec(*folders):
@@ -30,7 +30,9 @@ def nodes():
         nodes["full"].setup += ["mount -n -o remount,size=4k /dev/shm"]
         other = nodes["other-machine"]
         uname = nodes.space.write("bin/uname", "#!/bin/sh\necho vax\n", 0o755)
-        (other.home() / ".bashrc").write_text(f"PATH={uname.parent}:$PATH\n")
+        other.setup += [f"mount -n --bind {uname} /usr/bin/uname"]
+        head = nodes.space.write("bin/head", '#!/bin/sh\n[ "$3" = /dev/zero ]\n', 0o755)
+        nodes["cut-short"].setup += [f"mount -n --bind {head} /usr/bin/head"]
         other.hardware.set_mhz(1200, socket=1)
         nodes.start()
         yield nodes
@@ -42,12 +44,12 @@ def seen(nodes):
         return {node["name"]: node for node in fabtop.snapshot()["nodes"]}
 
 
-@pytest.mark.parametrize("name", ["plain", "tcsh", "noisy", "noexec"])
+@pytest.mark.parametrize("name", ["plain", "tcsh", "noisy", "noexec", "full"])
 def test_the_program_runs(seen, name):
     assert (seen[name]["reach"], seen[name]["agent"]["kind"], seen[name]["cpus"]) == ("ok", "binary", 4)
 
 
-@pytest.mark.parametrize("name, cause", [("nowhere", "no folder"), ("full", "would not run"),
+@pytest.mark.parametrize("name, cause", [("nowhere", "no folder"), ("cut-short", "would not run"),
                                          ("other-machine", "another architecture")])
 def test_the_shell_agent_stands_in(seen, name, cause):
     assert (seen[name]["reach"], seen[name]["agent"]["kind"], seen[name]["cpus"]) == ("ok", "sh", 4)

@@ -43,25 +43,32 @@ class Guest(Closing):
             port = space.reserve_port()
             self.ssh_config = space.write("ssh_config", "\n".join([
                 "HostName 127.0.0.1", f"Port {port}", "User root", f"IdentityFile {folder}/key", "HostKeyAlias vm",
-                f"UserKnownHostsFile {folder}/known_hosts", "StrictHostKeyChecking yes", "ConnectTimeout 20", ""]))
-            self._boot(folder, port)
+                f"UserKnownHostsFile {folder}/known_hosts", "StrictHostKeyChecking yes", "ConnectTimeout 20",
+                "ServerAliveInterval 20", ""]))
+            self._folder, self._port = folder, port
+            self._make_disks()
+            self._boot()
             space.run(["cpack", "--config", bin_dir().parent / "CPackConfig.cmake", "-G", "DEB", "-B", "."],
                       timeout=300)
             space.run(["cc", "-o", "map_forever", HERE / "map_forever.c"])
-            wait_for(lambda: self.run("true", check=False).returncode == 0, lambda: space.log("qemu"), 300, 1)
+            self._wait_for_ssh()
             self.put(next(space.dir.glob("fabtop*.deb")), "/root/fabtop.deb")
             self.put(space.dir / "map_forever", "/usr/local/bin/map_forever")
             self.run(PREPARE)
             self.monitor("savevm ready")
+            self.monitor("stop")
 
     def close(self):
         self.space.close()
 
-    def _boot(self, folder, port):
-        self.space.run(["qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", folder / "disk", "disk"])
+    def _make_disks(self):
+        self.space.run(["qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", self._folder / "disk", "disk"])
         self.space.write("bad_disk", "\0" * 2**23)
         self.space.write("bad_sector", '[inject-error]\nevent = "read_aio"\nerrno = "5"\nsector = "10001"\n')
-        self.space.spawn([
+
+    def _boot(self, *options):
+        folder, port = self._folder, self._port
+        self._qemu = self.space.spawn([
             "qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-cpu", "Nehalem", "-smp", 2, "-m", 768, "-nodefaults",
             "-display", "none", "-serial", "stdio", "-qmp", "unix:monitor,server,nowait",
             "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
@@ -73,10 +80,14 @@ class Guest(Closing):
             "-device", "virtio-net-pci,netdev=ssh,romfile=",
             "-device", "pcie-root-port,id=port1,chassis=1", "-device", "pcie-root-port,id=port2,chassis=2",
             "-netdev", "user,id=rdma,restrict=on", "-device", "e1000e,bus=port1,netdev=rdma,romfile=",
-            "-device", "virtio-rng-pci,id=aer,bus=port2,aer=on"], "qemu")
+            "-device", "virtio-rng-pci,id=aer,bus=port2,aer=on", *options], "qemu")
+
+    def _wait_for_ssh(self):
+        wait_for(lambda: self.run("true", check=False).returncode == 0, lambda: self.space.log("qemu"), 300, 0.2)
 
     def monitor(self, command):
         with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(60)
             connection.connect(str(self.space.dir / "monitor"))
             for request in ({"execute": "qmp_capabilities"},
                             {"execute": "human-monitor-command", "arguments": {"command-line": command}}):
@@ -88,7 +99,10 @@ class Guest(Closing):
 
     def restore(self):
         """Goes back to the moment after the install."""
-        self.monitor("loadvm ready")
+        self._qemu.kill()
+        self._qemu.wait()
+        self._boot("-loadvm", "ready")
+        self._wait_for_ssh()
         self.set_clock()
 
     def set_clock(self, ahead_seconds=0):

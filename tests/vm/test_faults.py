@@ -14,7 +14,8 @@ echo '/srv/x *(rw,no_root_squash,no_subtree_check,fsid=1)' >/etc/exports
 systemctl start nfs-server
 mount -t nfs -o vers=3,nolock,noac,timeo=20,retrans=1 filer:/srv/x /scratch
 """
-CUT = "nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }; add rule ip t c tcp dport 2049 drop'"
+CUT = """nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }
+              add rule ip t c tcp dport 2049 drop'"""
 
 
 def log_in(guest, user, command=""):
@@ -81,15 +82,16 @@ def test_disk_errors_and_forged_lines(guest):
 def test_a_process_stuck_on_dead_nfs_hangs_nothing_else(guest, fabtop):
     guest.run(DEAD_FILER)
     client, tty = log_in(guest, "ann", "map_forever /scratch/input &")
-    guest.run(f"{CUT}; until ps -C map_forever -o stat= | grep -q D; do sleep 0.2; done")
+    guest.run(f"{CUT}; until grep -qs '(map_forever) D' /proc/*/stat; do sleep 0.2; done")
     fabtop.config.write_text("mount_slow_after = 1\nmount_hung_after = 3\n")
     for _ in range(3):
         state = fabtop.snapshot(*fabtop.guest)
         assert verdicts(state) == [("mount", "critical")] and state["findings"][0]["message"] == "/scratch is hung"
         assert [session["tty"] for session in state["nodes"][0]["sessions"]] == [tty]
     assert guest.check_until("/scratch is hung", "--timeout 8").returncode == 2
-    wait_for(lambda: len(guest.run("pgrep ^fabtop", check=False).stdout.split()) <= 2,
-             lambda: guest.run("ps -eo pid,stat,comm,wchan:30").stdout)
+    # ps and pgrep would hang on that process.
+    left = "grep -hs '(fabtop' /proc/[0-9]*/stat"
+    wait_for(lambda: len(guest.run(left, check=False).stdout.splitlines()) <= 2, lambda: guest.run(left).stdout)
 
     console = fabtop.console(*fabtop.guest, "-d", 0.5, columns=160)
     console.wait_for("/scratch is hung", 60)

@@ -17,7 +17,8 @@ static struct area indented(struct area area)
     return (struct area){area.x + 1, area.y, int_max(area.width - 2, 0), area.height};
 }
 
-static void add_tabs(struct console *console, struct buf *out, const char *separator, bool titles)
+/* With no `after_title`, only the current view has its title. */
+static void add_tabs(struct console *console, struct buf *out, const char *separator, const char *after_title)
 {
     buf_truncate(out, 0);
     for (size_t view = 0; view < VIEW_COUNT; view++) {
@@ -29,7 +30,8 @@ static void add_tabs(struct console *console, struct buf *out, const char *separ
             styled_printf(out, ROLE_TAB, "[%zu %s]", view + 1, view_table[view]->title);
         } else {
             styled_printf(out, ROLE_KEY, " %zu ", view + 1);
-            buf_printf(out, "%s%s", titles ? view_table[view]->title : "", titles ? " " : "");
+            buf_printf(out, "%s%s", after_title ? view_table[view]->title : "",
+                       after_title ? after_title : "");
         }
         console->tab_ends[view] = styled_width(out->data);
     }
@@ -39,11 +41,13 @@ static void draw_tabs(struct console *console, struct canvas *canvas, struct are
 {
     struct buf tabs = {0};
 
-    add_tabs(console, &tabs, "│", true);
+    add_tabs(console, &tabs, "│", " ");
     if (styled_width(tabs.data) > line.width)
-        add_tabs(console, &tabs, "", true);
+        add_tabs(console, &tabs, "", " ");
     if (styled_width(tabs.data) > line.width)
-        add_tabs(console, &tabs, "", false);
+        add_tabs(console, &tabs, "", "");
+    if (styled_width(tabs.data) > line.width)
+        add_tabs(console, &tabs, "", NULL);
     console->tab_y = line.height ? line.y : -1;
     if (line.height)
         canvas_text(canvas, line.x, line.y, line.width, tabs.data);

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     /* Degrees left, below which a temperature stands out. */
@@ -105,6 +106,14 @@ static void draw_note(const struct item *item, struct buf *out)
                     note(item, NULL));
 }
 
+/* Without cgroups a process does not tell its job, but a node with one job does. */
+static const char *job(const struct item *item, struct buf *scratch UNUSED)
+{
+    const char *own = row_text(item->row, GPU_JOB), *jobs = row_text(row_parent(item->row), NODE_JOBS);
+
+    return !own && row_int(item->row, GPU_PROCESSES) && jobs && !strpbrk(jobs, ", ") ? jobs : own;
+}
+
 static void draw_trend(const struct item *item, struct buf *out)
 {
     styled_sparkline(out, ROLE_GRAPH, row_uint(item->row, GPU_LOAD_TREND));
@@ -122,7 +131,8 @@ static const struct column columns[] = {
     {"mhz", "MHz", .field = GPU_MHZ, .draw = draw_clock, .priority = 3},
     {"power", "POWER", .field = GPU_POWER, .draw = draw_power, .descending = true, .priority = 2},
     {"temp", "TEMP", .field = GPU_CELSIUS, .draw = draw_temperature, .descending = true, .priority = 1},
-    {"job", "JOB", .field = GPU_JOB, .min_width = 8, .priority = 2, .optional = true},
+    {"job", "JOB", "The job of its largest process, or else its node's only job", .text = job, .min_width = 8,
+     .priority = 2, .optional = true},
     {"user", "USER", .field = GPU_USER, .min_width = 8, .priority = 2, .optional = true},
     {"note", "NOTE", "Why it cannot be used, or what slows it", .text = note, .draw = draw_note,
      .priority = 4, .optional = true},

@@ -95,6 +95,8 @@ static void explain_empty(const struct model *model, struct buf *out)
         buf_puts(out, "No problems so far. Still starting…");
     else if (!sees_fabric && !sees_nodes)
         buf_puts(out, "No problems found, but neither the fabric nor the nodes are being watched.");
+    else if (unchecked)
+        styled_text(out, ROLE_OK, "No problems found.");
     else
         styled_text(out, ROLE_OK, "No problems. The cluster is healthy.");
     if (!troubled && !starting && sees_fabric != sees_nodes)

@@ -166,6 +166,9 @@ static enum gpu_slowdown slowdown_of(const struct gpu *gpu, const char *text)
 {
     uint64_t reasons = is_a_reading(text) ? strtoull(text, NULL, 16) : 0;
     int64_t mhz = gpu_int(gpu, GPU_MHZ), most = gpu_int(gpu, GPU_MHZ_MAX);
+    /* A healthy GPU can show the brake without its effect, at its full clock. */
+    if (!(reasons & REASON_HARDWARE) && most > 0 && mhz >= most / 10 * 9)
+        return SLOWDOWN_NONE;
     if (reasons & REASON_POWER_BRAKE)
         return SLOWDOWN_POWER_BRAKE;
     if (reasons & (REASON_HARDWARE_HEAT | REASON_HARDWARE))

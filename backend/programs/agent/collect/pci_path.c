@@ -44,6 +44,12 @@ static enum pci_class classify(struct tree *tree, const char *name, struct pci_d
     return tree_has(tree, PCI_FOLDER "/%s/infiniband", name) ? PCI_IS_HCA : PCI_IS_OTHER;
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    return strcmp((*(const struct pci_device *const *)left)->address,
+                  (*(const struct pci_device *const *)right)->address);
+}
+
 bool pci_list(struct pci_bus *bus, struct tree *tree)
 {
     struct vec names = {0};
@@ -60,6 +66,8 @@ bool pci_list(struct pci_bus *bus, struct tree *tree)
                 vec_push(&bus->devices, memcpy(mem_new(1, sizeof(device)), &device, sizeof(device)));
         }
     }
+    if (bus->devices.count)
+        qsort(bus->devices.items, bus->devices.count, sizeof(*bus->devices.items), compare_addresses);
     bus->names_hash = hash;
     vec_free_all(&names);
     return listed;

@@ -11,6 +11,7 @@ mark() {
     printf '\nfabtop-%s\n' "$*"
 }
 
+# open_nameless BYTES
 # Leaves an empty, nameless, executable file open for writing on 3 and for reading on 4. It loses its name
 # before the first byte arrives, so that nothing stays behind however the connection ends.
 open_nameless() {
@@ -24,7 +25,11 @@ open_nameless() {
             exec 3>"$file"
             exec 4<"$file"
             rm -f "$file"
-            return 0
+            # A full folder is passed over. Opening the file again empties it.
+            if head -c "$1" /dev/zero >&3 2>/dev/null; then
+                exec 3>/proc/self/fd/4
+                return 0
+            fi
         fi
         rm -f "$file"
     done
@@ -37,7 +42,7 @@ start_pushed() {
         mark other-machine
         return
     fi
-    if ! open_nameless; then
+    if ! open_nameless "$2"; then
         mark no-folder
         return
     fi
