@@ -59,7 +59,7 @@ add_library(backend STATIC ${backend_sources} ${collector_sources})
 target_link_libraries(backend PUBLIC PkgConfig::BACKEND Threads::Threads sanitizers m)
 
 file(GLOB tui_sources CONFIGURE_DEPENDS tui/*/*.c)
-add_library(tui STATIC ${tui_sources} tui/cli.c tui/command.c tui/report.c)
+add_library(tui STATIC ${tui_sources} tui/choice.c tui/cli.c tui/collect.c tui/command.c tui/report.c)
 target_include_directories(tui PUBLIC tui)
 target_link_libraries(tui PUBLIC backend PkgConfig::CURSES)
 

@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "rules/": BELOW + ["sources/history/history.h"],
     "record/": BELOW,
     "export/": BELOW,
-    "actions/": BELOW + ["sources/", "programs/agent/protocol.h"],
+    "actions/": BELOW + ["sources/", "rules/rules.h", "programs/agent/protocol.h"],
     "check/": BELOW + ["sources/", "rules/", "actions/"],
     "engine/": BELOW + ["sources/", "rules/", "actions/", "record/", "export/"],
     "tui/term/": SCREEN + ["config/"],

@@ -11,8 +11,9 @@ enum {
 };
 
 const struct command *const command_table[] = {
-    &console_command, &snapshot_command, &record_command, &replay_command, &cut_command,
-    &check_command,   &probe_command,    &export_command, &doctor_command, NULL,
+    &console_command, &snapshot_command, &serve_command, &do_command,    &record_command,
+    &replay_command,  &cut_command,      &check_command, &probe_command, &export_command,
+    &doctor_command,  &relay_command,    NULL,
 };
 
 static const struct request_flag {
@@ -178,6 +179,11 @@ static bool apply_options(const struct cli *cli, char **given, struct error *err
 {
     if (!config_load(cli->config, given[find_option("config", '\0') - option_table], error))
         return false;
+    /* The usual files are the server's too. A file of -c may be about another cluster, unless it names the
+     * server. */
+    if (!given[find_option("config", '\0') - option_table] || cli->config->server)
+        cli->config->source_choice = NULL;
+    cli->config->insists_on_server = given[find_option("server", '\0') - option_table] != NULL;
     for (size_t i = 0; i < option_count; i++) {
         const struct option_spec *option = &option_table[i];
 

@@ -1,6 +1,7 @@
 #include "command.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/phrase.h"
 #include "record/player.h"
@@ -98,6 +99,30 @@ int command_run_headless(struct session *session, void (*on_sample)(void *contex
     return run.signal;
 }
 
+/* Leaves *session NULL if the command is to have a run of its own. */
+static int attach(const struct config *config, enum attaching attaching, struct session **session)
+{
+    const struct option_spec *choice = config->source_choice;
+    struct error error;
+    bool absent;
+
+    if (!attaching || text_equal(config->server, "none") || (choice && !config->insists_on_server))
+        return EXIT_DONE;
+    if (config->record)
+        return command_fail(EXIT_USAGE,
+                            "--record is for a run of its own; a server records with serve --record");
+    *session = session_attach(uv_default_loop(), config, config->server ? config->server : CONFIG_SERVER_PATH,
+                              attaching == ATTACH_PATIENTLY, &absent, &error);
+    if (!*session && config->insists_on_server)
+        return command_fail(EXIT_FAILED, "%s", error.text);
+    if (!*session && !absent)
+        command_fail(EXIT_DONE, "%s. Going on without it", error.text);
+    if (*session && choice &&
+        !(text_starts_with(config->server, "ssh:") && text_equal(choice->key, "ssh_config")))
+        command_fail(EXIT_DONE, "the server chooses the sources, whatever --%s says", choice->flag);
+    return EXIT_DONE;
+}
+
 int command_with_session(const struct config *config, const struct session_use *use)
 {
     struct error error;
@@ -109,14 +134,15 @@ int command_with_session(const struct config *config, const struct session_use *
                             "it a unit, such as 14d, or lower record_file_span",
                             config->record_max_age,
                             units_duration_words((int64_t)config->record_file_span).text);
-    struct session *session = session_new(uv_default_loop(), config, use->snapshot, &error);
-
-    if (!session)
+    struct session *session = NULL;
+    int status = attach(config, use->attaching, &session);
+    if (status != EXIT_DONE)
+        return status;
+    if (!session && !(session = session_new(uv_default_loop(), config, use->snapshot, &error)))
         return command_fail(EXIT_USAGE, "%s", error.text);
-    int status = use->prepare ? use->prepare(use->context) : EXIT_DONE;
-
+    status = use->prepare ? use->prepare(use->context) : EXIT_DONE;
     if (status == EXIT_DONE)
-        status = session_open_outputs(session, &use->outputs, &error)
+        status = session_server(session) || session_open_outputs(session, &use->outputs, &error)
                      ? use->run(session, use->context)
                      : command_fail(EXIT_FAILED, "%s", error.text);
     session_free(session, &failures);
@@ -163,23 +189,35 @@ static int with_recorded_state(const struct config *config,
 }
 
 /* Unless -n says how long to look, what looks wrong at the end is watched until it can be judged. */
-static bool watches_on(struct snapshot *snapshot)
+static bool watches_on(const struct config *config, const struct model *model, int64_t *deadline_ms)
 {
-    const struct model *model = session_model(snapshot->session);
     int64_t now_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS), wait_seconds = 0;
 
     model_each (rule, model, KIND_UNDECIDED)
         wait_seconds =
             row_int(rule, UNDECIDED_WAIT) > wait_seconds ? row_int(rule, UNDECIDED_WAIT) : wait_seconds;
-    if (snapshot->config->samples || snapshot->config->each || !wait_seconds ||
-        wait_seconds > LONGEST_WATCH_SECONDS)
+    if (config->samples || config->each || !wait_seconds || wait_seconds > LONGEST_WATCH_SECONDS)
         return false;
-    if (!snapshot->deadline_ms) {
-        snapshot->deadline_ms = now_ms + 1000 * wait_seconds;
+    if (!*deadline_ms) {
+        *deadline_ms = now_ms + 1000 * wait_seconds;
         if (isatty(STDERR_FILENO))
             command_notice("something looks wrong, and takes a little longer to judge; -n 2 does not wait");
     }
-    return now_ms < snapshot->deadline_ms;
+    return now_ms < *deadline_ms;
+}
+
+/* On a large cluster something is always on its way to being judged, so only a server that has just begun is
+ * waited for. */
+bool command_has_seen_enough(const struct config *config, const struct session *session, int64_t *deadline_ms)
+{
+    const struct model *model = session_model(session);
+    bool attached = session_server(session);
+
+    return session_full_samples(session) >= (config->samples ? config->samples
+                                             : attached      ? 1
+                                                             : SNAPSHOT_SAMPLES) &&
+           ((attached && row_int(model_cluster(model), CLUSTER_ELAPSED_MS) > 1000 * LONGEST_WATCH_SECONDS) ||
+            !watches_on(config, model, deadline_ms));
 }
 
 static void on_snapshot_sample(void *context)
@@ -187,12 +225,10 @@ static void on_snapshot_sample(void *context)
     struct snapshot *snapshot = context;
     const struct config *config = snapshot->config;
 
-    snapshot->finished =
-        session_full_samples(snapshot->session) >= (config->samples ? config->samples : SNAPSHOT_SAMPLES) &&
-        !watches_on(snapshot);
+    snapshot->finished = command_has_seen_enough(config, snapshot->session, &snapshot->deadline_ms);
     if (snapshot->finished || config->each)
         snapshot->status = snapshot->use(config, session_model(snapshot->session));
-    if (snapshot->finished || snapshot->status != EXIT_DONE)
+    if (snapshot->finished || snapshot->status == EXIT_FAILED)
         session_stop(snapshot->session);
 }
 
@@ -212,6 +248,8 @@ int command_with_state(const struct config *config, int (*use)(const struct conf
 {
     if (config->at && !config->from)
         return command_fail(EXIT_USAGE, "--at needs --from PATH");
+    if (config->from && config->insists_on_server)
+        return command_fail(EXIT_USAGE, "give --from or --server, not both");
     if (config->from && (config->record || config->each))
         return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from",
                             config->each ? "each" : "record");
@@ -219,5 +257,6 @@ int command_with_state(const struct config *config, int (*use)(const struct conf
         return with_recorded_state(config, use);
     struct snapshot snapshot = {.config = config, .use = use};
     return command_with_session(
-        config, &(struct session_use){true, {.recording = config->record}, NULL, take_snapshot, &snapshot});
+        config,
+        &(struct session_use){true, {.recording = config->record}, NULL, take_snapshot, &snapshot, ATTACH});
 }

@@ -8,6 +8,8 @@ enum exit_status {
     EXIT_DONE,
     EXIT_FAILED,
     EXIT_USAGE,
+    /* It ran, and found what it was asked to fail on. */
+    EXIT_FOUND = 4,
 };
 
 struct command {
@@ -23,7 +25,7 @@ struct command {
 };
 
 extern const struct command console_command, snapshot_command, record_command, replay_command, cut_command,
-    check_command, probe_command, export_command, doctor_command;
+    check_command, probe_command, export_command, doctor_command, serve_command, do_command, relay_command;
 
 /* Prints "fabtop: " and the cleaned message on stderr, and returns the status. */
 int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -34,6 +36,13 @@ void command_tell_of_exclusions(const struct model *model);
 /* Reports an option whose text is not a TIME. NULL passes. */
 bool command_check_time(const char *option, const char *text);
 
+enum attaching {
+    NEVER_ATTACH,
+    /* To a server, if there is one. A patient one outlives it. */
+    ATTACH,
+    ATTACH_PATIENTLY,
+};
+
 /* What a command does with a live run. */
 struct session_use {
     bool snapshot;
@@ -42,12 +51,18 @@ struct session_use {
     int (*prepare)(void *context);
     int (*run)(struct session *session, void *context);
     void *context;
+    enum attaching attaching;
 };
 
 /* Starts a session, uses it, and ends it. Reports each failure, and returns the exit status. */
 int command_with_session(const struct config *config, const struct session_use *use);
 /* Runs the loop with no screen, until session_stop or INT, TERM or HUP. Returns the signal, or 0. */
 int command_run_headless(struct session *session, void (*on_sample)(void *context), void *context);
+/* Whether a session that was started for a snapshot has seen enough. *deadline_ms starts as 0. */
+bool command_has_seen_enough(const struct config *config, const struct session *session,
+                             int64_t *deadline_ms);
+/* Runs with no screen until it is stopped, or its recording fails without `retry`. */
+int command_collect(const struct config *config, const struct session_outputs *outputs);
 /* Gets one state, from --from or from a snapshot run, and returns the status that `use` gives for it. */
 int command_with_state(const struct config *config, int (*use)(const struct config *, const struct model *));
 /* Writes to stdout, and reports a failure such as a full disk. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "command.h"
 #include "model/findings.h"
 #include "views/view.h"
 
@@ -35,11 +36,15 @@ static char *format_value(const struct row *row, enum field field)
     if (!row_known(row, field))
         return mem_strdup(row_state(row, field) == VALUE_STALE ? "(old)" : "-");
     if (field == FINDING_MESSAGE && row_known(row, FINDING_ACKED_UNTIL))
-        return mem_printf("%s (acknowledged)", row_text(row, field));
+        return mem_printf("%s (acknowledged)%s%s%s%s", row_text(row, field),
+                          row_text(row, FINDING_ACKED_BY) ? " by " : "", row_string(row, FINDING_ACKED_BY),
+                          row_text(row, FINDING_NOTE) ? ": " : "", row_string(row, FINDING_NOTE));
     if (is_worded(field))
         return mem_strdup(row_text(row, field));
     row_real(row, field, &value);
     switch (field_table[field].type) {
+    case TYPE_TIME:
+        return mem_strdup(units_local_time(row_int(row, field), "%Y-%m-%dT%H:%M:%S").text);
     case TYPE_SECONDS:
         return mem_strdup(units_age(value).text);
     case TYPE_BYTES:
@@ -122,30 +127,47 @@ static void choose_columns(const struct table_spec *spec, enum field *fields, st
     free(names);
 }
 
-static void write_table(const struct model *model, const char *title, const struct table_spec *table,
-                        struct buf *out)
+static void write_rows(const struct table_spec *table, const struct vec *rows, struct buf *out)
 {
-    struct vec rows = {0}, cells = {0};
+    struct vec cells = {0};
     enum field fields[COLUMNS_LIMIT] = {0};
 
-    list_rows(model, table->kind, &rows);
     choose_columns(table, fields, &cells);
     size_t count = cells.count;
-
-    vec_each (const struct row *, row, &rows) {
+    vec_each (const struct row *, row, rows) {
         for (size_t i = 0; i < count; i++)
             vec_push(&cells, format_value(row, fields[i]));
     }
-    if (rows.count && count) {
-        buf_printf(out, "\n%s\n", title);
+    if (count)
         write_cells(fields, &cells, count, out);
+    vec_free_all(&cells);
+}
+
+static void write_table(const struct model *model, const char *title, const struct table_spec *table,
+                        struct buf *out)
+{
+    struct vec rows = {0};
+
+    list_rows(model, table->kind, &rows);
+    if (rows.count) {
+        buf_printf(out, "\n%s\n", title);
+        write_rows(table, &rows, out);
     } else if (table->kind == KIND_FINDING) {
         buf_puts(out, "\nNo problems found in what could be read.\n");
     }
     if (table->kind == KIND_SOURCE)
         write_fixes(model, out);
-    vec_free_all(&cells);
     vec_free(&rows);
+}
+
+void report_write_rows(const struct model *model, const struct table_spec *table, const struct vec *rows,
+                       struct buf *out)
+{
+    write_rows(table, rows, out);
+    model_each (source, model, KIND_SOURCE)
+        if (source_is_troubled(source))
+            command_fail(EXIT_DONE, "rows may be missing: %s: %s", row_text(source, SOURCE_NAME),
+                         row_string(source, SOURCE_PROBLEM));
 }
 
 void report_write(const struct model *model, struct buf *out)
@@ -161,6 +183,7 @@ void report_write(const struct model *model, struct buf *out)
         if (views[i] == &problems_view) {
             write_table(model, "Members of folded problems", &members, out);
             write_table(model, "Unchecked", &undecided, out);
+            write_table(model, "Silences", problems_view.tables[1], out);
         }
     }
 }

@@ -13,6 +13,8 @@ struct action {
     const char *name;
     /* For the menu: "Drain the node". */
     const char *title;
+    /* The kind of row that `fabtop do` chooses its targets among, if not nodes. */
+    enum kind rows;
     /* Whether it is offered for this row, of any kind. */
     bool (*applies)(const struct action *action, const struct live *live, const struct row *row);
     /* Adds targets, notes and inputs for the rows, or refuses and says why. */
@@ -40,8 +42,7 @@ extern const struct source_ops actions_source;
 
 /* For the engine; session.h says what they do. */
 
-/* Puts each struct action that applies to the row, the site's own included, under its name. */
-void actions_for_row(const struct live *live, const struct row *row, struct map *actions);
+void actions_offer(const struct live *live, const struct vec *rows, struct vec *offers);
 const struct action *actions_find(const struct live *live, const char *name);
 size_t actions_running(const struct live *live);
 /* Why the audit log cannot be written, or NULL. */
@@ -52,6 +53,8 @@ bool plan_set_input(struct plan *plan, const char *name, const char *value, stru
 bool plan_run(struct plan *plan, plan_changed *on_change, void *context, struct error *error);
 void plan_cancel(struct plan *plan);
 void plan_release(struct plan *plan);
+/* Frees all that a plan owns, and leaves its lists empty. */
+void plan_free_contents(struct plan *plan);
 
 /* For actions. */
 

@@ -292,7 +292,8 @@ static void add_file_line(struct audit *audit, const struct audit_record *record
     set_text(object, "time", units_time(wall_clock_ms()).text);
     set_text(object, "host", audit->host);
     set_text(object, "operator", record->operator_name);
-    json_object_set_new(object, "uid", json_integer(getuid()));
+    set_text(object, "peer", record->peer);
+    json_object_set_new(object, "uid", json_integer(record->peer ? record->peer_uid : getuid()));
     json_object_set_new(object, "pid", json_integer(getpid()));
     json_object_set_new(object, "attempt", json_integer(record->attempt));
     set_text(object, "action", record->action);
@@ -300,6 +301,7 @@ static void add_file_line(struct audit *audit, const struct audit_record *record
     set_text(object, "target", record->target);
     set_text(object, "outcome", record->outcome);
     set_text(object, "message", record->message);
+    set_text(object, "note", record->note);
     set_list(object, "commands", record->commands);
     set_list(object, "warnings", record->warnings);
 
@@ -350,15 +352,20 @@ const char *audit_problem(const struct audit *audit)
     return audit->seen_problem ? audit->seen_problem : audit->write_problem;
 }
 
-char *audit_own_operator(void)
+char *audit_operator_name(const char *user, unsigned uid)
 {
-    const char *user = getenv("SUDO_USER");
-    const struct passwd *account = user && *user ? NULL : getpwuid(getuid());
-    char *name = account || (user && *user) ? mem_printf("%.63s", account ? account->pw_name : user)
-                                            : mem_printf("uid%u", (unsigned)getuid());
+    char *name = user && *user ? mem_printf("%.63s", user) : mem_printf("uid%u", uid);
 
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("._-@", *at))
             *at = '_';
     return name;
+}
+
+char *audit_own_operator(void)
+{
+    const char *user = getenv("SUDO_USER");
+    const struct passwd *account = user && *user ? NULL : getpwuid(getuid());
+
+    return audit_operator_name(account ? account->pw_name : user, getuid());
 }

@@ -19,6 +19,10 @@ struct audit_record {
     const char *stage;
     const char *target;
     const char *outcome;
+    /* The account of the server's client, with its uid. */
+    const char *peer;
+    int64_t peer_uid;
+    const char *note;
     const char *message;
     /* Lists of strings. */
     const struct vec *commands, *warnings;
@@ -47,3 +51,5 @@ const char *audit_problem(const struct audit *audit);
 bool audit_check_folder(const char *folder, struct error *error);
 /* Who runs this process, seen through sudo, for the caller to free. It may wait for a directory server. */
 char *audit_own_operator(void);
+/* A user's name, which may be NULL, as it is safe in reasons and commands. For the caller to free. */
+char *audit_operator_name(const char *user, unsigned uid);

@@ -35,7 +35,7 @@ void plan_add_input(struct plan *plan, const char *name, const char *label, cons
 {
     struct plan_input *input = mem_new(1, sizeof(*input));
 
-    *input = (struct plan_input){name, label, mem_strdup(value ? value : "")};
+    *input = (struct plan_input){name, label, .value = mem_strdup(value ? value : "")};
     vec_push(&plan->inputs, input);
 }
 
@@ -68,6 +68,29 @@ void plan_add_argv(struct plan *plan, const struct vec *argv)
     plan_add_command(plan, P_PRIVATE, buf_text(&clean));
     buf_free(&line);
     buf_free(&clean);
+}
+
+void plan_free_contents(struct plan *plan)
+{
+    vec_each (struct plan_target *, target, &plan->targets) {
+        row_ref_set(&target->row, NULL);
+        free(target->node);
+        free(target->label);
+        free(target->frozen_text);
+        vec_free_all(&target->frozen_list);
+        free(target->result);
+    }
+    vec_each (struct plan_note *, note, &plan->notes)
+        free(note->text);
+    vec_each (struct plan_input *, input, &plan->inputs)
+        free(input->value);
+    vec_free_all(&plan->targets);
+    vec_free_all(&plan->notes);
+    vec_free_all(&plan->inputs);
+    vec_free_all(&plan->commands);
+    mem_replace(&plan->meaning, NULL);
+    mem_replace(&plan->operator_name, NULL);
+    mem_replace(&plan->peer_name, NULL);
 }
 
 size_t plan_count(const struct plan *plan, enum outcome outcome)

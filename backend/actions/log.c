@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* One large action must not push every other event out of the model. */
@@ -18,6 +19,8 @@ static uint64_t add_record(struct attempt *attempt, const char *target_phrase, s
     record.action = attempt->plan.action->name;
     record.operator_name = attempt->plan.operator_name;
     record.target = target;
+    record.peer = attempt->plan.peer_name;
+    record.peer_uid = attempt->plan.peer_uid;
     uint64_t number = audit_add(attempt->registry->audit, &record);
     free(target);
     return number;
@@ -39,10 +42,12 @@ static void add_event(const struct attempt *attempt, enum severity severity, con
     if (attempt->registry->stopped)
         return;
     /* The name that a site gave its action may identify the site. */
+    bool through_sudo = plan->peer_name && !text_equal(plan->peer_name, plan->operator_name);
     bool is_sites = is_site_action(attempt);
     char *name = is_sites ? mem_printf(P_NAME, plan->action->name) : mem_strdup(plan->action->name);
-    struct row *event = update_event(plan->live->model, EVENT_ACTION, severity, node,
-                                     "%s %s by " P_USER ": %s", name, target, plan->operator_name, message);
+    struct row *event =
+        update_event(plan->live->model, EVENT_ACTION, severity, node, "%s %s by " P_USER "%s: %s", name,
+                     target, plan->operator_name, through_sudo ? " as root" : "", message);
     free(name);
     update_text(event, EVENT_RULE, is_sites ? "site-action" : plan->action->name);
     update_text(event, EVENT_USER, plan->operator_name);
@@ -58,6 +63,7 @@ void attempt_log_start(struct attempt *attempt)
     const struct plan *plan = &attempt->plan;
     struct vec commands = {0}, warnings = {0};
     char *targets = plan_targets_phrase(plan);
+    const char *own_note = plan_input(plan, "note");
     char *message = mem_printf("started%s%s", plan->commands.count == 1 ? ": " : "",
                                plan->commands.count == 1 ? (const char *)plan->commands.items[0] : "");
 
@@ -66,9 +72,19 @@ void attempt_log_start(struct attempt *attempt)
     vec_each (const struct plan_note *, note, &plan->notes)
         if (note->severity >= SEVERITY_WARNING)
             vec_push(&warnings, phrase_plain(note->text));
-    attempt->first_record =
-        add_record(attempt, targets,
-                   (struct audit_record){.stage = "attempt", .commands = &commands, .warnings = &warnings});
+    attempt->first_record = add_record(attempt, targets,
+                                       (struct audit_record){.stage = "attempt",
+                                                             .note = *own_note ? own_note : NULL,
+                                                             .commands = &commands,
+                                                             .warnings = &warnings});
+    if (*own_note) {
+        struct buf clean = {0};
+
+        text_add_clean(&clean, own_note, strlen(own_note));
+        free(message);
+        message = mem_printf("started, with the note " P_PRIVATE, buf_text(&clean));
+        buf_free(&clean);
+    }
     add_event(attempt, SEVERITY_OK, only_node(plan), targets, message);
     vec_free_all(&commands);
     vec_free_all(&warnings);

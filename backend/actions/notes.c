@@ -43,10 +43,11 @@ static void add_job_list(struct buf *text, const struct model *model, const stru
     vec_free_all(&users);
 }
 
-/* Ending a login or acknowledging a finding does nothing to the jobs beside it. */
-static bool touches_jobs(const struct plan_target *target)
+/* Ending a login or quieting a finding does nothing to the jobs beside it. */
+static bool touches_jobs(const struct plan *plan, const struct plan_target *target)
 {
-    return target->row.kind != KIND_SESSION && target->row.kind != KIND_FINDING;
+    return !strstr(plan->name, "silence") && target->row.kind != KIND_SESSION &&
+           target->row.kind != KIND_FINDING;
 }
 
 static void note_jobs(struct plan *plan)
@@ -57,7 +58,7 @@ static void note_jobs(struct plan *plan)
     bool scheduled = false;
 
     vec_each (const struct plan_target *, target, &plan->targets) {
-        const struct row *node = touches_jobs(target) ? model_node(model, target->node) : NULL;
+        const struct row *node = touches_jobs(plan, target) ? model_node(model, target->node) : NULL;
         if (!row_text(node, NODE_BATCH_STATE))
             continue;
         scheduled = true;

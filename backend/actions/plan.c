@@ -20,24 +20,7 @@ static void drop(struct attempt *attempt)
 
     if (--attempt->holders)
         return;
-    vec_each (struct plan_target *, target, &plan->targets) {
-        row_ref_set(&target->row, NULL);
-        free(target->node);
-        free(target->label);
-        free(target->frozen_text);
-        vec_free_all(&target->frozen_list);
-        free(target->result);
-    }
-    vec_each (struct plan_note *, note, &plan->notes)
-        free(note->text);
-    vec_each (struct plan_input *, input, &plan->inputs)
-        free(input->value);
-    vec_free_all(&plan->targets);
-    vec_free_all(&plan->notes);
-    vec_free_all(&plan->inputs);
-    vec_free_all(&plan->commands);
-    free(plan->meaning);
-    free(plan->operator_name);
+    plan_free_contents(plan);
     free(attempt->refusal);
     registry_drop(attempt->registry);
     free(attempt);

@@ -64,6 +64,8 @@ struct plan_note {
 struct plan_input {
     const char *name, *label;
     char *value;
+    /* It is edited only on request. */
+    bool optional;
 };
 
 struct plan;
@@ -72,6 +74,9 @@ typedef void plan_changed(void *context, const struct plan *plan);
 struct plan {
     const char *name, *title;
     char *operator_name;
+    /* For a client of the server: the account at its end of the socket, which the plan owns, and its uid. */
+    char *peer_name;
+    int64_t peer_uid;
     bool can_cancel;
     /* Of struct plan_target, plan_note and plan_input. */
     struct vec targets, notes, inputs;

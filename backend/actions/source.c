@@ -38,23 +38,36 @@ const struct action *actions_find(const struct live *live, const char *name)
     return built_in ? built_in : site;
 }
 
-static void offer(const struct live *live, const struct action *action, const struct row *row,
-                  struct map *actions)
-{
-    if (actions_find(live, action->name) == action && action->applies(action, live, row))
-        map_put(actions, action->name, (void *)action);
-}
-
-void actions_for_row(const struct live *live, const struct row *row, struct map *actions)
+static void find_for_row(const struct live *live, const struct row *row, struct map *actions)
 {
     const struct registry *registry = live_source(live, &actions_source);
 
     if (!registry || !row)
         return;
+    /* Two built-in ones of a name are one action under two titles. */
     for (const struct action *const *action = action_table; *action; action++)
-        offer(live, *action, row, actions);
+        if (actions_find(live, (*action)->name) == find_built_in((*action)->name) &&
+            (*action)->applies(*action, live, row))
+            map_put(actions, (*action)->name, (void *)*action);
     vec_each (const struct action *, action, &registry->site_actions)
-        offer(live, action, row, actions);
+        if (actions_find(live, action->name) == action && action->applies(action, live, row))
+            map_put(actions, action->name, (void *)action);
+}
+
+void actions_offer(const struct live *live, const struct vec *rows, struct vec *offers)
+{
+    struct map actions = {0};
+
+    vec_each (const struct row *, row, rows)
+        find_for_row(live, row, &actions);
+    map_each (entry, &actions) {
+        const struct action *action = entry->value;
+        struct action_offer *listed = mem_new(1, sizeof(*listed));
+
+        *listed = (struct action_offer){action->name, action->title};
+        vec_push(offers, listed);
+    }
+    map_free(&actions, NULL);
 }
 
 size_t actions_running(const struct live *live)

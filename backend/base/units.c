@@ -262,6 +262,57 @@ bool units_parse_time(const char *text, int64_t base_ms, int64_t *unix_ms, struc
                      text);
 }
 
+/* Moves `parts` to the day that the text begins with, and returns what follows it, or NULL. */
+static const char *read_coming_day(const char *text, struct tm *parts)
+{
+    struct tm named = *parts;
+    const char *rest;
+
+    if (strncasecmp(text, "tomorrow", strlen("tomorrow")) == 0) {
+        parts->tm_mday++;
+        return text + strlen("tomorrow");
+    }
+    if ((rest = strptime(text, "%A", &named))) {
+        parts->tm_mday += (named.tm_wday - parts->tm_wday + 6) % 7 + 1;
+        return rest;
+    }
+    rest = strptime(text, "%Y-%m-%d", parts);
+    named = *parts;
+    timegm(&named);
+    return named.tm_mday == parts->tm_mday ? rest : NULL;
+}
+
+bool units_parse_end(const char *text, int64_t now_ms, int64_t *unix_ms, struct error *error)
+{
+    enum {
+        MORNING_HOUR = 9,
+        DAY_MS = 86400000,
+    };
+    time_t now = (time_t)(now_ms / 1000);
+    struct tm parts;
+    double seconds;
+    int64_t ms = 0;
+
+    if (units_parse_duration(text + (*text == '+'), &seconds, error)) {
+        *unix_ms = now_ms + llround(seconds * 1000);
+        return true;
+    }
+    if (parse_date_time(text, unix_ms) || parse_time_of_day(text, now_ms + DAY_MS, unix_ms))
+        return true;
+    const char *rest = localtime_r(&now, &parts) ? read_coming_day(text, &parts) : NULL;
+    parts.tm_hour = MORNING_HOUR;
+    parts.tm_min = parts.tm_sec = 0;
+    if (rest && *rest == ' ')
+        rest = read_clock(rest + 1, &parts, &ms);
+    if (!rest || *rest)
+        return error_set(
+            error,
+            "'%s' is no duration, date, time or weekday; write such as 8h, 2027-01-15, 17:00 or friday",
+            text);
+    *unix_ms = local_ms(parts) + ms;
+    return true;
+}
+
 int64_t wall_clock_ms(void)
 {
     struct timespec now;

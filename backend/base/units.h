@@ -36,5 +36,8 @@ bool units_parse_size(const char *text, int64_t *bytes, struct error *error);
 /* RFC 3339; local HH:MM[:SS], meaning its last occurrence up to `base_ms`; or -10m or +10m from `base_ms`. */
 bool units_parse_time(const char *text, int64_t base_ms, int64_t *unix_ms, struct error *error);
 
+/* When something is to end: a duration, the next HH:MM, RFC 3339, or a date, weekday or "tomorrow" with an
+ * optional time. A day alone means 09:00, so that nothing ends at night. */
+bool units_parse_end(const char *text, int64_t now_ms, int64_t *unix_ms, struct error *error);
 /* Milliseconds since 1970. */
 int64_t wall_clock_ms(void);

@@ -128,6 +128,8 @@ bool config_set(struct config *config, const struct option_spec *option, const c
 
     if (!parse(option, text, &value, error))
         return false;
+    if (option->chooses_source)
+        config->source_choice = option;
     if (is_text(option)) {
         free(*(char **)member);
         *(char **)member = value.text;
@@ -177,6 +179,7 @@ struct config *config_new(void)
 
         assert(good);
     }
+    config->source_choice = NULL;
     return config;
 }
 

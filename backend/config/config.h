@@ -7,6 +7,7 @@
 #include "base/vec.h"
 
 #define CONFIG_SYSTEM_PATH "/etc/fabtop.conf"
+#define CONFIG_SERVER_PATH "/run/fabtop/socket"
 
 /* The commands that accept an option. */
 enum command_set {
@@ -19,8 +20,14 @@ enum command_set {
     FOR_PROBE = 1 << 6,
     FOR_EXPORT = 1 << 7,
     FOR_DOCTOR = 1 << 8,
-    FOR_LIVE = FOR_CONSOLE | FOR_SNAPSHOT | FOR_RECORD | FOR_PROBE | FOR_EXPORT | FOR_DOCTOR,
-    FOR_ALL = (1 << 9) - 1,
+    FOR_SERVE = 1 << 9,
+    FOR_DO = 1 << 10,
+    FOR_RELAY = 1 << 11,
+    FOR_LIVE =
+        FOR_CONSOLE | FOR_SNAPSHOT | FOR_RECORD | FOR_PROBE | FOR_EXPORT | FOR_DOCTOR | FOR_SERVE | FOR_DO,
+    /* These attach to a server if there is one. */
+    FOR_CLIENTS = FOR_CONSOLE | FOR_SNAPSHOT | FOR_EXPORT | FOR_DO,
+    FOR_ALL = (1 << 12) - 1,
 };
 
 enum option_type {
@@ -61,6 +68,8 @@ struct option_spec {
     unsigned commands;
     /* A path on this host, in which ~ is a home folder. */
     bool path;
+    /* It says what is watched or how, so whoever gives it wants a run of their own. */
+    bool chooses_source;
     /* Not a key of the config file. */
     bool flag_only;
     /* Once on, nothing that is read later turns it off. */
@@ -84,6 +93,10 @@ struct config {
 #include "config/options/all.def"
 #undef OPTION
 #undef SECTION_KEY
+    /* The last option that chose a source, on the command line or in the file of -c; or NULL. */
+    const struct option_spec *source_choice;
+    /* `server` is from the command line, so there is no run of its own in place of that. */
+    bool insists_on_server;
     /* Of struct config_section. */
     struct vec sections;
 };

@@ -4,12 +4,13 @@
 
 #include "sources/source.h"
 
-/* Set the loop, config and mode of `live`, and `on_sample`, and zero the rest. */
+/* Set the loop, config and mode of `live`, `on_sample` and its `context`, and zero the rest. */
 struct sampler {
     /* First, so that a source's struct live leads to its sampler. */
     struct live live;
     /* It may call sampler_stop. */
     void (*on_sample)(struct sampler *sampler);
+    void *context;
     /* Samples that were made with every source settled, and none still busy. */
     int64_t full_samples;
 

@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "base/units.h"
+#include "model/phrase.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -36,6 +37,15 @@ static json_t *from_hosts(const char *list)
     vec_each (const char *, name, &names)
         json_array_append_new(array, json_string(name));
     vec_free_all(&names);
+    return array;
+}
+
+static json_t *from_list(const char *list)
+{
+    json_t *array = json_array();
+
+    for (size_t length; *list; list += length + (list[length] == ','))
+        json_array_append_new(array, json_stringn(list, length = strcspn(list, ",")));
     return array;
 }
 
@@ -90,6 +100,8 @@ static json_t *from_field(const struct row *row, enum field field)
 
     if (spec->type == TYPE_COUNTER)
         return from_counter(row, field);
+    if (spec->list)
+        return from_list(row_string(row, field));
     if (state == VALUE_KNOWN)
         return from_known(row, field);
     /* A choice that has a word for it uses that, not null, once its value is out of date. */
@@ -177,24 +189,58 @@ static void write_row(json_t *object, const struct row *row, struct buf *out)
     json_decref(object);
 }
 
-static void write_kind(const struct model *model, enum kind kind, struct buf *out)
+json_t *json_of_row(const struct row *row)
 {
-    const char *separator = "\n  ";
+    json_t *object = json_object();
 
+    add_row(object, row);
+    return object;
+}
+
+void json_add(const json_t *value, struct buf *out)
+{
+    json_dump_callback(value, append_chunk, out, JSON_REAL_PRECISION(15));
+    buf_puts(out, "\n");
+}
+
+/* Out of its node's list, a row must say whose it is. */
+static json_t *begin_row(const struct row *row)
+{
+    bool on_node = kind_table[row_kind(row)].parent == KIND_NODE;
+
+    return on_node ? json_pack("{ss}", "node", row_string(row_parent(row), NODE_NAME)) : json_object();
+}
+
+static void write_list(enum kind kind, const struct vec *rows, struct buf *out)
+{
     buf_printf(out, ",\n \"%s\": [", kind_table[kind].name);
-    model_each (row, model, kind) {
-        buf_puts(out, separator);
-        write_row(json_object(), row, out);
-        separator = ",\n  ";
+    vec_each (const struct row *, row, rows) {
+        buf_puts(out, row_at ? ",\n  " : "\n  ");
+        write_row(begin_row(row), row, out);
     }
     buf_puts(out, "]");
 }
 
-void json_write_model(const struct model *model, struct buf *out)
+static void write_kind(const struct model *model, enum kind kind, struct buf *out)
+{
+    struct vec rows = {0};
+
+    model_each (row, model, kind)
+        vec_push(&rows, row);
+    write_list(kind, &rows, out);
+    vec_free(&rows);
+}
+
+/* Leaves the cluster's object open, for the lists. */
+static void write_cluster(const struct model *model, struct buf *out)
 {
     write_row(json_pack("{si}", "schema", SCHEMA_VERSION), model_cluster(model), out);
-    /* Opens the cluster's object again, for the lists. */
     buf_truncate(out, out->length - 1);
+}
+
+void json_write_model(const struct model *model, struct buf *out)
+{
+    write_cluster(model, out);
     for (enum kind kind = KIND_CLUSTER + 1; kind < KIND_COUNT; kind++) {
         const struct kind_spec *spec = &kind_table[kind];
 
@@ -202,4 +248,21 @@ void json_write_model(const struct model *model, struct buf *out)
             write_kind(model, kind, out);
     }
     buf_puts(out, "}\n");
+}
+
+void json_write_rows(const struct model *model, enum kind kind, const struct vec *rows, struct buf *out)
+{
+    write_cluster(model, out);
+    write_kind(model, KIND_SOURCE, out);
+    write_list(kind, rows, out);
+    buf_puts(out, "}\n");
+}
+
+json_t *json_of_phrase(const char *phrase)
+{
+    char *plain = phrase ? phrase_plain(phrase) : NULL;
+    json_t *value = plain ? json_string(plain) : NULL;
+
+    free(plain);
+    return value ? value : json_null();
 }

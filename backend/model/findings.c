@@ -49,13 +49,17 @@ void finding_hosts(const struct row *finding, struct vec *names)
         hostlist_expand(row_string(finding, FINDING_NODES), names, &error);
 }
 
-struct label member_place(const struct row *member)
+struct label link_place(uint64_t guid, uint64_t port)
 {
     struct label place;
 
-    snprintf(place.text, sizeof(place.text), "%" PRIx64 "/%" PRIu64, row_uint(member, MEMBER_GUID),
-             row_uint(member, MEMBER_PORT));
+    snprintf(place.text, sizeof(place.text), "%" PRIx64 "/%" PRIu64, guid, port);
     return place;
+}
+
+struct label member_place(const struct row *member)
+{
+    return link_place(row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT));
 }
 
 void finding_add_places(const struct row *finding, struct buf *places)

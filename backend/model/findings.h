@@ -19,5 +19,6 @@ void finding_hosts(const struct row *finding, struct vec *names);
  * it stands for several, else its hosts. A finding on one link or switch has none, since its subject names
  * that. */
 void finding_add_places(const struct row *finding, struct buf *places);
-/* How that list names a link of a folded finding. */
+/* How that list names one end of a link, or with port 0 a switch; and a link of a folded finding. */
+struct label link_place(uint64_t guid, uint64_t port);
 struct label member_place(const struct row *member);

@@ -105,6 +105,8 @@ struct field_spec {
     bool hidden;
     /* NULL-terminated. */
     const char *const *choices;
+    /* Its text has commas between items, and is an array in JSON. */
+    bool list;
     /* Its choices are ordered by level_rank. */
     bool level;
     /* For a counter: the counter of microseconds that is read with it, which gives its rate. */

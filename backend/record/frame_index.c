@@ -306,19 +306,26 @@ bool frame_index_find_between(struct frame_index *frames, int64_t since_ms, int6
     return true;
 }
 
+bool frame_index_parse_time_between(int64_t first_ms, int64_t last_ms, const char *text, int64_t *unix_ms,
+                                    struct error *error)
+{
+    int64_t next_day_ms;
+
+    if (!units_parse_time(text, *text == '+' ? first_ms : last_ms, unix_ms, error))
+        return false;
+    if (!strpbrk(text, "+-") && *unix_ms < first_ms &&
+        units_parse_time(text, last_ms + FRAME_INDEX_DAY_MS, &next_day_ms, error) &&
+        next_day_ms - last_ms < first_ms - *unix_ms)
+        *unix_ms = next_day_ms;
+    return true;
+}
+
 bool frame_index_parse_time(const struct frame_index *frames, const char *text, int64_t *unix_ms,
                             struct error *error)
 {
     struct place first = {0}, last = {0};
-    int64_t next_day_ms;
 
     frame_index_first(frames, &first);
     frame_index_last(frames, &last);
-    if (!units_parse_time(text, (*text == '+' ? first : last).frame.time_ms, unix_ms, error))
-        return false;
-    if (!strpbrk(text, "+-") && *unix_ms < first.frame.time_ms &&
-        units_parse_time(text, last.frame.time_ms + FRAME_INDEX_DAY_MS, &next_day_ms, error) &&
-        next_day_ms - last.frame.time_ms < first.frame.time_ms - *unix_ms)
-        *unix_ms = next_day_ms;
-    return true;
+    return frame_index_parse_time_between(first.frame.time_ms, last.frame.time_ms, text, unix_ms, error);
 }

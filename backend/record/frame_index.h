@@ -14,7 +14,7 @@ struct place {
     struct frame frame;
 };
 
-/* A index may be empty. A ring must outlive its index. */
+/* An index may be empty. A ring must outlive its index. */
 struct frame_index *frame_index_open(const char *path, struct error *error);
 struct frame_index *frame_index_of_ring(const struct ring *ring);
 void frame_index_free(struct frame_index *frames);
@@ -46,6 +46,10 @@ bool frame_index_at_time(struct frame_index *frames, int64_t unix_ms, struct pla
  * counts back from the last sample, and +10m on from the first. */
 bool frame_index_parse_time(const struct frame_index *frames, const char *text, int64_t *unix_ms,
                             struct error *error);
+
+/* The same for samples between these two times. */
+bool frame_index_parse_time_between(int64_t first_ms, int64_t last_ms, const char *text, int64_t *unix_ms,
+                                    struct error *error);
 
 static inline bool place_equal(const struct place *left, const struct place *right)
 {

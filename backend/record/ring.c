@@ -81,6 +81,13 @@ uint64_t ring_end(const struct ring *ring)
     return ring->end;
 }
 
+uint64_t ring_last_key(const struct ring *ring)
+{
+    size_t count = ring->stretches.count;
+
+    return count ? ((const struct stretch *)ring->stretches.items[count - 1])->offset : 0;
+}
+
 size_t ring_read(const struct ring *ring, uint64_t offset, void *out, size_t length)
 {
     size_t done = 0;

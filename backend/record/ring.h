@@ -12,5 +12,7 @@ void ring_free(struct ring *ring);
 void ring_add(struct ring *ring, const struct frame *frame, const struct buf *bytes);
 uint64_t ring_begin(const struct ring *ring);
 uint64_t ring_end(const struct ring *ring);
+/* Where the newest key frame starts. */
+uint64_t ring_last_key(const struct ring *ring);
 /* Like pread, with nothing before ring_begin. */
 size_t ring_read(const struct ring *ring, uint64_t offset, void *out, size_t length);

@@ -4,16 +4,21 @@
 #include "base/words.h"
 #include "model/findings.h"
 #include "model/update.h"
+#include "rules/silences.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* What an acknowledgement that is in force covers of one finding. */
+/* What quiets one finding: an acknowledgement that is in force, and the silences. */
 struct cover {
     /* NULL if there is none. */
     const struct row *acknowledgement;
     bool everywhere;
     struct map places;
+    const struct row *finding;
+    const struct silences *silences;
+    /* Of those that it rests on, the one that ends first. */
+    const struct row *first_to_end;
 };
 
 static void raise_level(struct row *row, enum field field, int64_t level)
@@ -73,28 +78,46 @@ static bool was_repaired(const struct cover *cover, uint64_t guid, uint64_t numb
                     row_int(port_peer(port), PORT_REPAIRED_AT) > given_ms);
 }
 
-/* Returns whether all of them are acknowledged. */
-static bool raise_links(struct model *model, const struct row *finding, const struct cover *cover,
-                        bool *has_links)
+static int64_t end_of(const struct row *quiet)
 {
-    int64_t severity = row_int(finding, FINDING_SEVERITY);
-    uint64_t guid = row_uint(finding, FINDING_GUID), number = row_uint(finding, FINDING_PORT);
-    bool all = cover->acknowledgement && !was_repaired(cover, guid, number);
+    return row_int(quiet, row_kind(quiet) == KIND_ACK ? ACK_UNTIL : SILENCE_UNTIL);
+}
+
+/* Whether one place is quiet, by the acknowledgement or by a silence, which may be NULL. */
+static bool rest_on(struct cover *cover, bool acknowledged, const struct row *silence)
+{
+    const struct row *quiet = acknowledged && (!silence || end_of(silence) < end_of(cover->acknowledgement))
+                                  ? cover->acknowledgement
+                                  : silence;
+
+    if (quiet && (!cover->first_to_end || end_of(quiet) < end_of(cover->first_to_end)))
+        cover->first_to_end = quiet;
+    return quiet != NULL;
+}
+
+static bool raise_place(struct model *model, struct cover *cover, uint64_t guid, uint64_t number, bool listed)
+{
+    bool quiet = rest_on(cover, cover->acknowledgement && listed && !was_repaired(cover, guid, number),
+                         silences_of_link(cover->silences, cover->finding, guid, number));
+
+    raise_ports(model, guid, number, quiet ? LEVEL_ACKNOWLEDGED : row_int(cover->finding, FINDING_SEVERITY));
+    return quiet;
+}
+
+/* Returns whether all of them are quiet. */
+static bool raise_links(struct model *model, const struct row *finding, struct cover *cover, bool *has_links)
+{
+    bool all = true;
 
     *has_links = row_known(finding, FINDING_GUID);
     if (*has_links)
-        raise_ports(model, guid, number, all ? LEVEL_ACKNOWLEDGED : severity);
+        all =
+            raise_place(model, cover, row_uint(finding, FINDING_GUID), row_uint(finding, FINDING_PORT), true);
     row_each_child (member, finding, KIND_MEMBER) {
         if (!row_known(member, MEMBER_GUID))
             continue;
-        guid = row_uint(member, MEMBER_GUID);
-        number = row_uint(member, MEMBER_PORT);
-
-        bool quiet = cover->acknowledgement && covers(cover, member_place(member).text) &&
-                     !was_repaired(cover, guid, number);
-
-        raise_ports(model, guid, number, quiet ? LEVEL_ACKNOWLEDGED : severity);
-        all = all && quiet;
+        all &= raise_place(model, cover, row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT),
+                           covers(cover, member_place(member).text));
         *has_links = true;
     }
     return all;
@@ -108,25 +131,41 @@ static void raise_gpus(const struct row *node, const struct row *finding, int64_
                 raise_level(gpu, GPU_SEVERITY, level);
 }
 
-static void roll_up_finding(struct model *model, struct row *finding, const struct history *history)
+/* `quiet` is NULL if the finding is not. */
+static void show_quiet(struct row *finding, const struct row *quiet)
+{
+    bool silence = quiet && row_kind(quiet) == KIND_SILENCE;
+
+    if (quiet)
+        update_int(finding, FINDING_ACKED_UNTIL, end_of(quiet));
+    else
+        update_state(finding, FINDING_ACKED_UNTIL, VALUE_UNKNOWN);
+    update_text(finding, FINDING_ACKED_BY, row_text(quiet, silence ? SILENCE_USER : ACK_USER));
+    update_text(finding, FINDING_NOTE, row_text(quiet, silence ? SILENCE_NOTE : ACK_NOTE));
+}
+
+static void roll_up_finding(struct model *model, struct row *finding, const struct history *history,
+                            const struct silences *silences)
 {
     struct cover cover = find_cover(finding, history);
     struct vec hosts = {0};
-    bool has_links, links_quiet = raise_links(model, finding, &cover, &has_links), all = links_quiet;
 
+    cover.finding = finding;
+    cover.silences = silences;
+    bool has_links, links_quiet = raise_links(model, finding, &cover, &has_links), all = links_quiet;
     finding_hosts(finding, &hosts);
     vec_each (const char *, host, &hosts) {
-        bool quiet = links_quiet && (has_links || covers(&cover, host));
+        bool quiet = (has_links && links_quiet) || rest_on(&cover, !has_links && covers(&cover, host),
+                                                           silences_of_host(silences, finding, host));
         int64_t level = quiet ? LEVEL_ACKNOWLEDGED : row_int(finding, FINDING_SEVERITY);
 
         raise_level(model_node(model, host), NODE_SEVERITY, level);
         raise_gpus(model_node(model, host), finding, level);
         all = all && quiet;
     }
-    if (all)
-        update_int(finding, FINDING_ACKED_UNTIL, row_int(cover.acknowledgement, ACK_UNTIL));
-    else
-        update_state(finding, FINDING_ACKED_UNTIL, VALUE_UNKNOWN);
+    if (!has_links && !hosts.count)
+        all = rest_on(&cover, cover.acknowledgement != NULL, NULL);
+    show_quiet(finding, all ? cover.first_to_end : NULL);
     vec_free_all(&hosts);
     map_free(&cover.places, NULL);
 }
@@ -139,6 +178,10 @@ void rollup_findings(struct model *model, const struct history *history)
         update_int(port, PORT_SEVERITY, SEVERITY_OK);
     model_each (gpu, model, KIND_GPU)
         update_int(gpu, GPU_SEVERITY, SEVERITY_OK);
+    struct silences silences = {0};
+
+    silences_read(&silences, model);
     model_each (finding, model, KIND_FINDING)
-        roll_up_finding(model, finding, history);
+        roll_up_finding(model, finding, history, &silences);
+    silences_free(&silences);
 }

@@ -55,8 +55,8 @@ struct source_ops {
     void (*judged)(void *self);
     /* Nodes were added or removed, or their scheduler state changed. */
     void (*nodes_changed)(void *self);
-    /* The operator opened this node's detail; NULL when it closed. */
-    void (*focus)(void *self, const char *node);
+    /* Someone has opened this node's detail, or the last to have it open has closed it. */
+    void (*focus)(void *self, const char *node, bool focused);
     /* Saves what must last, closes its handles, and frees itself by the time that they have closed. It must
      * not touch the model after it returns. */
     void (*stop)(void *self);

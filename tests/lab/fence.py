@@ -1,6 +1,6 @@
-"""Keeps whatever the lab starts away from this machine's own scheduler, HCAs and fabtop config.
+"""Keeps whatever the lab starts away from this machine's own scheduler, HCAs, and fabtop config and server.
 
-An admin's machine has all three. They are hidden by mounts, in a namespace that this process enters and its
+An admin's machine has them all. They are hidden by mounts, in a namespace that this process enters and its
 children inherit. Where namespaces are forbidden, commands are left off PATH instead, and the lab refuses to run
 beside the rest.
 """
@@ -14,7 +14,7 @@ SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 COMMANDS = """sinfo squeue scontrol scancel salloc sbatch srun sacct pbsnodes qstat qalter qdel qmgr qsub
     ibv_devinfo ib_write_lat ib_write_bw nvidia-smi""".split()
 PLACES = ["/sys/class/infiniband", "/sys/class/infiniband_mad", "/sys/class/infiniband_verbs", "/dev/infiniband",
-          "/etc/fabtop.conf"]
+          "/etc/fabtop.conf", "/run/fabtop"]
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 LIBC = ctypes.CDLL(None, use_errno=True)

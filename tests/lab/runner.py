@@ -4,15 +4,21 @@ import itertools
 import json
 import os
 import pathlib
+import socket
 
 from .terminal import Terminal
-from .workspace import HERE, Closing, Workspace, words
+from .workspace import HERE, Closing, LabError, Workspace, wait_for, words
 
 LOCAL_COMMANDS = ("replay", "cut", "check")
 
 
 def bin_dir():
     return pathlib.Path(os.environ.get("FABTOP_BIN") or HERE.parent.parent / "build/bin").resolve()
+
+
+def _listens(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
 
 
 class Fabtop(Closing):
@@ -30,6 +36,8 @@ class Fabtop(Closing):
         self.space = Workspace("run")
         self.dir = self.space.dir
         self.state_dir = self.dir / "state/fabtop"
+        self.socket = self.dir / "socket"
+        self.attach = ["--server", self.socket]
         self.config = self.space.write("config/fabtop/fabtop.conf", config)
         self.env = {**self.space.env, **{f"XDG_{kind.upper()}_HOME": str(self.dir / kind)
                                          for kind in ("config", "state", "cache", "data")}}
@@ -63,7 +71,8 @@ class Fabtop(Closing):
         if bare:
             return [str(self.program), *arguments]
         options = [(("-c", "--config"), ["-c", self.config])]
-        if not (arguments and arguments[0] in LOCAL_COMMANDS or "--from" in arguments):
+        command = arguments[0] if arguments else ""
+        if command == "serve" or command not in LOCAL_COMMANDS and {"--from", "--server"}.isdisjoint(arguments):
             options += self._source_options()
         given = {argument.partition("=")[0] for argument in arguments}
         added = [word for names, option in options if given.isdisjoint(names) for word in option]
@@ -78,7 +87,7 @@ class Fabtop(Closing):
 
     def snapshot(self, *arguments, **options):
         """`snapshot --json`, parsed. A live one uses -d 0.2 unless told otherwise."""
-        quick = [] if {"-d", "--delay", "--from"} & set(words(arguments)) else ["-d", "0.2"]
+        quick = [] if {"-d", "--delay", "--from", "--server"} & set(words(arguments)) else ["-d", "0.2"]
         return json.loads(self.run("snapshot", "--json", *quick, *arguments, **options).stdout)
 
     def start(self, *arguments, bare=False, env=None, under=(), **popen):
@@ -88,6 +97,15 @@ class Fabtop(Closing):
         process = self.space.spawn(argv, log, {**self.env, **(env or {})}, **popen)
         process.output = lambda: self.space.log(log)
         return process
+
+    def serve(self, *arguments, **options):
+        """Starts a server at `socket`, and returns it once it listens. Pass `attach` to a call to use it."""
+        quick = [] if "-d" in arguments else ["-d", "0.2"]
+        server = self.start("serve", *self.attach, *quick, *arguments, **options)
+        wait_for(lambda: _listens(self.socket) or server.poll() is not None, server.output)
+        if server.poll() is not None:
+            raise LabError(f"the server ended:\n{server.output()}")
+        return server
 
     def console(self, *arguments, columns=120, rows=40, bare=False, env=None, under=()):
         """Opens it in a Terminal."""

@@ -37,7 +37,7 @@ class Slurm(Closing):
 
     With slurmd=False it starts faster, but nodes soon show as not responding. `lines` are added to
     slurm.conf; a PartitionName among them replaces the default partition, "batch". `gres` gives nodes
-    their Gres by name, such as "gpu:8".
+    their Gres by name, such as "gpu:8"; a slurmd would find no devices, and drop it.
 
     A job holds its nodes and runs nothing. The slurmds run outside the nodes' namespaces.
     """
@@ -69,11 +69,6 @@ class Slurm(Closing):
             lines.append("PartitionName=batch Nodes=ALL Default=YES MaxTime=2-00:00:00")
         if self._gres:
             lines.append("GresTypes=gpu")
-            self.space.write("gres.conf", "".join(
-                f"NodeName={name} Name=gpu File={self.space.dir}/gpu[1-{gres.rpartition(':')[2]}]\n"
-                for name, gres in self._gres.items()))
-            for number in range(1, 9):
-                self.space.write(f"gpu{number}", "")
         closed_port = self.space.reserve_port()
         nodes = [f"NodeName={name} NodeAddr=127.0.0.1 NodeHostname={name} CPUs=12 "
                  + (f"Gres={self._gres[name]} " if name in self._gres else "")

@@ -367,7 +367,7 @@ static void test_repairs_and_acknowledgements_reach_other_runs(void **state UNUS
     history_acknowledge(one.history, &(struct acknowledgement){
                                          "symbol-errors",
                                          (char *)row_text(finding(&one, "symbol-errors", 3), FINDING_SUBJECT),
-                                         "ann", "", SEVERITY_WARNING, now_ms + 100000, now_ms});
+                                         "ann", "", SEVERITY_WARNING, now_ms + 100000, now_ms, NULL});
     run_end(&one);
     save(&other);
     at_switch[2].values[CTR_SYMBOL_ERRORS] += 3;

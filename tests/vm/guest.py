@@ -50,7 +50,7 @@ class Guest(Closing):
             self._boot()
             space.run(["cpack", "--config", bin_dir().parent / "CPackConfig.cmake", "-G", "DEB", "-B", "."],
                       timeout=300)
-            space.run(["cc", "-o", "map_forever", HERE / "map_forever.c"])
+            space.run(["cc", "-o", "map_forever", HERE.parent / "tools/tool_map_forever.c"])
             self._wait_for_ssh()
             self.put(next(space.dir.glob("fabtop*.deb")), "/root/fabtop.deb")
             self.put(space.dir / "map_forever", "/usr/local/bin/map_forever")

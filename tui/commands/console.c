@@ -1,4 +1,5 @@
 #include "console/console.h"
+#include "choice.h"
 #include "command.h"
 
 struct watching {
@@ -27,10 +28,12 @@ static int watch(struct session *session, void *context)
 
 static int run_console(const struct config *config, char **operands UNUSED)
 {
+    if (!choice_check(config, NULL))
+        return EXIT_USAGE;
     struct watching watching = {.config = config};
     struct session_outputs outputs = {.recording = config->record, .rewind = true};
-    int status =
-        command_with_session(config, &(struct session_use){false, outputs, find_terminal, watch, &watching});
+    int status = command_with_session(
+        config, &(struct session_use){false, outputs, find_terminal, watch, &watching, ATTACH_PATIENTLY});
 
     if (watching.terminal)
         terminal_free(watching.terminal);

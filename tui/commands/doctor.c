@@ -309,12 +309,37 @@ static int examine(const struct config *config, const struct model *model)
     return report.failures > 0 ? EXIT_FAILED : status;
 }
 
+static int send_test_alerts(const struct config *config)
+{
+    struct diagnosis report = {.config = config};
+    struct error error;
+
+    vec_each (const struct config_section *, alert, &config->sections) {
+        if (!text_equal(alert->kind, "alert"))
+            continue;
+        if (session_test_alert(uv_default_loop(), alert, &error))
+            say(&report, VERDICT_OK, "Alert", "%s: its command took the test; see that it arrived",
+                alert->name);
+        else
+            say(&report, VERDICT_FAIL, "Alert", "%s: %s", alert->name, error.text);
+    }
+    if (!report.text.length)
+        say(&report, VERDICT_FAIL, "Alert", "the config has no [alert NAME], so nobody would be told");
+    int status = command_print(&report.text);
+    buf_free(&report.text);
+    return report.failures ? EXIT_FAILED : status;
+}
+
 static int run(const struct config *config, char **operands UNUSED)
 {
+    if (config->send_test_alert)
+        return send_test_alerts(config);
     /* It judges no fault, so it does not wait for any. */
     struct config own = *config;
 
     own.samples = config->samples ? config->samples : 2;
+    /* It is about what works from here. */
+    own.server = "none";
     return command_with_state(&own, examine);
 }
 

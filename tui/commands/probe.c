@@ -76,8 +76,9 @@ static int start_plan(struct probing *probing)
         vec_push(&nodes, node);
     const struct plan *plan = probing->plan = session_plan(probing->session, probing->action, &nodes, &error);
     vec_free(&nodes);
-    if (!plan || (probing->paths && !session_set_input(plan, "paths", probing->paths, &error)) ||
-        !session_run(plan, on_change, probing, &error))
+    if (!plan ||
+        (probing->paths && !session_set_input(probing->session, plan, "paths", probing->paths, &error)) ||
+        !session_run(probing->session, plan, on_change, probing, &error))
         return command_fail(EXIT_FAILED, "%s%s", error.text,
                             plan && text_equal(plan->overruled_by, "force") ? " with --force" : "");
     vec_each (const struct plan_note *, note, &plan->notes) {
@@ -126,7 +127,7 @@ static int run_probe(struct session *session, void *context)
     clear_progress(probing);
     if (signal && !probing->reported)
         command_fail(EXIT_FAILED, "cancelled");
-    session_release(probing->plan);
+    session_release(session, probing->plan);
     return probing->status;
 }
 
@@ -168,7 +169,8 @@ static int run(const struct config *config, char **operands)
     char *action = mem_printf("probe-%s", operands[0]);
     struct probing probing = {.action = action, .paths = paths.data, .status = EXIT_FAILED};
     status = command_with_session(
-        &own, &(struct session_use){false, {.recording = own.record}, NULL, run_probe, &probing});
+        &own,
+        &(struct session_use){false, {.recording = own.record}, NULL, run_probe, &probing, NEVER_ATTACH});
     free(action);
     buf_free(&paths);
     return status;

@@ -1,46 +1,10 @@
 #include "command.h"
 
-struct recording {
-    const struct config *config;
-    struct session *session;
-    uint64_t logged_event_id;
-};
-
-/* With no screen, stderr is where a source that fails can be seen: under systemd, the journal. */
-static void log_source_changes(struct recording *recording)
-{
-    model_each (event, session_model(recording->session), KIND_EVENT) {
-        if (row_uint(event, EVENT_ID) <= recording->logged_event_id)
-            continue;
-        recording->logged_event_id = row_uint(event, EVENT_ID);
-        if (row_text(event, EVENT_SOURCE))
-            command_notice(row_string(event, EVENT_MESSAGE));
-    }
-}
-
-static void on_sample(void *context)
-{
-    struct recording *recording = context;
-    const struct config *config = recording->config;
-    bool goes_on = session_recording(recording->session) || config->retry;
-
-    if (goes_on)
-        log_source_changes(recording);
-    if (!goes_on || (config->samples && session_full_samples(recording->session) >= config->samples))
-        session_stop(recording->session);
-}
-
-static int record(struct session *session, void *context)
-{
-    command_run_headless(session, on_sample, &(struct recording){.config = context, .session = session});
-    return EXIT_DONE;
-}
-
 static int run(const struct config *config, char **operands)
 {
-    struct session_outputs outputs = {operands[0], config->textfile, .full_only = config->samples > 0};
-
-    return command_with_session(config, &(struct session_use){false, outputs, NULL, record, (void *)config});
+    return command_collect(config,
+                           &(struct session_outputs){operands[0], config->textfile,
+                                                     .full_only = config->samples > 0, .alerts = true});
 }
 
 const struct command record_command = {

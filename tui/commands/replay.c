@@ -1,3 +1,4 @@
+#include "choice.h"
 #include "command.h"
 #include "console/console.h"
 #include "console/timeline.h"
@@ -38,7 +39,7 @@ static int run_replay(const struct config *config, char **operands)
 {
     struct error error;
 
-    if (!command_check_time("--at", config->at))
+    if (!command_check_time("--at", config->at) || !choice_check(config, NULL))
         return EXIT_USAGE;
     /* A recorder that has only just started is worth waiting for. */
     for (int tries = 0; config->follow && player_awaits_sample(operands[0]); tries++) {

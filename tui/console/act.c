@@ -52,8 +52,8 @@ static bool may_act(struct console *console, struct error *error)
         return error_set(error, "Actions are off in a replay");
     if (console->timeline.player)
         return error_set(error, "Actions are off while the screen is paused. z returns to the present");
-    if (console->config->read_only)
-        return error_set(error, "Actions are off: fabtop is read-only");
+    if (session_refusal(console->session))
+        return error_set(error, "Actions are off: %s", session_refusal(console->session));
     /* Its selection moves by itself. */
     if (!console_page(console) && console_table(console)->spec->log)
         return error_set(error, "An event takes no actions. Enter opens it");

@@ -108,9 +108,13 @@ void browse_click(struct console *console, const struct press *press, int argume
     }
 }
 
-bool browse_has_panes(struct console *console, int argument UNUSED)
+bool browse_has_panes(struct console *console, int kind)
 {
-    return console->tables[console->view][1] != NULL;
+    const struct table *second = console->tables[console->view][1];
+
+    return second && (int)second->spec->kind == kind &&
+           (kind == KIND_QUEUE || console->panes[console->view] ||
+            model_count(console_model(console), second->spec->kind));
 }
 
 void browse_other_pane(struct console *console, const struct press *press UNUSED, int argument UNUSED)
@@ -137,6 +141,8 @@ static const struct row *destination(struct console *console)
         return NULL;
     if (console_page(console))
         return detail_next(row);
+    if (row_kind(row) == KIND_SILENCE)
+        return NULL;
     return row_kind(row) == KIND_FINDING && detail_next(row) ? detail_next(row) : row;
 }
 

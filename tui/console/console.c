@@ -1,5 +1,6 @@
 #include "console/console.h"
 
+#include "choice.h"
 #include "command.h"
 #include "console/dialog.h"
 #include "console/keys.h"
@@ -51,6 +52,25 @@ static void on_sample(void *context)
     }
 }
 
+static void on_news(void *context)
+{
+    console_redraw(context);
+}
+
+static void open_chosen_view(struct console *console)
+{
+    for (size_t view = 0; view < VIEW_COUNT; view++) {
+        for (size_t pane = 0; pane < VIEW_PANES && console->tables[view][pane]; pane++) {
+            if (console->tables[view][pane]->spec != choice_table(console->config, NULL))
+                continue;
+            console->view = view;
+            console->panes[view] = pane;
+            if (console->config->filter)
+                table_set_filter(console_pane(console, pane), console->config->filter, &(struct error){0});
+        }
+    }
+}
+
 struct console *console_new(uv_loop_t *loop, const struct config *config, struct session *session,
                             struct player *player)
 {
@@ -64,8 +84,11 @@ struct console *console_new(uv_loop_t *loop, const struct config *config, struct
     for (size_t view = 0; view < VIEW_COUNT; view++)
         for (size_t pane = 0; pane < VIEW_PANES && view_table[view]->tables[pane]; pane++)
             console->tables[view][pane] = table_new(view_table[view]->tables[pane]);
-    if (session)
+    if (session) {
         session_on_sample(session, on_sample, console);
+        session_on_news(session, on_news, console);
+    }
+    open_chosen_view(console);
     return console;
 }
 
@@ -174,8 +197,14 @@ struct table *console_table(struct console *console)
     /* A filter, a prompt and a menu of columns each belong to one table. */
     bool in_use = table->filter || console->prompt.ops || console->menu.title;
 
-    /* A pane that never had a selection gives way to one with rows. */
-    if (other && !table->selected.kind && table_count(other) && !in_use) {
+    /* A pane that never had a selection gives way to one with rows, and so do silences that have all ended.
+     */
+    if (other && table->spec->kind == KIND_SILENCE && !table->item_count && !in_use) {
+        *pane = 0;
+        return other;
+    }
+    if (other && other->spec->kind != KIND_SILENCE && !table->selected.kind && table_count(other) &&
+        !in_use) {
         *pane = 1 - *pane;
         return other;
     }

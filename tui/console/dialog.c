@@ -14,7 +14,7 @@ void dialog_close(struct console *console, const struct press *press UNUSED, int
     if (dialog->stage == DIALOG_RUNNING)
         vec_push(&console->running, (void *)dialog->plan);
     else
-        session_release(dialog->plan);
+        session_release(console->session, dialog->plan);
     buf_free(&dialog->typed_count);
     *dialog = (struct dialog){0};
 }
@@ -23,7 +23,7 @@ void dialog_release_all(struct console *console)
 {
     dialog_close(console, NULL, 0);
     vec_each (struct plan *, plan, &console->running)
-        session_release(plan);
+        session_release(console->session, plan);
     vec_free(&console->running);
 }
 
@@ -62,7 +62,7 @@ static void on_plan_change(void *context, const struct plan *plan)
     for (size_t i = 0; i < console->running.count; i++) {
         if (console->running.items[i] == plan) {
             announce_outcome(console, plan);
-            session_release(vec_remove_at(&console->running, i));
+            session_release(console->session, vec_remove_at(&console->running, i));
             break;
         }
     }
@@ -111,7 +111,7 @@ void dialog_confirm(struct console *console, const struct press *press, int argu
     }
     /* A target may finish before plan_run returns. */
     dialog->stage = DIALOG_RUNNING;
-    if (!session_run(dialog->plan, on_plan_change, console, &error)) {
+    if (!session_run(console->session, dialog->plan, on_plan_change, console, &error)) {
         dialog->stage = DIALOG_ASKING;
         console_notice(console, ROLE_CRITICAL, "%s", error.text);
         return;
@@ -140,17 +140,24 @@ static bool set_input(struct console *console, const char *text, struct error *e
 {
     const struct plan_input *input = console->dialog.plan->inputs.items[console->dialog.edited_input];
 
-    return session_set_input(console->dialog.plan, input->name, text, error);
+    return session_set_input(console->session, console->dialog.plan, input->name, text, error);
+}
+
+/* The optional inputs come last, and have a round of their own. */
+static bool has_next_input(const struct dialog *dialog)
+{
+    const struct plan_input *edited = dialog->plan->inputs.items[dialog->edited_input];
+    const struct plan_input *next = dialog->plan->inputs.items[dialog->edited_input + 1];
+
+    return next && next->optional == edited->optional;
 }
 
 static bool accept_input(struct console *console, const char *text, struct error *error)
 {
-    size_t next = console->dialog.edited_input + 1;
-
     if (!set_input(console, text, error))
         return false;
-    if (next < console->dialog.plan->inputs.count)
-        dialog_edit(console, NULL, (int)next);
+    if (has_next_input(&console->dialog))
+        dialog_edit(console, NULL, (int)console->dialog.edited_input + 1);
     return true;
 }
 
@@ -161,7 +168,7 @@ static bool leave_input(struct console *console, const char *text, struct error 
 
     if (accept_input(console, text, error))
         return true;
-    if (dialog->edited_input + 1 == dialog->plan->inputs.count)
+    if (!has_next_input(dialog))
         return false;
     console_notice(console, ROLE_WATCH, "%s", error->text);
     dialog_edit(console, NULL, (int)dialog->edited_input + 1);
@@ -191,6 +198,24 @@ void dialog_edit(struct console *console, const struct press *press UNUSED, int 
     console_open_prompt(console, &ops, input->label, input->value ? input->value : "");
 }
 
+static int first_optional_input(const struct plan *plan)
+{
+    vec_each (const struct plan_input *, input, &plan->inputs)
+        if (input->optional)
+            return (int)input_at;
+    return -1;
+}
+
+bool dialog_has_optional_inputs(struct console *console, int argument UNUSED)
+{
+    return first_optional_input(console->dialog.plan) >= 0;
+}
+
+void dialog_edit_optional(struct console *console, const struct press *press, int argument UNUSED)
+{
+    dialog_edit(console, press, first_optional_input(console->dialog.plan));
+}
+
 bool dialog_can_cancel(struct console *console, int argument UNUSED)
 {
     const struct dialog *dialog = &console->dialog;
@@ -201,5 +226,5 @@ bool dialog_can_cancel(struct console *console, int argument UNUSED)
 void dialog_cancel(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     console->dialog.cancelled = true;
-    session_cancel(console->dialog.plan);
+    session_cancel(console->session, console->dialog.plan);
 }

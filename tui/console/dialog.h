@@ -11,9 +11,9 @@ void dialog_release_all(struct console *console);
 bool dialog_count_is_typed(const struct dialog *dialog);
 bool dialog_shows(const struct console *console);
 
-key_handler dialog_confirm, dialog_type_count, dialog_remind, dialog_edit, dialog_cancel, dialog_close,
-    dialog_reopen;
-key_condition dialog_has_inputs, dialog_can_cancel, dialog_can_reopen;
+key_handler dialog_confirm, dialog_type_count, dialog_remind, dialog_edit, dialog_edit_optional,
+    dialog_cancel, dialog_close, dialog_reopen;
+key_condition dialog_has_inputs, dialog_has_optional_inputs, dialog_can_cancel, dialog_can_reopen;
 
 /* dialog_draw.c */
 void dialog_draw(struct console *console, struct canvas *canvas, struct area area);

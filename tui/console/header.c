@@ -65,6 +65,7 @@ static void add_title(const struct console *console, struct buf *out, enum form 
     const struct row *cluster = model_cluster(model);
     const char *name = row_text(cluster, row_text(cluster, CLUSTER_NAME) ? CLUSTER_NAME : CLUSTER_HOST);
     const char *file = console->session ? session_recording(console->session) : NULL;
+    const struct session_server *server = console->session ? session_server(console->session) : NULL;
     double delay;
 
     styled_text(out, ROLE_TITLE, "fabtop");
@@ -85,7 +86,7 @@ static void add_title(const struct console *console, struct buf *out, enum form 
         styled_text(out, ROLE_CRITICAL, "  ● REC");
     if (form == FORM_ROOMY && (file || console->path))
         buf_printf(out, "%s%s", file ? " " : "  ", base_name(file ? file : console->path));
-    if (console->session && console->config->read_only)
+    if (console->session && session_refusal(console->session) && !(server && server->problem))
         styled_text(out, ROLE_WATCH, "  read-only");
 }
 
@@ -208,6 +209,30 @@ static void add_rates(const struct console *console, struct buf *out, enum form 
     buf_free(&text);
 }
 
+/* The present's clients, even while the screen shows the past. Each is named once. */
+static void add_server(const struct console *console, struct buf *out, enum form form)
+{
+    const struct session_server *server = session_server(console->session);
+    const struct model *model = session_model(console->session);
+    struct vec others = {0};
+
+    model_each (client, model, KIND_CLIENT)
+        if (row_uint(client, CLIENT_ID) != server->client_id)
+            vec_push_copy(&others, row_string(client, CLIENT_USER));
+    vec_sort_unique(&others);
+    styled_text(out, ROLE_DIM, "Server ");
+    buf_puts(out, row_string(model_cluster(model), CLUSTER_HOST));
+    if (form <= FORM_TIGHT)
+        styled_printf(out, ROLE_DIM, " (%s)", server->address);
+    buf_printf(out, ", attached as %s", schema_choice_name(CLIENT_ACCESS, server->access));
+    if (form == FORM_BARE && others.count)
+        buf_printf(out, ", with %zu more", others.count);
+    else
+        vec_each (const char *, name, &others)
+            buf_printf(out, "%s%s", name_at ? ", " : "; also ", name);
+    vec_free_all(&others);
+}
+
 static void draw_line(const struct console *console, struct canvas *canvas, struct area line,
                       void (*add)(const struct console *, struct buf *, enum form form))
 {
@@ -306,5 +331,7 @@ void header_draw(struct console *console, struct canvas *canvas, struct area *ar
     draw_title(console, canvas, area_take_top(area, area->height > 2));
     draw_line(console, canvas, area_take_top(area, area->height > 9), add_counts);
     draw_line(console, canvas, area_take_top(area, area->height > 13 && console->summary.ports), add_rates);
+    if (console->session && session_server(console->session))
+        draw_line(console, canvas, area_take_top(area, area->height > 9), add_server);
     draw_troubles(console, canvas, area);
 }

@@ -1,6 +1,7 @@
 #include "details/detail.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "views/view.h"
 
 #include <ctype.h>
@@ -144,8 +145,12 @@ void detail_add_finding(struct page *page, const struct row *finding)
     add_error_trend(page, finding);
     if (row_known(finding, FINDING_ACKED_UNTIL)) {
         buf_truncate(&text, 0);
-        buf_puts(&text, "until ");
-        value_add(&text, finding, FINDING_ACKED_UNTIL);
+        if (row_text(finding, FINDING_ACKED_BY))
+            buf_printf(&text, "by %s ", row_text(finding, FINDING_ACKED_BY));
+        buf_printf(&text, "until %s",
+                   units_local_time(row_int(finding, FINDING_ACKED_UNTIL), "%a %Y-%m-%d %H:%M").text);
+        if (row_text(finding, FINDING_NOTE))
+            buf_printf(&text, ": %s", row_text(finding, FINDING_NOTE));
         page_labelled(page, "Acked", text.data);
     }
     buf_free(&text);

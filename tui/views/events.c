@@ -51,7 +51,8 @@ static const struct column columns[] = {
     {0},
 };
 
-static const struct table_spec events = {"events", "event", KIND_EVENT, columns, list_events, .log = true};
+static const struct table_spec events = {
+    "events", "event", KIND_EVENT, columns, list_events, .log = true, .printed = "time type level node what"};
 
 /* The selected event in full. */
 static void draw_below(const struct draw_context *context, struct canvas *canvas, struct area *area)

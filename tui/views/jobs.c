@@ -111,7 +111,8 @@ static const struct column queue_columns[] = {
 
 static const struct table_spec jobs = {"jobs", "job", KIND_JOB, .columns = job_columns,
                                        .printed = "job user queue state used:TIME limit node"};
-static const struct table_spec queues = {"queues", "queue", KIND_QUEUE, .columns = queue_columns};
+static const struct table_spec queues = {"queues", "queue", KIND_QUEUE, .columns = queue_columns,
+                                         .printed = "queue started:STARTED enabled:ENABLED min max"};
 
 static void explain_empty(const struct model *model, struct buf *out)
 {

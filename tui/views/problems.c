@@ -1,6 +1,7 @@
 /* The home view: one ranked list, the evidence of the selected row, and the map of all nodes. */
 #include "views/view.h"
 
+#include "base/units.h"
 #include "model/findings.h"
 
 static void list_findings(struct table *table, const struct model *model)
@@ -40,6 +41,7 @@ static const struct column columns[] = {
      .unit = UNIT_SECONDS, .priority = 1},
     {"jobs", "JOBS", .field = FINDING_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2,
      .optional = true},
+    {"note", "NOTE", .field = FINDING_NOTE, .min_width = 8, .priority = 3, .optional = true, .off = true},
     {"rule", "RULE", .field = FINDING_RULE, .priority = 9},
     {"node", "NODES", .field = FINDING_NODES, .min_width = 12, .optional = true, .off = true},
     {0},
@@ -48,29 +50,50 @@ static const struct column columns[] = {
 static const struct table_spec findings = {
     "problems", "problem", KIND_FINDING, columns, .list = list_findings, .printed = "level rule where what"};
 
+static void draw_end(const struct item *item, struct buf *out)
+{
+    buf_puts(out, units_local_time(row_int(item->row, SILENCE_UNTIL), "%a %m-%d %H:%M").text);
+}
+
+static const struct column silence_columns[] = {
+    {"where", "SILENCED", .field = SILENCE_WHERE, .min_width = 24, .is_name = true, .listed_order = true},
+    {"until", "UNTIL", .field = SILENCE_UNTIL, .draw = draw_end},
+    {"user", "BY", .field = SILENCE_USER, .min_width = 8},
+    {"note", "NOTE", .field = SILENCE_NOTE, .min_width = 12, .priority = 1, .optional = true},
+    {"rules", "RULES", .field = SILENCE_RULES, .min_width = 12, .priority = 2, .is_list = true,
+     .optional = true},
+    {"node", "NODES", .field = SILENCE_NODES, .optional = true, .off = true},
+    {0},
+};
+
+static const struct table_spec silences = {"silences", "silence", KIND_SILENCE, silence_columns,
+                                           .printed = "where until user rules note"};
+
 static void draw_evidence(const struct draw_context *context, struct canvas *canvas, struct area *area)
 {
     struct page page = {.width = area->width - 2};
+    int silenced = (int)model_count(context->model, KIND_SILENCE);
     /* It takes what the list leaves, but a long list does not squeeze it out. */
-    int spare = area->height - (int)context->row_count - 3,
+    int spare = area->height - (int)context->row_count - 3 - (silenced ? silenced + 2 : 0),
         least = int_min(area->height * 2 / 5, area->width >= 110 ? 6 : 9);
     struct area pane = area_take_bottom(area, 1 + int_max(spare, least));
 
-    if (context->selected) {
+    if (context->selected && row_kind(context->selected) == KIND_FINDING) {
         context->write_evidence(&page, context->selected, pane.height);
-    } else {
+    } else if (!context->selected) {
         styled_text(&page.text, ROLE_DIM,
                     "The selected problem has closed; Events (8) keeps it. Move to select another.");
     }
     canvas_rule(canvas, pane.x, area_take_top(&pane, 1).y, pane.width);
-    page_draw(page.text.data, canvas, (struct area){pane.x + 1, pane.y, page.width, pane.height}, NULL);
+    page_draw(buf_text(&page.text), canvas, (struct area){pane.x + 1, pane.y, page.width, pane.height}, NULL);
     buf_free(&page.text);
 }
 
 static void draw_below(const struct draw_context *context, struct canvas *canvas, struct area *area)
 {
-    heat_map_draw(context->map, context->model, context->selected, canvas, area,
-                  area->height < 10 ? 0 : area->height / (context->row_count ? 4 : 2));
+    heat_map_draw(context->map, context->model,
+                  context->selected && row_kind(context->selected) == KIND_FINDING ? context->selected : NULL,
+                  canvas, area, area->height < 10 ? 0 : area->height / (context->row_count ? 4 : 2));
     if (context->row_count && area->height >= 6)
         draw_evidence(context, canvas, area);
 }
@@ -109,4 +132,5 @@ static void explain_empty(const struct model *model, struct buf *out)
     }
 }
 
-const struct view problems_view = {"Problems", {&findings}, draw_below, .explain_empty = explain_empty};
+const struct view problems_view = {
+    "Problems", {&findings, &silences}, draw_below, .explain_empty = explain_empty};

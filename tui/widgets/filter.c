@@ -124,6 +124,55 @@ bool filter_matches(struct filter *filter, const struct item *item)
     return true;
 }
 
+/* A node that does not answer may have any fault, unless its agent was left out on purpose. */
+static bool is_judged(const struct row *row)
+{
+    const struct row *agents = model_find(row_model(row), KIND_SOURCE, KEY(.text = {"nodes"}));
+
+    if (row_kind(row) != KIND_NODE)
+        return !row_is_stale(row);
+    return row_is(row, NODE_SEVERITY, SEVERITY_CRITICAL) ||
+           (!row_is_stale(row) &&
+            (row_is(row, NODE_REACH, REACH_OK) || row_is(agents, SOURCE_STATUS, STATUS_OFF)));
+}
+
+/* A text that is not there, such as the reason of a node in service, is known to be empty while its row is
+ * fresh. */
+static bool is_sure(struct filter *filter, const struct column *column, const struct item *item)
+{
+    const struct row *row = column->via ? column->via(item->row) : item->row;
+    bool stored = column->field && schema_is_stored(column->field);
+    double number;
+
+    if (!row || (column->level && !is_judged(row)) || (!stored && row_is_stale(row)))
+        return false;
+    if (column->field == NODE_BATCH_REASON)
+        return row_known(row, NODE_BATCH_STATE) || row_state(row, NODE_BATCH_STATE) == VALUE_UNSUPPORTED;
+    if (stored && row_state(row, column->field) != VALUE_UNKNOWN)
+        return row_state(row, column->field) != VALUE_STALE;
+    if (column_is_text(column))
+        return column_text(column, item, &filter->scratch) ||
+               (column->optional && row_kind(row) != KIND_NODE && !row_is_stale(row));
+    return !stored && column_number(column, item, &number);
+}
+
+/* A word is sure to be there if one column that is sure has it, and to be absent only from a row that is
+ * fresh. */
+bool filter_is_sure(struct filter *filter, const struct item *item)
+{
+    vec_each (const struct term *, term, &filter->terms) {
+        bool sure = term->negated && !term->named_column && is_judged(item->row) && !row_is_stale(item->row);
+
+        vec_each (const struct column *, column, &term->columns)
+            sure = sure ||
+                   ((term->named_column || (!term->negated && column_passes(filter, term, column, item))) &&
+                    is_sure(filter, column, item));
+        if (!sure)
+            return false;
+    }
+    return true;
+}
+
 static bool is_plain_word(const struct term *term)
 {
     return term->test == TEST_CONTAINS && !term->negated && !term->named_column;

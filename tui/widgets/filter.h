@@ -13,5 +13,7 @@ struct filter *filter_new(const char *text, const struct column *columns, size_t
                           int64_t now_ms, struct error *error);
 void filter_free(struct filter *filter);
 bool filter_matches(struct filter *filter, const struct item *item);
+/* Whether all that it looks at in the row is known and up to date. */
+bool filter_is_sure(struct filter *filter, const struct item *item);
 /* True only if every row that it passes is sure to pass `wider` too, as when a word is being typed. */
 bool filter_narrows(const struct filter *filter, const struct filter *wider);

@@ -211,10 +211,11 @@ static void run(struct plan *plan)
     }
 }
 
-#define PORT_ACTION(action_name, action_title, ...)                                             \
-    {                                                                                           \
-        .name = (action_name), .title = (action_title), .applies = applies, .plan = plan_ports, \
-        .describe = describe, .run = run, .data = &(const struct port_action){__VA_ARGS__},     \
+#define PORT_ACTION(action_name, action_title, ...)                                            \
+    {                                                                                          \
+        .name = (action_name), .title = (action_title), .rows = KIND_PORT, .applies = applies, \
+        .plan = plan_ports, .describe = describe, .run = run,                                  \
+        .data = &(const struct port_action){__VA_ARGS__},                                      \
     }
 
 const struct action clear_counters_action = PORT_ACTION("clear-counters", "Clear the port's error counters",

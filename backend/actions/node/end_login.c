@@ -216,6 +216,7 @@ static void run(struct plan *plan)
 const struct action end_login_action = {
     .name = "end-login",
     .title = "End the login",
+    .rows = KIND_SESSION,
     .applies = applies,
     .plan = plan_logins,
     .describe = describe,

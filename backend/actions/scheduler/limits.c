@@ -375,13 +375,13 @@ static bool took_switch(const struct observed *after, const struct planned_chang
     return queue->stopped == planned->steps[0].stopped && queue->disabled == planned->steps[0].disabled;
 }
 
-#define SWITCH_ACTION(name_, title_, ...)                                        \
-    {                                                                            \
-        name_, title_, applies_switch, plan_switch, describe_switch, change_run, \
-            .data = &(const struct queue_switch)                                 \
-        {                                                                        \
-            {SUBJECT_QUEUES, prepare_switch, .took = took_switch}, __VA_ARGS__   \
-        }                                                                        \
+#define SWITCH_ACTION(name_, title_, ...)                                                    \
+    {                                                                                        \
+        name_, title_, KIND_QUEUE, applies_switch, plan_switch, describe_switch, change_run, \
+            .data = &(const struct queue_switch)                                             \
+        {                                                                                    \
+            {SUBJECT_QUEUES, prepare_switch, .took = took_switch}, __VA_ARGS__               \
+        }                                                                                    \
     }
 
 const struct action stop_queue_action =
@@ -398,6 +398,7 @@ const struct action enable_queue_action =
 const struct action walltime_action = {
     .name = "walltime",
     .title = "Change the job's walltime",
+    .rows = KIND_JOB,
     .applies = applies_to_job,
     .plan = plan_walltime,
     .describe = describe_walltime,
@@ -408,6 +409,7 @@ const struct action walltime_action = {
 const struct action queue_limits_action = {
     .name = "queue-limits",
     .title = "Set the queue's walltime limits",
+    .rows = KIND_QUEUE,
     .applies = applies_to_queue,
     .plan = plan_limits,
     .describe = describe_limits,
@@ -421,6 +423,7 @@ static const struct change_kind interactive_kind = {SUBJECT_QUEUES, prepare_inte
 const struct action allow_interactive_action = {
     .name = "allow-interactive",
     .title = "Allow interactive jobs",
+    .rows = KIND_QUEUE,
     .applies = applies_interactive,
     .plan = plan_interactive,
     .describe = change_describe,
@@ -431,6 +434,7 @@ const struct action allow_interactive_action = {
 const struct action refuse_interactive_action = {
     .name = "refuse-interactive",
     .title = "Refuse interactive jobs",
+    .rows = KIND_QUEUE,
     .applies = applies_interactive,
     .plan = plan_interactive,
     .describe = change_describe,

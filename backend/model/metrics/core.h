@@ -23,6 +23,15 @@ static inline double level_rank(long long level)
 
 #define REPAIR_RULE "repair"
 
+enum access {
+    ACCESS_NONE,
+    /* Jobs, nodes and findings, but no logins. */
+    ACCESS_SUPPORT,
+    ACCESS_VIEWER,
+    ACCESS_ADMIN,
+};
+#define ACCESS_NAMES "none", "support", "viewer", "admin"
+
 enum source_status {
     STATUS_STARTING,
     STATUS_OK,

@@ -53,5 +53,8 @@ void activity_judge(struct row *session, const struct config *config, int64_t no
         update_state(session, SESSION_ACTIVITY, VALUE_UNKNOWN);
     else
         update_int(session, SESSION_ACTIVITY, activity);
+    update_int(session, SESSION_EXEMPT,
+               !may_be_tagged(session) || activity == NO_VERDICT || activity == ACTIVITY_WORKING ||
+                   list_has_word(config->login_exempt_users, row_string(session, SESSION_USER)));
     update_int(session, SESSION_TAGGABLE, activity == ACTIVITY_STALE && may_be_tagged(session));
 }

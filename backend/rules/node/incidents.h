@@ -34,7 +34,7 @@ const char *evidence_name_device(const struct judge *judge, const struct row *no
 bool evidence_explains_gpu(const struct judge *judge, const struct row *node, const char *address);
 
 /* Reports the rule's incidents on every node. */
-void incidents_judge(const struct judge *judge, const char *rule);
+void incidents_judge(const struct judge *judge, const char *name);
 
 /* Each appends what its rule finds outside the log. */
 typedef void evidence_gatherer(struct vec *list, const struct judge *judge, const struct row *node);

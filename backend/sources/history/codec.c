@@ -1,7 +1,7 @@
 /* The payload of the history file: the names of the series, the ports, then the acknowledgements, each list
- * after its count; then the places of each acknowledgement, the time of the last observation, and the last
- * leap. A port ends with its series, each under its place among the names. A reader passes over those that it
- * does not know, so a new series needs no new version.
+ * after its count; then the places of each acknowledgement, the time of the last observation, the last
+ * leap, and any notes. A port ends with its series, each under its place among the names. A reader passes
+ * over those that it does not know, so a new series needs no new version.
  *
  * Version 1 had no names, and ended with the acknowledgements. Each port had a mask of the known series, and
  * then all fourteen in turn. */
@@ -211,6 +211,8 @@ void history_encode(const struct history *history, struct buf *out)
     add_time(out, history->seen_ms);
     add_time(out, history->leap.from_ms);
     add_time(out, history->leap.to_ms);
+    vec_each (const struct acknowledgement *, acknowledgement, &history->acknowledgements)
+        buf_add_string(out, acknowledgement->note ? acknowledgement->note : "");
 }
 
 static void decode_acknowledgement(struct history *history, struct cursor *in)
@@ -264,6 +266,8 @@ bool history_decode(struct history *history, struct cursor *in, uint32_t version
         history->seen_ms = read_time(in);
         history->leap.from_ms = read_time(in);
         history->leap.to_ms = read_time(in);
+        vec_each (struct acknowledgement *, acknowledgement, &history->acknowledgements)
+            acknowledgement->note = in->left ? read_text(in) : NULL;
     }
     return !in->failed && !in->left;
 }

@@ -60,6 +60,7 @@ static void acknowledgement_free(struct acknowledgement *acknowledgement)
     free(acknowledgement->subject);
     free(acknowledgement->user);
     free(acknowledgement->places);
+    free(acknowledgement->note);
     free(acknowledgement);
 }
 
@@ -145,6 +146,7 @@ void history_acknowledge(struct history *history, const struct acknowledgement *
     copy->subject = mem_strdup(acknowledgement->subject);
     copy->user = mem_strdup(acknowledgement->user);
     copy->places = mem_strdup(acknowledgement->places);
+    copy->note = mem_strdup(acknowledgement->note);
     for (size_t i = 0; i < history->acknowledgements.count; i++) {
         struct acknowledgement *old = history->acknowledgements.items[i];
 
@@ -168,7 +170,7 @@ void history_repair_marks(struct history *history, const char *marks, const char
         if (*mark)
             history_acknowledge(history,
                                 &(struct acknowledgement){REPAIR_RULE, mark, (char *)user, "", SEVERITY_OK,
-                                                          now_ms + REPAIR_LIFE_MS, now_ms});
+                                                          now_ms + REPAIR_LIFE_MS, .changed_ms = now_ms});
     free(copy);
 }
 

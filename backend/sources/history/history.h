@@ -17,7 +17,13 @@ struct acknowledgement {
     char *places;
     enum severity severity;
     int64_t until_ms, changed_ms;
+    /* May be NULL. */
+    char *note;
 };
+
+/* One of this rule is a silence. Its subject is its id, a space, and its rules with commas between; its
+ * places are hosts, links and switches. */
+#define SILENCE_RULE "silence"
 
 enum {
     HISTORY_VERSION = 2
@@ -81,6 +87,8 @@ void history_acknowledge(struct history *history, const struct acknowledgement *
 /* Ends what a node's finding rests on, given by its FINDING_MARKS, until it happens again. */
 void history_repair_marks(struct history *history, const char *marks, const char *user, int64_t now_ms);
 
+/* Puts the acknowledgements and silences that are in force into the model, as history_observe does. */
+void history_show_acknowledgements(const struct history *history, struct model *model);
 /* Sets the time of an observation. */
 void history_set_time(struct history *history, int64_t now_ms);
 

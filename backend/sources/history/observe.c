@@ -353,40 +353,6 @@ static void show_port_history(const struct history *history, struct port_history
     past->shown = true;
 }
 
-/* One from version 1 does not say what it was given for, so it keeps to what it is first seen to quiet. */
-static void settle_places(const struct history *history, const struct row *finding)
-{
-    struct acknowledgement *acknowledgement =
-        history_acknowledgement(history, row_text(finding, FINDING_RULE), row_text(finding, FINDING_SUBJECT));
-    struct buf places = {0};
-
-    if (!acknowledgement || acknowledgement->places)
-        return;
-    finding_add_places(finding, &places);
-    acknowledgement->places = buf_take(&places);
-}
-
-static void show_acknowledgements(const struct history *history, struct model *model)
-{
-    model_each (finding, model, KIND_FINDING)
-        if (row_known(finding, FINDING_ACKED_UNTIL))
-            settle_places(history, finding);
-    update_mark(model, NULL, KIND_ACK);
-    vec_each (const struct acknowledgement *, acknowledgement, &history->acknowledgements) {
-        if (acknowledgement->until_ms <= history->now_ms)
-            continue;
-
-        struct row *row =
-            update_row(model, KIND_ACK, KEY(.text = {acknowledgement->rule, acknowledgement->subject}));
-
-        update_int(row, ACK_SEVERITY, acknowledgement->severity);
-        update_int(row, ACK_UNTIL, acknowledgement->until_ms);
-        update_int(row, ACK_SINCE, acknowledgement->changed_ms);
-        update_text(row, ACK_USER, acknowledgement->user);
-    }
-    update_sweep(model, NULL, KIND_ACK);
-}
-
 /* Ports nearly always come in the same order, so the port history that was in this place is tried first. */
 static void observe_port(struct history *history, struct row *port, struct port_observation *observation)
 {
@@ -457,5 +423,5 @@ void history_observe(struct history *history, struct model *model)
     /* Equal findings are listed in the order in which they were made. */
     if (history->troubled.count > 1 && history->troubled.count <= SORTED_LIMIT)
         qsort(history->troubled.items, history->troubled.count, sizeof(void *), compare_names);
-    show_acknowledgements(history, model);
+    history_show_acknowledgements(history, model);
 }

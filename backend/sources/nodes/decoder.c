@@ -241,7 +241,7 @@ static void take_kernel_event(struct decoder *decoder, const struct row *node, c
         buf_printf(&text, ", %s lines", units_count((uint64_t)count).text);
     if (time >= 0 && time <= UINT32_MAX)
         buf_printf(&text, ", from %s ago",
-                   units_age((double)(now_ms / 1000 - time - decoder->clock_offset_seconds)).text);
+                   units_age((double)now_ms / 1000 - (double)(time + decoder->clock_offset_seconds)).text);
     struct row *event = update_event(decoder->model, EVENT_STATE, SEVERITY_OK, decoder->node, P_HOST ": %s%s",
                                      decoder->node, text.data, remark_on_events(decoder));
 

@@ -33,7 +33,8 @@ struct nodes {
     bool stalled;
     /* Remote nodes wait for the scheduler's first answer, which says which of them are off. */
     bool scheduler_heard;
-    char *focus;
+    /* The names of the nodes in focus. */
+    struct map focus;
 };
 
 static void on_dial_timer(uv_timer_t *timer);
@@ -93,7 +94,7 @@ static void add_new_peers(struct nodes *nodes)
         qsort(rows.items, rows.count, sizeof(*rows.items), compare_scattered);
     vec_each (const struct row *, node, &rows) {
         struct peer *peer = peer_new(&nodes->pool, node);
-        peer->focused = text_equal(peer->name, nodes->focus);
+        peer->focused = map_get(&nodes->focus, peer->name) != NULL;
         map_put(&nodes->peers, peer->name, peer);
     }
     vec_free(&rows);
@@ -265,21 +266,16 @@ static void nodes_prepare(void *self)
     draw_gpu_trends(nodes->live->model);
 }
 
-static void set_focused(const struct nodes *nodes, bool focused)
-{
-    struct peer *peer = nodes->focus ? map_get(&nodes->peers, nodes->focus) : NULL;
-    if (peer)
-        peer_focus(peer, focused);
-}
-
-static void nodes_focus(void *self, const char *node)
+static void nodes_focus(void *self, const char *node, bool focused)
 {
     struct nodes *nodes = self;
-    if (text_equal(node, nodes->focus))
-        return;
-    set_focused(nodes, false);
-    mem_replace(&nodes->focus, node);
-    set_focused(nodes, true);
+    struct peer *peer = map_get(&nodes->peers, node);
+    if (focused)
+        map_put(&nodes->focus, node, nodes);
+    else
+        map_remove(&nodes->focus, node);
+    if (peer)
+        peer_focus(peer, focused);
 }
 
 static void on_timer_closed(uv_handle_t *timer)
@@ -299,7 +295,7 @@ static void nodes_stop(void *self)
     batch_free(nodes->pool.batch);
     check_list_free(nodes->pool.checks);
     hung_logins_free(&nodes->hung_logins);
-    free(nodes->focus);
+    map_free(&nodes->focus, NULL);
     uv_close((uv_handle_t *)&nodes->dial_timer, on_timer_closed);
     uv_close((uv_handle_t *)&nodes->catch_up_timer, on_timer_closed);
 }

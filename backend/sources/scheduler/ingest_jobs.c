@@ -12,6 +12,7 @@
 
 enum {
     MOST_JOBS_NAMED = 4,
+    MOST_ID_BYTES = UPDATE_TEXT_LIMIT - 1024,
 };
 
 static void free_placed(void *item)
@@ -261,6 +262,12 @@ static void put_finding_jobs(struct row *finding, const struct vec *jobs)
     if (jobs->count > MOST_JOBS_NAMED)
         buf_printf(&text, " and %zu more", jobs->count - MOST_JOBS_NAMED);
     update_text(finding, FINDING_JOBS, text.data);
+    buf_truncate(&text, 0);
+    for (size_t i = 0; i < jobs->count && text.length < MOST_ID_BYTES; i++) {
+        buf_separate(&text, ",");
+        buf_puts(&text, ((const struct placed_job *)jobs->items[i])->job->id);
+    }
+    update_text(finding, FINDING_JOB_IDS, text.length ? text.data : NULL);
     buf_free(&text);
 }
 

@@ -151,7 +151,7 @@ static char *next_word(char **line)
     char *word = strsep(line, " "), *to = word;
     for (const char *from = word; word && *from; to++) {
         bool escaped = from[0] == '\\' && strspn(from + 1, "01234567") >= 3;
-        *to = escaped ? (char)((from[1] & 3) << 6 | (from[2] & 7) << 3 | (from[3] & 7)) : *from;
+        *to = (char)(escaped ? (from[1] & 3) << 6 | (from[2] & 7) << 3 | (from[3] & 7) : *from);
         from += escaped ? 4 : 1;
     }
     if (word)

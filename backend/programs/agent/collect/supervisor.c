@@ -369,7 +369,8 @@ void supervisor_attend(struct supervisor *supervisor, const struct pollfd *entri
 void supervisor_await(struct supervisor *supervisor, const struct work *work, double seconds)
 {
     double until = monotonic_seconds() + seconds;
-    for (double left = seconds; work->ordered && left > 0; left = until - monotonic_seconds()) {
+    double left;
+    while (work->ordered && (left = until - monotonic_seconds()) > 0) {
         struct pollfd entry = {.fd = work->fd, .events = POLLIN};
         poll(&entry, 1, (int)(left * 1000) + 1);
         supervisor_attend(supervisor, &entry, 1);

@@ -1,4 +1,5 @@
-/* Maps a file again and again. On a dead NFS mount it then waits while it holds the lock on its own memory. */
+/* Maps a file again and again. On a dead NFS mount it then waits while it holds the lock on its own memory.
+ */
 #include <fcntl.h>
 #include <stddef.h>
 #include <sys/mman.h>
@@ -7,11 +8,12 @@
 int main(int count, char **words)
 {
     int file = count == 2 ? open(words[1], O_RDONLY) : -1;
-    while (file >= 0) {
+    if (file < 0)
+        return 1;
+    for (;;) {
         void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, file, 0);
         if (page != MAP_FAILED)
             munmap(page, 1);
         usleep(100000);
     }
-    return 1;
 }
