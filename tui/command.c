@@ -70,6 +70,19 @@ static void on_stop_signal(uv_signal_t *handler, int number)
     session_stop(run->session);
 }
 
+static uv_timer_t stop_timer;
+
+static void on_stop_due(uv_timer_t *timer)
+{
+    session_stop(timer->data);
+}
+
+void command_stop_soon(void)
+{
+    if (!uv_is_closing((uv_handle_t *)&stop_timer))
+        uv_timer_start(&stop_timer, on_stop_due, 0, 0);
+}
+
 static bool is_ignored(int number)
 {
     struct sigaction action;
@@ -91,8 +104,11 @@ int command_run_headless(struct session *session, void (*on_sample)(void *contex
         if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP))
             uv_signal_start(&handlers[i], on_stop_signal, stop_signals[i]);
     }
+    uv_timer_init(loop, &stop_timer);
+    stop_timer.data = session;
     session_on_sample(session, on_sample, context);
     uv_run(loop, UV_RUN_DEFAULT);
+    uv_close((uv_handle_t *)&stop_timer, NULL);
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         uv_close((uv_handle_t *)&handlers[i], NULL);
     uv_run(loop, UV_RUN_DEFAULT);

@@ -58,6 +58,8 @@ struct session_use {
 int command_with_session(const struct config *config, const struct session_use *use);
 /* Runs the loop with no screen, until session_stop or INT, TERM or HUP. Returns the signal, or 0. */
 int command_run_headless(struct session *session, void (*on_sample)(void *context), void *context);
+/* Stops that session from a plan's callback, which a source may be in the middle of calling. */
+void command_stop_soon(void);
 /* Whether a session that was started for a snapshot has seen enough. *deadline_ms starts as 0. */
 bool command_has_seen_enough(const struct config *config, const struct session *session,
                              int64_t *deadline_ms);

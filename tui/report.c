@@ -120,7 +120,7 @@ static void choose_columns(const struct table_spec *spec, enum field *fields, st
 
         while (column->name && !text_equal(column->name, name))
             column++;
-        fields[headings->count] = column->name ? column->field : schema_find_field(spec->kind, name);
+        fields[headings->count] = column->field ? column->field : schema_find_field(spec->kind, name);
         assert(fields[headings->count] && headings->count + 1 < COLUMNS_LIMIT);
         vec_push_copy(headings, heading ? heading : column->title);
     }

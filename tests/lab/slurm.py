@@ -37,7 +37,7 @@ class Slurm(Closing):
 
     With slurmd=False it starts faster, but nodes soon show as not responding. `lines` are added to
     slurm.conf; a PartitionName among them replaces the default partition, "batch". `gres` gives nodes
-    their Gres by name, such as "gpu:8"; a slurmd would find no devices, and drop it.
+    a number of GPUs by name, up to four; harmless devices stand for them.
 
     A job holds its nodes and runs nothing. The slurmds run outside the nodes' namespaces.
     """
@@ -68,16 +68,18 @@ class Slurm(Closing):
         if not any(line.startswith("PartitionName") for line in lines):
             lines.append("PartitionName=batch Nodes=ALL Default=YES MaxTime=2-00:00:00")
         if self._gres:
-            lines.append("GresTypes=gpu")
+            self.space.write("gres.conf", "".join(f"NodeName={name} Name=gpu File=/dev/{device}\n"
+                                                  for name, count in self._gres.items()
+                                                  for device in ("null", "zero", "full", "random")[:count]))
         closed_port = self.space.reserve_port()
         nodes = [f"NodeName={name} NodeAddr=127.0.0.1 NodeHostname={name} CPUs=12 "
-                 + (f"Gres={self._gres[name]} " if name in self._gres else "")
+                 + (f"Gres=gpu:{self._gres[name]} " if name in self._gres else "")
                  + (f"Port={self.space.reserve_port()}" if slurmd else f"Port={closed_port} State=IDLE")
                  for name in self.names]
         settings = SETTINGS.format(port=self._port, user=users.ME, dir=self.space.dir,
                                    plugins=servers.libraries() / "slurm-wlm")
         (self.space.dir / "state").mkdir()
-        return self.space.write("slurm.conf", settings + "\n".join([*nodes, *lines, ""]))
+        return self.space.write("slurm.conf", settings + "\n".join(["GresTypes=gpu" if self._gres else "", *nodes, *lines, ""]))
 
     def _write_commands(self):
         self.env = {**servers.env(), "SLURM_CONF": str(self.conf),

@@ -1,4 +1,4 @@
-"""Breaks the lab again and again under a running console and recorder."""
+"""Breaks the lab again and again under a running console and server."""
 
 import argparse
 import os

@@ -6,7 +6,9 @@ A condition is a function of one sample's Metrics. A third item limits the secon
 import contextlib
 import math
 import os
+import random
 import signal
+import socket
 import time
 
 from lab import LabError, servers, usage
@@ -240,6 +242,43 @@ def kill_slurmctld(rig):
     yield scheduler_is_known(rig, True)
 
 
+def attach_a_console(rig):
+    console = rig.fabtop.console(*rig.fabtop.attach)
+    yield "a console to attach", lambda _: "attached as admin" in console.screen()
+    return console
+
+
+def stall_a_client(rig):
+    console = yield from attach_a_console(rig)
+    console.keys("T")
+    yield "it to rewind", lambda _: "PAUSED" in console.screen()
+    console.signal(signal.SIGSTOP)
+    yield lasting(2 if rig.short else 20)
+    console.signal(signal.SIGKILL)
+    console.close()
+
+
+def kill_a_client_in_a_dialog(rig):
+    console = yield from attach_a_console(rig)
+    console.keys("3")
+    yield "its nodes", lambda _: "a Actions" in console.screen() and "[3 " in console.screen()
+    console.keys("a")
+    yield "its menu", lambda _: "┌ Actions" in console.screen()
+    console.keys("Enter")
+    yield "its dialog", lambda _: "┌ Actions" not in console.screen()
+    console.signal(signal.SIGKILL)
+    console.close()
+
+
+def send_garbage(rig):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(rig.fabtop.socket))
+        client.sendall(random.Random(1).randbytes(4096))
+        yield lasting(1)
+    done = rig.fabtop.start("snapshot", *rig.fabtop.attach)
+    yield "an attached snapshot", lambda _: done.poll() == 0
+
+
 def exhaust_descriptors(rig):
     """Neither program can open anything while its helper and one node's agents need replacing."""
     node = rig.nodes[rig.nodes.names[0]]
@@ -278,7 +317,7 @@ def fill_the_disk(rig):
     # The history is saved twice a minute, which is too seldom for the short form.
     for notice in "recording has stopped", *([] if rig.short else ["history could not be saved"]):
         rig.wait_without_recordings(f"both programs to say: {notice}", while_full(
-            lambda: notice in rig.recorder.output() and notice in rig.console.screen()))
+            lambda: notice in rig.server.output() and notice in rig.console.screen()))
     (rig.disk / "ballast").unlink()
     room_at = time.time()
     rig.wait_without_recordings("the recordings to go on", lambda: all(
@@ -292,6 +331,7 @@ def settle(rig):
     yield fabric_is_whole(rig)
     yield scheduler_is_known(rig, True)
     yield "every node to report", lambda sample: sum(sample.values("node_up")) == len(rig.nodes.names)
+    yield "the server's clients to have left", lambda _: not rig.fabtop.snapshot("--from", rig.recordings[0])["clients"]
     yield "one helper, and one agent on each node, for each program", lambda _: (
         len(rig.helpers()) == len(rig.pids) and all(len(node.agents()) == len(rig.pids) for node in rig.nodes))
 
@@ -301,6 +341,6 @@ TRACKS = [
     [kill_the_helpers, stop_the_helpers, stop_ibsim, kill_ibsim, kill_opensm, stop_opensm, drop_a_tenth_of_the_mads,
      flap_a_link, swap_two_lids],
     [kill_the_agents, stop_the_agents], [stop_sshd], [kill_sshd], [partition_a_node],
-    [stop_slurmctld, kill_slurmctld],
+    [stop_slurmctld, kill_slurmctld], [stall_a_client, kill_a_client_in_a_dialog, send_garbage],
 ]
 SLOW = {stop_the_helpers, kill_ibsim, kill_opensm, stop_opensm, flap_a_link, kill_slurmctld}

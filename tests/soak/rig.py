@@ -1,4 +1,4 @@
-"""The lab, the console and the recorder of a soak, and the loop that plays faults and checks them."""
+"""The lab, the console and the server of a soak, and the loop that plays faults and checks them."""
 
 import contextlib
 import itertools
@@ -84,15 +84,15 @@ class Rig(Closing):
 
     def _start_fabtop(self):
         self.fabtop = self.lab.fabtop(f"{CONFIG}state_dir = {self.disk}/state\n")
-        self.recordings = [self.disk / "recorder.ftr", self.disk / "console.ftr"]
+        self.recordings = [self.disk / "server.ftr", self.disk / "console.ftr"]
         self.hog = self.space.dir / "hog"
         # The preload stays with the first program that has it, so it must be set last.
         under = ["prlimit", f"--nofile={self.descriptor_limit}", "env", f"FABTOP_LAB_HOG={self.hog}",
                  f"LD_PRELOAD={servers.preload('hog')}"]
-        self.recorder = self.fabtop.start("record", self.recordings[0], "--retry", "-d", DELAY_SECONDS, under=under)
+        self.server = self.fabtop.serve("--record", self.recordings[0], "-d", DELAY_SECONDS, under=under)
         self.console = self.fabtop.console("--record", self.recordings[1], "-d", DELAY_SECONDS, columns=200,
                                            under=under)
-        self.pids = {"recorder": self.recorder.pid, "console": self.console.pid}
+        self.pids = {"server": self.server.pid, "console": self.console.pid}
 
     def say(self, text):
         print(f"{time.monotonic() - self._began:6.1f}  {text}", flush=True)
@@ -107,8 +107,8 @@ class Rig(Closing):
 
     def _check_running(self):
         self.fabtop.space.check_sanitizers()
-        if self.recorder.poll() is not None or not self.console.running():
-            raise LabError(f"fabtop has ended:\n{self.recorder.output()}\n{self.console.screen()}")
+        if self.server.poll() is not None or not self.console.running():
+            raise LabError(f"fabtop has ended:\n{self.server.output()}\n{self.console.screen()}")
 
     def latest_samples(self):
         return [Metrics(self.fabtop.run("export", "--from", path, check=False).stdout) for path in self.recordings]
@@ -198,10 +198,10 @@ class Rig(Closing):
             # With the key before it, q would be taken for pasted text.
             self.console.wait_for(f"[{self._view[0]} ")
         self.console.keys("q")
-        self.recorder.terminate()
-        statuses = self.console.wait_for_exit(), self.recorder.wait(STEP_SECONDS)
+        self.server.terminate()
+        statuses = self.console.wait_for_exit(), self.server.wait(STEP_SECONDS)
         if statuses != (0, 0):
-            raise LabError(f"exit statuses {statuses}:\n{self.console.screen()}\n{self.recorder.output()}")
+            raise LabError(f"exit statuses {statuses}:\n{self.console.screen()}\n{self.server.output()}")
         wait_for(lambda: not any(node.programs() for node in self.nodes), "the agents to leave")
         self.check_events()
         for number, path in enumerate(self.recordings):

@@ -78,8 +78,7 @@ def test_it_reaches_prometheus_and_is_anonymized(machine):
 @pytest.fixture(scope="module")
 def lab():
     """Only node01 has its GPUs in slurm.conf."""
-    with Lab(3, fabric=False, nodes=dict(start=False, cores=1),
-             slurm=dict(slurmd=False, gres={"node01": "gpu:4"})) as cluster:
+    with Lab(3, fabric=False, nodes=dict(start=False, cores=1), slurm=dict(gres={"node01": 4})) as cluster:
         cluster.gpus = [Gpus(node.hardware, 4) for node in cluster.nodes]
         cluster.nodes.start()
         yield cluster

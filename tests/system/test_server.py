@@ -117,6 +117,8 @@ def test_consoles_outlive_a_restart_and_a_server_that_is_stopped(fabtop):
     console.keys("T")
     console.wait_for("PAUSED")
     console.keys("z")
+    console.wait_until_gone("PAUSED")
+    dialogs.select(console, "node01")
     console.wait_for("D Drain")
     console.keys("D")
     console.wait_for("y Do it")

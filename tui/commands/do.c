@@ -40,7 +40,7 @@ static void report(struct doing *doing, const char *failure)
     buf_free(&text);
     /* A recording of its own has the outcome only with the next sample. */
     if (!doing->config->record)
-        session_stop(doing->session);
+        command_stop_soon();
 }
 
 static bool has_input(const struct plan *plan, const char *name)
