@@ -99,9 +99,16 @@ class Slurm(Closing):
                           f"--seed-file={folder}/munge.seed"], "munged", servers.env())
         wait_for((folder / "munge.pid").exists, lambda: f"munged:\n{self.space.log('munged')}", interval=0.005)
 
+    def _daemon(self, name):
+        """Under any other name a daemon takes itself for a client, and reads no Gres."""
+        link = self.space.dir / name
+        if not link.exists():
+            link.symlink_to(servers.program(name))
+        return link
+
     def start_controller(self):
         """Starts slurmctld; after it has ended, with its nodes and jobs as they were."""
-        self.slurmctld = self.space.spawn([servers.program("slurmctld"), "-D"], "slurmctld", self.env)
+        self.slurmctld = self.space.spawn([self._daemon("slurmctld"), "-D"], "slurmctld", self.env)
         wait_for(lambda: accepts("127.0.0.1", self._port), lambda: f"slurmctld:\n{self.space.log('slurmctld')}")
 
     def pause_controller(self):
@@ -112,7 +119,7 @@ class Slurm(Closing):
         self.slurmctld.send_signal(signal.SIGCONT)
 
     def _start_slurmd(self, name):
-        argv = [servers.program("slurmd"), "-D", "-N", name, "-d", servers.program("slurmstepd")]
+        argv = [self._daemon("slurmd"), "-D", "-N", name, "-d", servers.program("slurmstepd")]
         self.slurmds[name] = self.space.spawn(argv, f"slurmd-{name}", self.env)
 
     def run(self, command, *arguments, check=True):
