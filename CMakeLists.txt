@@ -51,7 +51,7 @@ list(TRANSFORM FABTOP_LIBC_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/backend/base/)
 file(GLOB collector_sources CONFIGURE_DEPENDS backend/programs/agent/protocol.c backend/programs/agent/wire.c
      backend/programs/agent/collect/*.c)
 file(GLOB backend_sources CONFIGURE_DEPENDS backend/programs/fabric/protocol.c backend/programs/fabric/topology*.c)
-foreach(folder base config model sources rules actions record export check engine)
+foreach(folder base config model sources rules actions record export reports check engine)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/${folder}/*.c)
     list(APPEND backend_sources ${sources})
 endforeach()

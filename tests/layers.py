@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "programs/fabric/": BELOW,
     "sources/": BELOW,
     "sources/fabric/": SOURCE + ["programs/fabric/protocol.h", "programs/fabric/topology.h"],
+    "sources/routes/": SOURCE + ["sources/fabric/source.h", "sources/fabric/forwarding.h"],
     "sources/history/": SOURCE,
     "sources/scheduler/": SOURCE,
     "sources/nodes/": SOURCE + ["sources/scheduler/scheduler.h", "programs/agent/protocol.h", "programs/agent/wire.h",
@@ -25,15 +26,16 @@ MAY_INCLUDE = {
     "rules/": BELOW + ["sources/history/history.h"],
     "record/": BELOW,
     "export/": BELOW,
+    "reports/": BELOW + ["record/", "export/json.h"],
     "actions/": BELOW + ["sources/", "rules/rules.h", "programs/agent/protocol.h"],
     "check/": BELOW + ["sources/", "rules/", "actions/"],
-    "engine/": BELOW + ["sources/", "rules/", "actions/", "record/", "export/"],
+    "engine/": BELOW + ["sources/", "rules/", "actions/", "record/", "export/", "reports/"],
     "tui/term/": SCREEN + ["config/"],
     "tui/widgets/": SCREEN + ["tui/term/"],
     "tui/views/": SCREEN + ["tui/term/", "tui/widgets/"],
     "tui/details/": SCREEN + ["tui/term/", "tui/widgets/", "tui/views/"],
-    "tui/": BELOW + ["tui/", "engine/session.h", "record/player.h", "record/cut.h", "export/json.h",
-                     "export/prometheus.h", "check/check.h"],
+    "tui/": BELOW + ["tui/", "engine/session.h", "engine/inquiry.h", "record/player.h", "record/cut.h", "export/json.h",
+                     "export/prometheus.h", "check/check.h", "reports/report.h", "reports/document.h"],
 }
 
 

@@ -42,6 +42,8 @@ void choice_rows(const struct config *config, const struct table_spec *usual, co
     for (size_t i = 0; i < table_count(table); i++) {
         const struct item *item = table_at(table, i);
 
+        if (table->spec->kind && row_kind(item->row) != table->spec->kind)
+            continue;
         if (unsure && table->filter && !filter_is_sure(table->filter, item))
             ++*unsure;
         else

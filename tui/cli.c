@@ -11,9 +11,9 @@ enum {
 };
 
 const struct command *const command_table[] = {
-    &console_command, &snapshot_command, &serve_command, &do_command,    &record_command,
-    &replay_command,  &cut_command,      &check_command, &probe_command, &export_command,
-    &doctor_command,  &relay_command,    NULL,
+    &console_command, &snapshot_command, &serve_command,  &do_command,  &job_command,   &report_command,
+    &route_command,   &record_command,   &replay_command, &cut_command, &check_command, &probe_command,
+    &export_command,  &doctor_command,   &relay_command,  NULL,
 };
 
 static const struct request_flag {

@@ -115,8 +115,7 @@ int command_run_headless(struct session *session, void (*on_sample)(void *contex
     return run.signal;
 }
 
-/* Leaves *session NULL if the command is to have a run of its own. */
-static int attach(const struct config *config, enum attaching attaching, struct session **session)
+int command_attach(const struct config *config, enum attaching attaching, struct session **session)
 {
     const struct option_spec *choice = config->source_choice;
     struct error error;
@@ -141,8 +140,6 @@ static int attach(const struct config *config, enum attaching attaching, struct 
 
 int command_with_session(const struct config *config, const struct session_use *use)
 {
-    struct error error;
-    struct vec failures = {0};
 
     if (use->outputs.recording && config->record_max_age < config->record_file_span)
         return command_fail(EXIT_USAGE,
@@ -151,12 +148,19 @@ int command_with_session(const struct config *config, const struct session_use *
                             config->record_max_age,
                             units_duration_words((int64_t)config->record_file_span).text);
     struct session *session = NULL;
-    int status = attach(config, use->attaching, &session);
-    if (status != EXIT_DONE)
-        return status;
+    int status = command_attach(config, use->attaching, &session);
+    return status == EXIT_DONE ? command_use_session(config, session, use) : status;
+}
+
+int command_use_session(const struct config *config, struct session *session, const struct session_use *use)
+{
+    struct error error;
+    struct vec failures = {0};
+
     if (!session && !(session = session_new(uv_default_loop(), config, use->snapshot, &error)))
         return command_fail(EXIT_USAGE, "%s", error.text);
-    status = use->prepare ? use->prepare(use->context) : EXIT_DONE;
+
+    int status = use->prepare ? use->prepare(use->context) : EXIT_DONE;
     if (status == EXIT_DONE)
         status = session_server(session) || session_open_outputs(session, &use->outputs, &error)
                      ? use->run(session, use->context)
@@ -210,9 +214,10 @@ static bool watches_on(const struct config *config, const struct model *model, i
     int64_t now_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS), wait_seconds = 0;
 
     model_each (rule, model, KIND_UNDECIDED)
-        wait_seconds =
-            row_int(rule, UNDECIDED_WAIT) > wait_seconds ? row_int(rule, UNDECIDED_WAIT) : wait_seconds;
-    if (config->samples || config->each || !wait_seconds || wait_seconds > LONGEST_WATCH_SECONDS)
+        if (row_int(rule, UNDECIDED_WAIT) > wait_seconds &&
+            row_int(rule, UNDECIDED_WAIT) <= LONGEST_WATCH_SECONDS)
+            wait_seconds = row_int(rule, UNDECIDED_WAIT);
+    if (config->samples || config->each || !wait_seconds)
         return false;
     if (!*deadline_ms) {
         *deadline_ms = now_ms + 1000 * wait_seconds;
@@ -264,7 +269,7 @@ int command_with_state(const struct config *config, int (*use)(const struct conf
 {
     if (config->at && !config->from)
         return command_fail(EXIT_USAGE, "--at needs --from PATH");
-    if (config->from && config->insists_on_server)
+    if (config->from && config->insists_on_server && !text_equal(config->server, "none"))
         return command_fail(EXIT_USAGE, "give --from or --server, not both");
     if (config->from && (config->record || config->each))
         return command_fail(EXIT_USAGE, "--%s is for a live run, not for --from",

@@ -25,7 +25,8 @@ struct command {
 };
 
 extern const struct command console_command, snapshot_command, record_command, replay_command, cut_command,
-    check_command, probe_command, export_command, doctor_command, serve_command, do_command, relay_command;
+    check_command, probe_command, export_command, doctor_command, serve_command, do_command, relay_command,
+    job_command, report_command, route_command;
 
 /* Prints "fabtop: " and the cleaned message on stderr, and returns the status. */
 int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -53,6 +54,11 @@ struct session_use {
     void *context;
     enum attaching attaching;
 };
+
+/* Attaches as command_with_session would. Leaves *session NULL if the command is to have a run of its own. */
+int command_attach(const struct config *config, enum attaching attaching, struct session **session);
+/* The rest of command_with_session, for the session that this gave or NULL. */
+int command_use_session(const struct config *config, struct session *session, const struct session_use *use);
 
 /* Starts a session, uses it, and ends it. Reports each failure, and returns the exit status. */
 int command_with_session(const struct config *config, const struct session_use *use);

@@ -23,11 +23,17 @@ enum command_set {
     FOR_SERVE = 1 << 9,
     FOR_DO = 1 << 10,
     FOR_RELAY = 1 << 11,
-    FOR_LIVE =
-        FOR_CONSOLE | FOR_SNAPSHOT | FOR_RECORD | FOR_PROBE | FOR_EXPORT | FOR_DOCTOR | FOR_SERVE | FOR_DO,
+    FOR_JOB = 1 << 12,
+    FOR_REPORT = 1 << 13,
+    FOR_ROUTE = 1 << 14,
+    FOR_PLAN = 1 << 15,
+    FOR_ACCEPT = 1 << 16,
+    FOR_TICKET = 1 << 17,
     /* These attach to a server if there is one. */
-    FOR_CLIENTS = FOR_CONSOLE | FOR_SNAPSHOT | FOR_EXPORT | FOR_DO,
-    FOR_ALL = (1 << 12) - 1,
+    FOR_CLIENTS = FOR_CONSOLE | FOR_SNAPSHOT | FOR_EXPORT | FOR_DO | FOR_JOB | FOR_REPORT | FOR_ROUTE |
+                  FOR_PLAN | FOR_ACCEPT | FOR_TICKET,
+    FOR_LIVE = FOR_CLIENTS | FOR_RECORD | FOR_PROBE | FOR_DOCTOR | FOR_SERVE,
+    FOR_ALL = (1 << 18) - 1,
 };
 
 enum option_type {

@@ -20,6 +20,8 @@ struct local_session {
     struct recorder *recorder;
     struct alerts *alerts;
     struct server *server;
+    /* The file or folder that it records to, or NULL. */
+    const char *recording;
     bool records_full_only;
 };
 
@@ -112,11 +114,20 @@ static struct plan *make_plan(struct session *session, const char *action, const
     return plan_new(live, actions_find(live, action), local(session)->operator_name, rows, error);
 }
 
+static struct inquiry *inquire(struct session *base, const struct report_request *request, report_done *done,
+                               void *context)
+{
+    const struct local_session *session = local(base);
+    return inquiry_start(session->sampler.live.loop, base->config, request,
+                         recorder_file(session->recorder) ? session->recording : NULL,
+                         recorder_ring(session->recorder), done, context);
+}
+
 struct session *session_new(uv_loop_t *loop, const struct config *config, bool snapshot, struct error *error)
 {
-    static const struct session_ops ops = {stop,     destroy,      refocus,     recording, open_past,
-                                           NULL,     list_actions, has_action,  make_plan, plan_set_input,
-                                           plan_run, plan_cancel,  plan_release};
+    static const struct session_ops ops = {stop,     destroy,      refocus,      recording, open_past,
+                                           NULL,     list_actions, has_action,   make_plan, plan_set_input,
+                                           plan_run, plan_cancel,  plan_release, inquire};
     struct local_session *session = mem_new(1, sizeof(*session));
 
     session->base = (struct session){&ops, .config = config};
@@ -139,6 +150,7 @@ bool session_open_outputs(struct session *base, const struct session_outputs *ou
     struct live *live = &session->sampler.live;
 
     session->records_full_only = outputs->full_only;
+    session->recording = outputs->recording;
     /* First, so that a second server makes no file. */
     if (outputs->socket && !(session->server = server_new(live, outputs->socket, error)))
         return false;

@@ -7,6 +7,7 @@
 #include "sources/fabric/source.h"
 #include "sources/history/source.h"
 #include "sources/nodes/link.h"
+#include "sources/routes/source.h"
 #include "sources/scheduler/scheduler.h"
 
 #include <math.h>
@@ -17,8 +18,8 @@ enum {
 };
 
 /* In the order of every call but stop. */
-static const struct source_ops *const source_table[] = {&scheduler_source, &nodes_source, &fabric_source,
-                                                        &history_source, &actions_source};
+static const struct source_ops *const source_table[] = {&routes_source, &scheduler_source, &nodes_source,
+                                                        &fabric_source, &history_source,   &actions_source};
 
 static double elapsed_ms(const struct sampler *sampler)
 {
@@ -49,7 +50,7 @@ static void commit_sample(struct sampler *sampler)
     int64_t last_elapsed = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
 
     sampler->sample_open = false;
-    sampler->full_samples += all_settled(sampler) && !any_busy(sampler);
+    bool full = all_settled(sampler) && !any_busy(sampler);
     /* No two samples share a time, so that a time finds its own. */
     if (now_ms <= model_time_ms(model) && now_ms > model_time_ms(model) - 10)
         now_ms = model_time_ms(model) + 1;
@@ -59,6 +60,8 @@ static void commit_sample(struct sampler *sampler)
     LIVE_CALL(&sampler->live, prepare);
     rules_run(sampler->rules, model, sampler->live.history);
     LIVE_CALL(&sampler->live, judged);
+    /* What the rules have found may raise questions. */
+    sampler->full_samples += full && !any_busy(sampler);
     update_commit(model);
     sampler->on_sample(sampler);
 }

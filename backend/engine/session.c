@@ -56,12 +56,12 @@ int64_t session_full_samples(const struct session *session)
     return session->full_samples;
 }
 
-void session_focus(struct session *session, const char *node)
+void session_focus(struct session *session, const char *focus)
 {
     char *before = session->focus;
 
-    session->focus = mem_strdup(node);
-    if (!text_equal(before, node))
+    session->focus = mem_strdup(focus);
+    if (!text_equal(before, focus))
         session->ops->refocus(session, before);
     free(before);
 }
@@ -74,6 +74,12 @@ const char *session_recording(const struct session *session)
 struct player *session_rewind(struct session *session, struct error *error)
 {
     return session->ops->rewind(session, error);
+}
+
+struct inquiry *session_inquire(struct session *session, const struct report_request *request,
+                                report_done *done, void *context)
+{
+    return session->ops->inquire(session, request, done, context);
 }
 
 void session_list_actions(struct session *session, const struct vec *rows, struct vec *offers)

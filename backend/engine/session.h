@@ -5,6 +5,7 @@
 
 #include "actions/plan.h"
 #include "config/config.h"
+#include "engine/inquiry.h"
 
 #include <uv.h>
 
@@ -67,13 +68,18 @@ const struct session_server *session_server(const struct session *session);
 const char *session_refusal(const struct session *session);
 /* Samples made since every source had answered or failed, and with none of them still at work. */
 int64_t session_full_samples(const struct session *session);
-/* The node whose detail is open, or NULL. Its agent then reports more. */
-void session_focus(struct session *session, const char *node);
+/* What is being looked at (model/focus.h), or NULL. The sources then report more of it. */
+void session_focus(struct session *session, const char *focus);
 /* The file being recorded, here or by the server, or NULL if there is none or the recording has stopped for
  * now. */
 const char *session_recording(const struct session *session);
 /* A player of the recent samples, or of a server's recordings. Free it before the session. */
 struct player *session_rewind(struct session *session, struct error *error);
+
+/* Asks for a report on its recordings, or else on its recent samples. Cancel it before the session is
+ * stopped. */
+struct inquiry *session_inquire(struct session *session, const struct report_request *request,
+                                report_done *done, void *context);
 
 /* Appends a struct action_offer, which the list owns, for each action that applies to any of the rows. */
 void session_list_actions(struct session *session, const struct vec *rows, struct vec *offers);

@@ -34,4 +34,6 @@ struct session_ops {
     bool (*run)(struct plan *plan, plan_changed *on_change, void *context, struct error *error);
     void (*cancel)(struct plan *plan);
     void (*release)(struct plan *plan);
+    struct inquiry *(*inquire)(struct session *session, const struct report_request *request,
+                               report_done *done, void *context);
 };

@@ -2,6 +2,8 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "model/counters.h"
+#include "model/update.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,4 +145,49 @@ void findings_on_device(const struct row *device, struct vec *rows)
             vec_push(rows, finding);
     }
     rank_from(rows, start);
+}
+
+static const struct counting_rule {
+    const char *rule, *noun;
+    uint32_t counters;
+} counting_rules[] = {
+    {"symbol-errors", "symbol errors", CTR_BIT(CTR_SYMBOL_ERRORS)},
+    {"link-errors", "damaged packets",
+     CTR_BIT(CTR_RCV_ERRORS) | CTR_RANGE(CTR_INTEGRITY_ERRORS, CTR_OVERRUNS)},
+    {"link-flapping", "link downs and retrainings", CTR_RANGE(CTR_RECOVERIES, CTR_LINK_DOWNS)},
+    {0},
+};
+
+static const struct counting_rule *find_counting_rule(const char *rule)
+{
+    const struct counting_rule *known = counting_rules;
+    while (known->rule && !text_equal(known->rule, rule))
+        known++;
+    return known;
+}
+
+uint32_t finding_counters(const char *rule)
+{
+    return find_counting_rule(rule)->counters;
+}
+
+const char *finding_counted_noun(const char *rule)
+{
+    return find_counting_rule(rule)->noun;
+}
+
+void finding_add_all_jobs(const struct row *finding, struct buf *ids)
+{
+    buf_puts(ids, row_string(finding, row_text(finding, FINDING_JOB_IDS) ? FINDING_JOB_IDS : FINDING_JOB));
+    if (*row_string(finding, FINDING_POSSIBLE_JOB_IDS))
+        buf_separate(ids, ",");
+    buf_puts(ids, row_string(finding, FINDING_POSSIBLE_JOB_IDS));
+}
+
+void finding_give_jobs_to_event(const struct row *finding, struct row *event)
+{
+    struct buf ids = {0};
+    finding_add_all_jobs(finding, &ids);
+    update_text(event, EVENT_JOB_IDS, ids.length ? ids.data : NULL);
+    buf_free(&ids);
 }

@@ -22,3 +22,10 @@ void finding_add_places(const struct row *finding, struct buf *places);
 /* How that list names one end of a link, or with port 0 a switch; and a link of a folded finding. */
 struct label link_place(uint64_t guid, uint64_t port);
 struct label member_place(const struct row *member);
+
+/* The counters whose gain a finding of this rule is about, as a set of counters.h; and what they count. */
+uint32_t finding_counters(const char *rule);
+const char *finding_counted_noun(const char *rule);
+/* Appends its jobs and those that it may touch, with commas between. */
+void finding_add_all_jobs(const struct row *finding, struct buf *ids);
+void finding_give_jobs_to_event(const struct row *finding, struct row *event);

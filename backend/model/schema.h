@@ -82,6 +82,8 @@ struct kind_spec {
     bool top_level;
     /* Not in JSON. */
     bool hidden;
+    /* Reports read it in every sample, so recordings keep it where it can be read alone. */
+    bool summary;
 };
 
 struct field_spec {

@@ -6,9 +6,9 @@
 #include "record/sample_tables.h"
 
 /* Appends the changes, and makes `previous` equal to `next`. Unless `key` is set, the two have the same
- * columns. */
-void codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
-                  struct buf *out);
+ * columns. Returns how many of the bytes are the summary: the tables that reports read in every sample. */
+size_t codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
+                    struct buf *out);
 
 /* What decoding may cost in memory, for the sample and for a model of it. */
 struct codec_budget {
@@ -18,9 +18,10 @@ struct codec_budget {
     bool exceeded;
 };
 
-/* Applies the changes. After a failure the sample can only be freed, or given a key frame. */
-bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length,
-                  struct codec_budget *budget);
+/* Applies the changes; with only the summary, to its tables alone. After a failure the sample can only be
+ * freed, or given a key frame. */
+bool codec_decode(struct sample_tables *sample, bool key, bool only_summary, const void *payload,
+                  size_t length, struct codec_budget *budget);
 /* Whether a reader would accept a sample of this size. */
 bool codec_fits(const struct sample_tables *sample);
 

@@ -190,14 +190,15 @@ static void read_table(struct sample_table *table, struct decoding *decoding)
     free(scratch);
 }
 
-bool codec_decode(struct sample_tables *sample, bool key, const void *payload, size_t length,
-                  struct codec_budget *budget)
+bool codec_decode(struct sample_tables *sample, bool key, bool only_summary, const void *payload,
+                  size_t length, struct codec_budget *budget)
 {
     struct decoding decoding = {.in = cursor_over(payload, length), .budget = budget};
 
     if (key)
         read_schema(sample, &decoding.in);
-    for (size_t i = 0; i < sample->tables.count && !decoding.in.failed; i++)
+    for (size_t i = 0; i < sample->tables.count && !decoding.in.failed && (decoding.in.left || !only_summary);
+         i++)
         read_table(sample->tables.items[i], &decoding);
     return !decoding.in.failed && decoding.in.left == 0;
 }

@@ -234,12 +234,32 @@ static void write_table(struct sample_table *previous, const struct sample_table
     free(scratch);
 }
 
-void codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key, struct buf *out)
+/* A sample of format 1 has no ended jobs. Its reports need its ports too, so all of it is the summary. */
+static size_t count_summary_tables(const struct sample_tables *sample)
 {
+    size_t count = 0;
+    bool has_ended = false;
+
+    vec_each (const struct sample_table *, table, &sample->tables) {
+        enum kind kind = schema_find_kind(table->name);
+        count = kind_table[kind].summary ? table_at + 1 : count;
+        has_ended |= kind == KIND_ENDED;
+    }
+    return has_ended ? count : sample->tables.count;
+}
+
+size_t codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
+                    struct buf *out)
+{
+    size_t start = out->length, summary_tables = count_summary_tables(next), summary_end = start;
+
     if (key) {
         sample_tables_copy_schema(previous, next);
         write_schema(next, out);
     }
-    for (size_t i = 0; i < next->tables.count; i++)
+    for (size_t i = 0; i < next->tables.count; i++) {
         write_table(previous->tables.items[i], next->tables.items[i], out);
+        summary_end = i < summary_tables ? out->length : summary_end;
+    }
+    return summary_end - start;
 }

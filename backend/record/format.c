@@ -85,7 +85,7 @@ bool format_read_frame_header(const void *bytes, struct frame *frame)
     frame->epoch_sequence = cursor_u32(&in);
     for (size_t i = 0; i < TALLY_COUNT; i++)
         frame->tallies[i] = cursor_u32(&in);
-    return version == FORMAT_VERSION && frame->stored_size <= FRAME_BYTES_LIMIT &&
+    return version >= 1 && version <= FORMAT_VERSION && frame->stored_size <= FRAME_BYTES_LIMIT &&
            frame->raw_size <= FRAME_BYTES_LIMIT && frame->time_ms >= 0 && frame->time_ms < TIME_LIMIT_MS &&
            frame->position_ms >= 0 && frame->position_ms < TIME_LIMIT_MS &&
            frame->key_sequence <= frame->sequence && frame->epoch_sequence <= frame->sequence;

@@ -6,7 +6,7 @@
 #include "model/schema.h"
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     FILE_HEADER_SIZE = 16,
     FRAME_HEADER_SIZE = 72,
     FRAME_SYNC_SIZE = 4,

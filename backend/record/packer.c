@@ -49,23 +49,30 @@ static void number_frame(const struct frame *last, bool key, struct frame *frame
         frame->tallies[i] = last->tallies[i] + (frame->marks >> i & 1);
 }
 
-static bool compress_frame(struct packer *packer, const struct buf *raw, struct frame *frame, struct buf *out)
+/* The summary and the rest are a zstd frame each. */
+static bool compress_frame(struct packer *packer, const struct buf *raw, size_t summary, struct frame *frame,
+                           struct buf *out)
 {
-    size_t bound = ZSTD_compressBound(raw->length);
+    size_t rest = raw->length - summary, bound = ZSTD_compressBound(summary) + ZSTD_compressBound(rest);
 
     if (bound > FRAME_BYTES_LIMIT)
         return false;
-    char *stored = mem_resize(NULL, bound, 1);
-    size_t size = ZSTD_compress2(packer->zstd, stored, bound, raw->data, raw->length);
 
-    if (!ZSTD_isError(size)) {
+    char *stored = mem_resize(NULL, bound, 1);
+    size_t first = ZSTD_compress2(packer->zstd, stored, bound, raw->data, summary);
+    size_t second = ZSTD_isError(first) || !rest ? 0
+                                                 : ZSTD_compress2(packer->zstd, stored + first, bound - first,
+                                                                  raw->data + summary, rest);
+    bool good = !ZSTD_isError(first) && !ZSTD_isError(second);
+
+    if (good) {
         frame->raw_size = (uint32_t)raw->length;
-        frame->stored_size = (uint32_t)size;
+        frame->stored_size = (uint32_t)(first + second);
         format_write_frame_header(frame, out);
-        buf_add(out, stored, size);
+        buf_add(out, stored, first + second);
     }
     free(stored);
-    return !ZSTD_isError(size);
+    return good;
 }
 
 bool packer_add(struct packer *packer, const struct sample_tables *sample, bool key, struct frame *frame,
@@ -82,8 +89,8 @@ bool packer_add(struct packer *packer, const struct sample_tables *sample, bool 
         return error_set(error, "a sample is past the limit of %d rows or %d values", ROWS_LIMIT,
                          CELLS_IN_SAMPLE_LIMIT);
     number_frame(&packer->last, key, frame);
-    codec_encode(&packer->previous, sample, key, &raw);
-    packer->in_step = compress_frame(packer, &raw, frame, out);
+    size_t summary = codec_encode(&packer->previous, sample, key, &raw);
+    packer->in_step = compress_frame(packer, &raw, summary, frame, out);
     buf_free(&raw);
     if (!packer->in_step)
         return error_set(error, "a sample is past the limit of %d MiB", FRAME_BYTES_LIMIT >> 20);

@@ -11,6 +11,8 @@ struct stretch {
     int64_t position_ms;
     char *bytes;
     size_t length;
+    /* The rings that have it. Only the loop's thread counts them. */
+    size_t holders;
 };
 
 struct ring {
@@ -29,10 +31,31 @@ struct ring *ring_new(int64_t span_ms, size_t size_limit)
     return ring;
 }
 
+/* Only the newest stretch still changes, so the others are shared. */
+struct ring *ring_copy(const struct ring *ring)
+{
+    struct ring *copy = ring_new(ring->span_ms, ring->size_limit);
+
+    vec_each (struct stretch *, stretch, &ring->stretches) {
+        if (stretch_at + 1 == ring->stretches.count) {
+            const char *bytes = stretch->bytes;
+            stretch = memcpy(mem_new(1, sizeof(*stretch)), stretch, sizeof(*stretch));
+            stretch->bytes = memcpy(mem_resize(NULL, stretch->length, 1), bytes, stretch->length);
+            stretch->holders = 0;
+        }
+        stretch->holders++;
+        vec_push(&copy->stretches, stretch);
+    }
+    copy->end = ring->end;
+    return copy;
+}
+
 static void drop_oldest(struct ring *ring)
 {
     struct stretch *oldest = vec_remove_at(&ring->stretches, 0);
 
+    if (--oldest->holders)
+        return;
     free(oldest->bytes);
     free(oldest);
 }
@@ -52,7 +75,7 @@ void ring_add(struct ring *ring, const struct frame *frame, const struct buf *by
     if (frame_is_key(frame)) {
         struct stretch *fresh = mem_new(1, sizeof(*fresh));
 
-        *fresh = (struct stretch){.offset = ring->end, .position_ms = frame->position_ms};
+        *fresh = (struct stretch){.offset = ring->end, .position_ms = frame->position_ms, .holders = 1};
         vec_push(&ring->stretches, fresh);
     }
     struct stretch *newest = ring->stretches.items[ring->stretches.count - 1];

@@ -7,6 +7,8 @@ struct ring;
 
 /* It keeps at least `span_ms`, unless that would take more than `size_limit` bytes. */
 struct ring *ring_new(int64_t span_ms, size_t size_limit);
+/* For a reader on another thread. Make and free it on the thread of the original. */
+struct ring *ring_copy(const struct ring *ring);
 void ring_free(struct ring *ring);
 /* Copies the frame. Offsets of the frames that stay never change. */
 void ring_add(struct ring *ring, const struct frame *frame, const struct buf *bytes);

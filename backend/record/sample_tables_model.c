@@ -6,10 +6,20 @@
 
 #include <stdlib.h>
 
+/* The kinds of the summary come first. */
+static enum kind kind_at(size_t index)
+{
+    for (int summary = 1; summary >= 0; summary--)
+        for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
+            if (kind_table[kind].summary == summary && index-- == 0)
+                return kind;
+    return KIND_NONE;
+}
+
 static void describe_model(struct sample_tables *sample)
 {
     sample->borrowed = true;
-    for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++) {
+    for (enum kind kind; (kind = kind_at(sample->tables.count));) {
         struct sample_table *table = sample_tables_add(sample, kind_table[kind].id);
 
         for (const enum field *field = schema_stored_fields(kind); *field; field++) {
@@ -22,12 +32,12 @@ static void describe_model(struct sample_tables *sample)
 
 void sample_tables_from_model(struct sample_tables *sample, const struct model *model)
 {
-    enum kind kind = KIND_NONE;
 
     if (!sample->tables.count)
         describe_model(sample);
     vec_each (struct sample_table *, table, &sample->tables) {
-        const enum field *field = schema_stored_fields(++kind);
+        enum kind kind = kind_at(table_at);
+        const enum field *field = schema_stored_fields(kind);
 
         /* It changes no value, and after a commit it has nothing to do. */
         storage_arrange((struct model *)model, kind);

@@ -15,7 +15,9 @@ struct unpacker {
     /* Since the key frame. */
     struct codec_budget budget;
     size_t stored_bytes;
-    bool refused_size;
+    bool refused_size, only_summary;
+    /* Enough for the last summary. */
+    size_t summary_bytes;
 };
 
 struct unpacker *unpacker_new(struct frame_index *frames)
@@ -26,6 +28,13 @@ struct unpacker *unpacker_new(struct frame_index *frames)
     unpacker->zstd = ZSTD_createDCtx();
     if (!unpacker->zstd)
         abort();
+    return unpacker;
+}
+
+struct unpacker *unpacker_of_summaries(struct frame_index *frames)
+{
+    struct unpacker *unpacker = unpacker_new(frames);
+    unpacker->only_summary = true;
     return unpacker;
 }
 
@@ -45,36 +54,58 @@ static size_t justified_memory(size_t stored_bytes)
     return memory < MEMORY_LIMIT ? memory : MEMORY_LIMIT;
 }
 
+/* Reads as much of the payload as is wanted, and returns its length, or 0. */
+static size_t read_stored(struct unpacker *unpacker, const struct place *place, struct buf *stored)
+{
+    enum {
+        LEAST_READ = 4096
+    };
+    struct segment *segment = frame_index_segment(unpacker->frames, place->segment);
+    size_t all = place->frame.stored_size;
+
+    for (size_t wanted = unpacker->only_summary ? unpacker->summary_bytes + LEAST_READ : all;
+         stored->length < all; wanted *= 2) {
+        size_t more = (wanted < all ? wanted : all) - stored->length;
+        if (segment_read(segment, place->frame.offset + FRAME_HEADER_SIZE + stored->length,
+                         buf_reserve(stored, more), more) != more)
+            return 0;
+        buf_extend(stored, more);
+
+        size_t first =
+            unpacker->only_summary ? ZSTD_findFrameCompressedSize(stored->data, stored->length) : all;
+        if (!ZSTD_isError(first))
+            return unpacker->summary_bytes = first;
+    }
+    return 0;
+}
+
 /* The payload, for the caller to free, or NULL if it fails its checks. */
-static char *read_payload(struct unpacker *unpacker, const struct place *place)
+static char *read_payload(struct unpacker *unpacker, const struct place *place, size_t *size)
 {
     const struct frame *frame = &place->frame;
+    struct buf stored = {0};
+    char *raw = NULL;
 
     if (frame->raw_size > justified_memory(frame->stored_size)) {
         unpacker->refused_size = true;
         return NULL;
     }
-    char *stored = mem_resize(NULL, frame->stored_size, 1), *raw = NULL;
-    struct segment *segment = frame_index_segment(unpacker->frames, place->segment);
-    bool good = segment_read(segment, frame->offset + FRAME_HEADER_SIZE, stored, frame->stored_size) ==
-                    frame->stored_size &&
-                ZSTD_getFrameContentSize(stored, frame->stored_size) == frame->raw_size;
 
-    if (good) {
-        raw = mem_resize(NULL, frame->raw_size, 1);
-        good = ZSTD_decompressDCtx(unpacker->zstd, raw, frame->raw_size, stored, frame->stored_size) ==
-               frame->raw_size;
+    size_t length = read_stored(unpacker, place, &stored);
+    unsigned long long first_size = ZSTD_getFrameContentSize(buf_text(&stored), length);
+    *size = unpacker->only_summary ? (size_t)first_size : frame->raw_size;
+    if (length && first_size <= frame->raw_size) {
+        raw = mem_resize(NULL, *size, 1);
+        if (ZSTD_decompressDCtx(unpacker->zstd, raw, *size, stored.data, length) != *size)
+            mem_replace(&raw, NULL);
     }
-    free(stored);
-    if (good)
-        return raw;
-    free(raw);
-    return NULL;
+    buf_free(&stored);
+    return raw;
 }
 
 bool unpacker_is_intact(struct unpacker *unpacker, const struct place *place)
 {
-    char *raw = read_payload(unpacker, place);
+    char *raw = read_payload(unpacker, place, &(size_t){0});
     bool intact = raw != NULL;
 
     free(raw);
@@ -83,7 +114,8 @@ bool unpacker_is_intact(struct unpacker *unpacker, const struct place *place)
 
 static bool apply(struct unpacker *unpacker, const struct place *place)
 {
-    char *raw = read_payload(unpacker, place);
+    size_t size = 0;
+    char *raw = read_payload(unpacker, place, &size);
     bool key = frame_is_key(&place->frame);
 
     unpacker->held = *place;
@@ -91,7 +123,7 @@ static bool apply(struct unpacker *unpacker, const struct place *place)
     unpacker->budget = (struct codec_budget){justified_memory(unpacker->stored_bytes),
                                              .text_bytes = key ? 0 : unpacker->budget.text_bytes};
     unpacker->whole =
-        raw && codec_decode(&unpacker->sample, key, raw, place->frame.raw_size, &unpacker->budget);
+        raw && codec_decode(&unpacker->sample, key, unpacker->only_summary, raw, size, &unpacker->budget);
     unpacker->refused_size |= unpacker->budget.exceeded;
     free(raw);
     return unpacker->whole;

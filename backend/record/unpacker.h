@@ -1,4 +1,4 @@
-/* Turns the frames of a index back into samples. A frame that fails its checks, and those that build on it,
+/* Turns the frames of an index back into samples. A frame that fails its checks, and those that build on it,
  * are never given out. */
 #pragma once
 
@@ -9,6 +9,8 @@ struct unpacker;
 
 /* The index must outlive it. */
 struct unpacker *unpacker_new(struct frame_index *frames);
+/* One that reads only each sample's summary, and leaves the other tables empty. */
+struct unpacker *unpacker_of_summaries(struct frame_index *frames);
 void unpacker_free(struct unpacker *unpacker);
 /* Decodes the frame at the place or, if it is damaged, the nearest whole one in a direction (1 or -1), and
  * moves the place there. NULL if there is none. The sample is good until the next call. */

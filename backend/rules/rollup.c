@@ -2,7 +2,9 @@
 
 #include "base/map.h"
 #include "base/words.h"
+#include "model/counters.h"
 #include "model/findings.h"
+#include "model/subject.h"
 #include "model/update.h"
 #include "rules/silences.h"
 
@@ -170,6 +172,29 @@ static void roll_up_finding(struct model *model, struct row *finding, const stru
     map_free(&cover.places, NULL);
 }
 
+static uint64_t port_gain(const struct row *port, uint32_t counters)
+{
+    uint64_t sum = 0, delta;
+    for (; port && counters; counters &= counters - 1)
+        sum += row_delta(port, counter_field((unsigned)__builtin_ctz(counters)), &delta) ? delta : 0;
+    return sum;
+}
+
+/* A finding outlasts its errors by days, so only this tells a report when they came. */
+static void count_errors(struct row *finding)
+{
+    uint32_t counters = finding_counters(row_text(finding, FINDING_RULE));
+    if (!counters)
+        return;
+
+    uint64_t total = row_uint(finding, FINDING_ERRORS) + port_gain(finding_port(finding), counters);
+    row_each_child (member, finding, KIND_MEMBER)
+        total += port_gain(
+            model_port(row_model(member), row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT)),
+            counters);
+    update_uint(finding, FINDING_ERRORS, total);
+}
+
 void rollup_findings(struct model *model, const struct history *history)
 {
     model_each (node, model, KIND_NODE)
@@ -181,7 +206,9 @@ void rollup_findings(struct model *model, const struct history *history)
     struct silences silences = {0};
 
     silences_read(&silences, model);
-    model_each (finding, model, KIND_FINDING)
+    model_each (finding, model, KIND_FINDING) {
         roll_up_finding(model, finding, history, &silences);
+        count_errors(finding);
+    }
     silences_free(&silences);
 }

@@ -65,6 +65,8 @@ struct finding {
     const struct vec *affected;
     /* Of struct member, for a finding that stands for several links or switches. */
     const struct vec *members;
+    /* Of struct member: ports that suffer from it, and are not at fault. */
+    const struct vec *victims;
     /* The port or device, job, queue or login that it is about. Port 0 is the device itself. */
     uint64_t guid;
     unsigned port;

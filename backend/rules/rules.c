@@ -12,6 +12,7 @@
 #include "rules/node/activity.h"
 #include "rules/rollup.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -206,21 +207,23 @@ static void write_place(const struct judge *judge, struct row *row, const struct
                                : "cluster");
 }
 
-static void write_members(struct model *model, struct row *row, const struct vec *members)
+/* Members and victims have the same fields, of which `where` is the first after the key. */
+static void write_members(struct model *model, struct row *row, enum field where, const struct vec *members)
 {
+    static_assert(MEMBER_PORT == MEMBER_WHERE + 2 && VICTIM_PORT == VICTIM_WHERE + 2, "where, guid, port");
     const struct key *key = row_key(row);
+    enum kind kind = field_table[where].kind;
 
-    update_mark(model, row, KIND_MEMBER);
+    update_mark(model, row, kind);
     for (size_t i = 0; members && i < members->count; i++) {
         const struct member *member = members->items[i];
         struct row *child =
-            update_row(model, KIND_MEMBER, KEY(.text = {key->text[0]}, .number = {key->number[0], i}));
-
-        update_text(child, MEMBER_WHERE, member->where);
-        update_optional(child, MEMBER_GUID, member->guid, member->guid);
-        update_optional(child, MEMBER_PORT, member->guid, member->port);
+            update_row(model, kind, KEY(.text = {key->text[0]}, .number = {key->number[0], i}));
+        update_text(child, where, member->where);
+        update_optional(child, where + 1, member->guid, member->guid);
+        update_optional(child, where + 2, member->guid, member->port);
     }
-    update_sweep(model, row, KIND_MEMBER);
+    update_sweep(model, row, kind);
 }
 
 /* `news` stands between the place and the message. */
@@ -234,6 +237,8 @@ static struct row *announce(struct model *model, const struct row *finding, enum
                      row_phrase(finding, FINDING_WHERE), news, row_phrase(finding, FINDING_MESSAGE));
 
     update_text(event, EVENT_RULE, row_text(finding, FINDING_RULE));
+    update_uint(event, EVENT_FINDING, row_uint(finding, FINDING_ID));
+    finding_give_jobs_to_event(finding, event);
     return event;
 }
 
@@ -298,7 +303,8 @@ static void write_finding(const struct judge *judge, struct tracked *tracked, co
     update_text(row, FINDING_SUBJECT, finding->subject);
     update_int(row, FINDING_SEVERITY, severity);
     write_place(judge, row, finding);
-    write_members(rules->model, row, finding->members);
+    write_members(rules->model, row, MEMBER_WHERE, finding->members);
+    write_members(rules->model, row, VICTIM_WHERE, finding->victims);
     update_text(row, FINDING_MESSAGE, finding->message);
     update_text(row, FINDING_SEEN, finding->seen);
     update_text(row, FINDING_EXPECTED, finding->expected);

@@ -55,8 +55,11 @@ struct source_ops {
     void (*judged)(void *self);
     /* Nodes were added or removed, or their scheduler state changed. */
     void (*nodes_changed)(void *self);
-    /* Someone has opened this node's detail, or the last to have it open has closed it. */
-    void (*focus)(void *self, const char *node, bool focused);
+    /* The forwarding tables that were asked for are in; or with `changed`, links, LIDs or routes may be
+     * others. */
+    void (*routes_news)(void *self, bool changed);
+    /* Someone has begun to look at this (model/focus.h), or the last who did has stopped. */
+    void (*focus)(void *self, const char *focus, bool focused);
     /* Saves what must last, closes its handles, and frees itself by the time that they have closed. It must
      * not touch the model after it returns. */
     void (*stop)(void *self);

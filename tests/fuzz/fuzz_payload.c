@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         length |= (size_t)cursor_u8(&in) << 8;
         length = length < in.left ? length : in.left;
-        if (!codec_decode(&sample, key, cursor_bytes(&in, length), length,
+        if (!codec_decode(&sample, key, false, cursor_bytes(&in, length), length,
                           &(struct codec_budget){.allowed = MEMORY_LIMIT}))
             break;
         use_sample(&sample);

@@ -47,7 +47,7 @@ static void unknown_metrics_are_skipped_and_never_survive_anonymizing(void **sta
 
     make_later_sample(&later);
     codec_encode(&written, &later, true, &payload);
-    assert_true(codec_decode(&read, true, payload.data, payload.length,
+    assert_true(codec_decode(&read, true, false, payload.data, payload.length,
                              &(struct codec_budget){.allowed = MEMORY_LIMIT}));
     sample_tables_to_model(&read, model);
     assert_true(row_is(model_node(model, "n1"), NODE_CPUS, 12));
@@ -80,7 +80,7 @@ static void claimed_sizes_are_refused_before_they_are_allocated(void **state UNU
         buf_add(&payload, (uint8_t[]){TYPE_NUMBER, 0, 1, 0, 0}, 5);
         buf_add_varint(&payload, claims[i][2]);
         buf_add_varint(&payload, 0);
-        assert_false(codec_decode(&sample, true, payload.data, payload.length,
+        assert_false(codec_decode(&sample, true, false, payload.data, payload.length,
                                   &(struct codec_budget){.allowed = MEMORY_LIMIT}));
         vec_each (const struct sample_table *, table, &sample.tables)
             assert_int_equal(table->rows, 0);

@@ -49,24 +49,6 @@ static const struct row *find_node(const struct target_search *search, const cha
     return model_node(search->model, hostset_find(&search->nodes, name));
 }
 
-/* By its short name, or else by its GUID or a description that no other has. */
-static const struct row *find_device(const struct model *model, const char *name)
-{
-    const struct row *found = NULL;
-    size_t count = 0;
-
-    model_each (device, model, KIND_DEVICE) {
-        if (text_equal(row_text(device, DEVICE_SHORT_NAME), name))
-            return device;
-        if (text_equal(row_text(device, DEVICE_NAME), name) ||
-            strcasecmp(units_guid(row_uint(device, DEVICE_GUID)).text, name) == 0) {
-            found = device;
-            count++;
-        }
-    }
-    return count == 1 ? found : NULL;
-}
-
 /* "leaf02/4", or with a panel's label "leaf02/1/2/2". */
 static const struct row *find_port(const struct model *model, const char *target)
 {
@@ -77,7 +59,7 @@ static const struct row *find_port(const struct model *model, const char *target
         uint64_t number = 0;
         bool numbered = text_to_uint(slash + 1, 10, &number);
 
-        row_each_child (each, find_device(model, name), KIND_PORT)
+        row_each_child (each, device_named(model, name), KIND_PORT)
             if (numbered ? row_uint(each, PORT_NUMBER) == number
                          : text_equal(row_text(each, PORT_LABEL), slash + 1))
                 port = each;
@@ -112,7 +94,7 @@ static bool find_hosts(struct target_search *search, const char *target)
 
     vec_each (char *, name, &names)
         if (!name_row(search, find_node(search, name)) &&
-            !name_row(search, find_device(search->model, name)) &&
+            !name_row(search, device_named(search->model, name)) &&
             !name_row(search, model_find(search->model, KIND_JOB, KEY(.text = {name}))))
             vec_push(&unknown, name);
     if (good && unknown.count) {
@@ -138,7 +120,7 @@ static bool find_target(struct target_search *search, const char *target)
                          search->kind == KIND_JOB ? "running job" : "queue", target);
     if (name_row(search, find_login(search, target)) ||
         (*target && name_row(search, find_port(model, target))) ||
-        (!find_node(search, target) && name_row(search, find_device(model, target))) ||
+        (!find_node(search, target) && name_row(search, device_named(model, target))) ||
         (text_to_int(target, &id) &&
          name_row(search, model_find(model, KIND_SILENCE, KEY(.number = {(uint64_t)id})))))
         return true;

@@ -1,6 +1,8 @@
 #include "console/browse.h"
 
 #include "console/dialog.h"
+#include "console/job_page.h"
+#include "console/timeline.h"
 #include "details/detail.h"
 #include "model/subject.h"
 
@@ -148,12 +150,18 @@ static const struct row *destination(struct console *console)
 
 bool browse_can_open(struct console *console, int argument UNUSED)
 {
-    return destination(console) != NULL;
+    return destination(console) || (console_page(console) && console_page(console)->job);
 }
 
 void browse_open(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
-    console_open_page(console, destination(console), NULL);
+    const struct row *row = destination(console);
+
+    if (job_page_enter(console) || !row)
+        return;
+    console_open_page(console, row, NULL);
+    if (row_kind(row) == KIND_EVENT && row_int(row, EVENT_TIME) < model_time_ms(row_model(row)))
+        timeline_go_to(console, row_int(row, EVENT_TIME));
 }
 
 void browse_cluster(struct console *console, const struct press *press UNUSED, int argument UNUSED)

@@ -3,7 +3,10 @@
 #include "choice.h"
 #include "command.h"
 #include "console/dialog.h"
+#include "console/job_page.h"
 #include "console/keys.h"
+#include "model/findings.h"
+#include "model/focus.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -226,14 +229,21 @@ const struct row *console_subject(struct console *console)
     return item ? item->row : NULL;
 }
 
-/* An agent reports each core, where ranks are bound and its kernel lines only while someone looks. */
+/* Cores, kernel lines and routes are read only while someone looks. */
 static void update_focus(struct console *console)
 {
     const struct open_page *page = console_page(console);
-    bool on_node = page && (page->row.kind == KIND_NODE || page->row.kind == KIND_SOCKET);
+    enum kind kind = page ? page->row.kind : KIND_NONE;
+    char *focus = NULL;
 
+    if (kind == KIND_NODE || kind == KIND_SOCKET || kind == KIND_JOB)
+        focus = mem_printf("%s%s", kind == KIND_JOB ? FOCUS_JOB : "", page->row.key.text[0]);
+    else if (kind == KIND_PORT)
+        focus =
+            mem_printf(FOCUS_LINK "%s", link_place(page->row.key.number[0], page->row.key.number[1]).text);
     if (console->session)
-        session_focus(console->session, on_node ? page->row.key.text[0] : NULL);
+        session_focus(console->session, focus);
+    free(focus);
 }
 
 void console_open_page(struct console *console, const struct row *row, char *text)
@@ -243,6 +253,7 @@ void console_open_page(struct console *console, const struct row *row, char *tex
     row_ref_set(&page->row, row);
     page->text = text;
     vec_push(&console->trail, page);
+    job_page_open(console, page);
     update_focus(console);
 }
 
@@ -253,6 +264,7 @@ void console_close_pages(struct console *console, size_t keep)
     while (console->trail.count > keep) {
         struct open_page *page = vec_remove_at(&console->trail, console->trail.count - 1);
 
+        job_page_close(page);
         row_ref_set(&page->row, NULL);
         free(page->text);
         free(page);

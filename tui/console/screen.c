@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "console/dialog.h"
+#include "console/job_page.h"
 #include "console/keys.h"
 #include "console/timeline.h"
 #include "details/detail.h"
@@ -99,13 +100,15 @@ static void write_open_page(struct console *console, const struct open_page *ope
     const struct row *row = console_subject(console);
 
     buf_truncate(&page->text, 0);
+    if (open->job)
+        job_page_write(open, page);
     if (open->text)
         buf_puts(&page->text, open->text);
     else if (row && open->kernel_log)
         detail_of_kernel_log(page, row);
     else if (row)
         detail_write(page, row);
-    else
+    else if (!open->job)
         styled_text(&page->text, ROLE_WATCH, "This has gone: it is not in this sample. Esc goes back.");
 }
 
@@ -121,7 +124,7 @@ static void draw_open_page(struct console *console, struct open_page *open, stru
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
     write_open_page(console, open, &page);
     if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) && !open->kernel_log &&
-        page_height(buf_text(&page.text), page.width) > area.height) {
+        !open->job && page_height(buf_text(&page.text), page.width) > area.height) {
         page.width = page_column_width(page.width, 2);
         write_open_page(console, open, &page);
     }

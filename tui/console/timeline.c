@@ -183,6 +183,18 @@ static bool go_to_time(struct console *console, const char *text, struct error *
     return true;
 }
 
+void timeline_go_to(struct console *console, int64_t unix_ms)
+{
+    bool was_live = !console->timeline.player;
+    struct error error;
+
+    if (go_to_time(console, units_time(unix_ms).text, &error))
+        return;
+    if (was_live && console->timeline.player)
+        return_to_present(console);
+    console_notice(console, ROLE_WATCH, "Cannot go to that moment: %s", error.text);
+}
+
 void timeline_ask(struct console *console, const struct press *press UNUSED, int argument UNUSED)
 {
     static const struct prompt_ops ops = {

@@ -13,6 +13,8 @@ enum {
 };
 
 void timeline_play(struct console *console, bool playing);
+/* Pauses at that moment, or says why it cannot. */
+void timeline_go_to(struct console *console, int64_t unix_ms);
 /* After a seek. */
 void timeline_tell_of_damage(struct console *console);
 

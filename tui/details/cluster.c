@@ -159,7 +159,17 @@ void detail_of_job(struct page *page, const struct row *job)
     detail_add_table(page, "Its own events", events_view.tables[0]->columns, &events);
     hostlist_expand(row_string(job, JOB_NODES), &names, &unused);
     add_nodes(page, row_model(job), &names);
+    detail_add_job_links(page, job);
     vec_free_all(&names);
+}
+
+void detail_of_ended_job(struct page *page, const struct row *job)
+{
+    struct buf facts = {0};
+
+    page_heading(page, "Job %s has ended", row_string(job, ENDED_ID));
+    detail_facts(&facts, job, "");
+    page_facts(page, &facts);
 }
 
 void detail_of_queue(struct page *page, const struct row *queue)

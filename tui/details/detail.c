@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_VICTIMS_NAMED = 12
+};
+
 void detail_write(struct page *page, const struct row *row)
 {
     static detail_writer *const writers[KIND_COUNT] = {
@@ -16,7 +20,7 @@ void detail_write(struct page *page, const struct row *row)
         [KIND_DEVICE] = detail_of_device,   [KIND_NODE] = detail_of_node,
         [KIND_SOCKET] = detail_of_socket,   [KIND_SESSION] = detail_of_session,
         [KIND_JOB] = detail_of_job,         [KIND_QUEUE] = detail_of_queue,
-        [KIND_GPU] = detail_of_gpu,
+        [KIND_GPU] = detail_of_gpu,         [KIND_ENDED] = detail_of_ended_job,
     };
 
     if (writers[row_kind(row)])
@@ -141,6 +145,14 @@ void detail_add_finding(struct page *page, const struct row *finding)
     buf_truncate(&text, 0);
     value_add_finding_jobs(&text, finding);
     page_labelled(page, "Jobs", buf_text(&text));
+    buf_truncate(&text, 0);
+    row_each_child (victim, finding, KIND_VICTIM) {
+        if (row_int(victim, VICTIM_INDEX) <= MOST_VICTIMS_NAMED)
+            buf_printf(&text, "%s%s", text.length ? ", " : "",
+                       row_int(victim, VICTIM_INDEX) < MOST_VICTIMS_NAMED ? row_string(victim, VICTIM_WHERE)
+                                                                          : "…");
+    }
+    page_labelled(page, "Victims", buf_text(&text));
     page_labelled(page, "May hurt", row_string(finding, FINDING_AFFECTED));
     add_error_trend(page, finding);
     if (row_known(finding, FINDING_ACKED_UNTIL)) {

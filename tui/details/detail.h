@@ -16,7 +16,8 @@ void detail_write_evidence(struct page *page, const struct row *finding, int hei
 /* One for each kind. */
 typedef void detail_writer(struct page *page, const struct row *row);
 detail_writer detail_of_port, detail_of_device, detail_of_node, detail_of_socket, detail_of_session,
-    detail_of_job, detail_of_queue, detail_of_finding, detail_of_event, detail_of_cluster, detail_of_gpu;
+    detail_of_job, detail_of_queue, detail_of_finding, detail_of_event, detail_of_cluster, detail_of_gpu,
+    detail_of_ended_job;
 /* These take a node. */
 detail_writer detail_of_kernel_log, detail_add_health;
 
@@ -45,3 +46,6 @@ void detail_add_children(struct page *page, const char *heading, const struct co
                          const struct row *parent, enum kind kind);
 /* The jobs on a node, which may be NULL. */
 void detail_add_jobs(struct page *page, const struct row *node);
+/* Those whose routes cross a link between switches, and the links that a job's routes cross. Both are known
+ * while the link or job is in focus. */
+detail_writer detail_add_crossing_jobs, detail_add_job_links;

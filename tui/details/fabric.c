@@ -273,6 +273,7 @@ void detail_of_port(struct page *page, const struct row *port)
 
     findings_on_link(port, &findings);
     detail_add_findings(page, &findings);
+    detail_add_crossing_jobs(page, port);
     add_condition(page, ends, COUNT_OF(condition));
     add_counters(page, ends);
     detail_add_jobs(page, model_node(row_model(port), port_link_host(port)));

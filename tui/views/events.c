@@ -38,6 +38,11 @@ static void draw_type(const struct item *item, struct buf *out)
     value_add_choice(out, item->row, EVENT_TYPE, roles, COUNT_OF(roles));
 }
 
+static const char *job_ids(const struct item *item, struct buf *scratch UNUSED)
+{
+    return row_text(item->row, row_text(item->row, EVENT_JOB) ? EVENT_JOB : EVENT_JOB_IDS);
+}
+
 static const struct column columns[] = {
     {"time", "TIME", "When it happened; as a value, how long ago", .field = EVENT_TIME, .draw = draw_time,
      .listed_order = true, .descending = true},
@@ -45,7 +50,8 @@ static const struct column columns[] = {
     {"level", "LEVEL", .field = EVENT_SEVERITY, .level = true, .descending = true, .priority = 1},
     {"node", "NODE", .field = EVENT_NODE, .min_width = 18, .is_name = true, .priority = 3, .optional = true},
     {"rule", "RULE", .field = EVENT_RULE, .priority = 4, .optional = true},
-    {"job", "JOB", .field = EVENT_JOB, .priority = 2, .optional = true},
+    {"job", "JOB", "Its job, or those of its finding", .text = job_ids, .is_list = true, .min_width = 6,
+     .priority = 2, .optional = true},
     {"user", "WHO", .field = EVENT_USER, .min_width = 8, .priority = 2, .optional = true},
     {"what", "WHAT", .field = EVENT_MESSAGE, .min_width = 48},
     {0},

@@ -1,9 +1,11 @@
-/* The running jobs, with what ails their nodes and links, and the queues below them. */
+/* The running jobs with what ails their nodes and links, then those that have ended, and the queues below
+ * them. */
 #include "views/view.h"
 
 #include "base/units.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* To the minute, since "2d" would hide most of a day. */
 static void add_walltime(struct buf *out, const struct row *job, enum field field)
@@ -23,21 +25,52 @@ static void add_walltime(struct buf *out, const struct row *job, enum field fiel
         value_add_as(out, job, field, ROLE_TEXT, label.text);
 }
 
+static bool has_ended(const struct item *item)
+{
+    return row_kind(item->row) == KIND_ENDED;
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    int64_t a = row_int(*(void *const *)left, ENDED_TIME), b = row_int(*(void *const *)right, ENDED_TIME);
+    return (a < b) - (a > b);
+}
+
+static void list_jobs(struct table *table, const struct model *model)
+{
+    struct vec ended = {0};
+
+    model_each (job, model, KIND_JOB)
+        table_add(table, job);
+    model_each (job, model, KIND_ENDED)
+        vec_push(&ended, job);
+    if (ended.count)
+        qsort(ended.items, ended.count, sizeof(void *), compare_ends);
+    vec_each (const struct row *, job, &ended)
+        table_add(table, job);
+    vec_free(&ended);
+}
+
 static void draw_used(const struct item *item, struct buf *out)
 {
-    add_walltime(out, item->row, JOB_ELAPSED);
+    add_walltime(out, item->row, has_ended(item) ? ENDED_ELAPSED : JOB_ELAPSED);
 }
 
 static void draw_limit(const struct item *item, struct buf *out)
 {
-    add_walltime(out, item->row, JOB_LIMIT);
+    /* The column of states may not fit. */
+    if (has_ended(item))
+        styled_text(out, ROLE_DIM, "ended");
+    else
+        add_walltime(out, item->row, JOB_LIMIT);
 }
 
 static bool spent_percent(const struct item *item, double *percent)
 {
     double used, limit;
 
-    if (!row_real(item->row, JOB_ELAPSED, &used) || !row_real(item->row, JOB_LIMIT, &limit) || limit <= 0)
+    if (has_ended(item) || !row_real(item->row, JOB_ELAPSED, &used) ||
+        !row_real(item->row, JOB_LIMIT, &limit) || limit <= 0)
         return false;
     *percent = 100 * used / limit;
     return true;
@@ -109,8 +142,8 @@ static const struct column queue_columns[] = {
     {0},
 };
 
-static const struct table_spec jobs = {"jobs", "job", KIND_JOB, .columns = job_columns,
-                                       .printed = "job user queue state used:TIME limit node"};
+static const struct table_spec jobs = {
+    "jobs", "job", KIND_JOB, job_columns, list_jobs, .printed = "job user queue state used:TIME limit node"};
 static const struct table_spec queues = {"queues", "queue", KIND_QUEUE, .columns = queue_columns,
                                          .printed = "queue started:STARTED enabled:ENABLED min max"};
 

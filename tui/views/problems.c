@@ -32,6 +32,12 @@ static void draw_jobs(const struct item *item, struct buf *out)
     value_add_finding_jobs(out, item->row);
 }
 
+static const char *job_ids(const struct item *item, struct buf *scratch)
+{
+    finding_add_all_jobs(item->row, scratch);
+    return scratch->length ? scratch->data : NULL;
+}
+
 static const struct column columns[] = {
     {"level", "LEVEL", .field = FINDING_SEVERITY, .draw = draw_level, .listed_order = true,
      .descending = true},
@@ -41,6 +47,8 @@ static const struct column columns[] = {
      .unit = UNIT_SECONDS, .priority = 1},
     {"jobs", "JOBS", .field = FINDING_JOBS, .draw = draw_jobs, .min_width = 10, .priority = 2,
      .optional = true},
+    {"job", "JOB", "The ids of its jobs, and of those that may cross it", .text = job_ids, .is_list = true,
+     .min_width = 10, .optional = true, .off = true},
     {"note", "NOTE", .field = FINDING_NOTE, .min_width = 8, .priority = 3, .optional = true, .off = true},
     {"rule", "RULE", .field = FINDING_RULE, .priority = 9},
     {"node", "NODES", .field = FINDING_NODES, .min_width = 12, .optional = true, .off = true},

@@ -40,6 +40,13 @@ static const struct row *source_row(const struct column *column, const struct it
     return column->via ? column->via(item->row) : item->row;
 }
 
+enum field column_field(const struct column *column, const struct item *item)
+{
+    if (!column->field || column->via || field_table[column->field].kind == row_kind(item->row))
+        return column->field;
+    return schema_find_field(row_kind(item->row), field_table[column->field].name);
+}
+
 /* A sparkline sorts by its area. */
 static double trend_sum(uint64_t trend)
 {
@@ -54,8 +61,10 @@ bool column_number(const struct column *column, const struct item *item, double 
 {
     if (column->number)
         return column->number(item, value);
+    if (!column_field(column, item))
+        return false;
     if (!has_type(column, TYPE_TREND))
-        return value_number(source_row(column, item), column->field, value);
+        return value_number(source_row(column, item), column_field(column, item), value);
     *value = trend_sum(row_uint(source_row(column, item), column->field));
     return true;
 }
@@ -65,10 +74,12 @@ const char *column_text(const struct column *column, const struct item *item, st
     buf_truncate(scratch, 0);
     if (column->text)
         return column->text(item, scratch);
+    if (!column_field(column, item))
+        return NULL;
 
     const struct row *row = source_row(column, item);
     if (!has_type(column, TYPE_GUID))
-        return row_text(row, column->field);
+        return row_text(row, column_field(column, item));
     if (!value_exists(row, column->field))
         return NULL;
     buf_puts(scratch, units_guid(row_uint(row, column->field)).text);
@@ -92,6 +103,12 @@ static void draw_computed(const struct column *column, const struct item *item, 
     buf_free(&scratch);
 }
 
+static void draw_namesake(struct buf *out, const struct row *row, enum field field)
+{
+    if (field)
+        value_add(out, row, field);
+}
+
 void column_draw(const struct column *column, const struct item *item, struct buf *out)
 {
     double number;
@@ -100,6 +117,8 @@ void column_draw(const struct column *column, const struct item *item, struct bu
         column->draw(item, out);
     else if (column->text || column->number)
         draw_computed(column, item, out);
+    else if (column_field(column, item) != column->field)
+        draw_namesake(out, item->row, column_field(column, item));
     else if (column->bar)
         value_add_bar(out, source_row(column, item), column->field);
     else if (column->level)

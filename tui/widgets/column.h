@@ -68,6 +68,8 @@ bool column_aligns_right(const struct column *column);
 enum unit column_unit(const struct column *column);
 const char *column_help(const struct column *column);
 
+/* In a row of another kind a column shows the field of the same name, if there is one. */
+enum field column_field(const struct column *column, const struct item *item);
 bool column_number(const struct column *column, const struct item *item, double *value);
 /* For a column of text or of choices. NULL if there is no value. */
 const char *column_text(const struct column *column, const struct item *item, struct buf *scratch);

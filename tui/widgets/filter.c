@@ -93,7 +93,8 @@ static bool column_passes(struct filter *filter, const struct term *term, const 
     double number;
 
     if (term->test == TEST_NUMBER || term->test == TEST_MOMENT) {
-        bool known = term->test == TEST_MOMENT ? row_real(item->row, column->field, &number)
+        bool known = term->test == TEST_MOMENT ? column_field(column, item) &&
+                                                     row_real(item->row, column_field(column, item), &number)
                                                : column_number(column, item, &number);
 
         return known && (term->passes & (number < term->number                  ? PASS_BELOW

@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool source_is_troubled(const struct row *source)
@@ -117,17 +118,21 @@ void value_add_jobs(struct buf *out, const struct row *node)
 /* The field is "2 alice, 7 bob and 3 more", which scripts may read. */
 void value_add_finding_jobs(struct buf *out, const struct row *finding)
 {
-    const char *at = row_string(finding, FINDING_JOBS);
+    char *jobs = mem_strdup(row_string(finding, FINDING_JOBS)), *rest = jobs;
 
-    while (*at && !text_starts_with(at, "and ")) {
-        int id = (int)strcspn(at, " ,"), user = at[id] == ' ' ? (int)strcspn(at + id + 1, " ,") : 0;
+    for (char *job; *jobs && (job = strsep(&rest, ","));) {
+        size_t lead = strspn(job, " ");
+        lead += text_starts_with(job + lead, FINDING_JOBS_PERHAPS) ? strlen(FINDING_JOBS_PERHAPS) : 0;
 
-        buf_printf(out, user ? "#%.*s (%.*s)" : "#%.*s", id, at, user, at + id + 1);
-        at += id + (at[id] == ' ') + user;
-        buf_add(out, at, strspn(at, " ,"));
-        at += strspn(at, " ,");
+        const char *id = job + lead, *user = id + strcspn(id, " ");
+        int id_length = (int)(user - id), user_length = (int)strcspn(user + (*user == ' '), " ");
+        user += *user == ' ';
+        buf_printf(out, "%.*s#%.*s", (int)lead, job, id_length, id);
+        if (user_length)
+            buf_printf(out, " (%.*s)", user_length, user);
+        buf_printf(out, "%s%s", user + user_length, rest ? "," : "");
     }
-    buf_puts(out, at);
+    free(jobs);
 }
 
 bool value_port_load(const struct row *port, double *percent)

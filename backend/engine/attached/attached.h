@@ -43,6 +43,11 @@ struct attached {
     struct map offered;
     int64_t offered_sample;
     uint64_t offers_asked;
+    /* The one report that it can wait for, the number that it was asked by, and its answer once that has
+     * come. */
+    struct inquiry inquiry;
+    uint64_t inquiry_number;
+    struct buf report;
 };
 
 /* session.c */
@@ -71,3 +76,10 @@ void attached_notify_plans(struct attached *attached);
 
 /* player.c */
 struct player *attached_rewind(struct session *session, struct error *error);
+
+/* report.c */
+
+struct inquiry *attached_inquire(struct session *session, const struct report_request *request,
+                                 report_done *done, void *context);
+/* Calls back if the report has come, or the line that it was to come on has ended. */
+void attached_notify_inquiry(struct attached *attached);

@@ -79,6 +79,7 @@ static void pass_on_news(uv_timer_t *timer)
         outdate_model(attached);
     attached->outdated |= outdates;
     attached_notify_plans(attached);
+    attached_notify_inquiry(attached);
     if (outdates && !attached->patient)
         stop(base);
     base->full_samples += sampled && attached->full;
@@ -143,6 +144,8 @@ static void take_answer(struct attached *attached, struct cursor *in)
         attached->awaited = 0;
     } else if (number == attached->offers_asked) {
         attached_take_offers(attached, in);
+    } else if (number == attached->inquiry_number) {
+        buf_add(&attached->report, in->at, in->left);
     }
 }
 
@@ -328,6 +331,7 @@ static void destroy(struct session *session, struct vec *failures)
     model_free(session->model);
     buf_free(&attached->pending);
     buf_free(&attached->answer);
+    buf_free(&attached->report);
     vec_free(&attached->plans);
     map_free(&attached->names, free);
     map_free(&attached->offered, NULL);
@@ -366,7 +370,8 @@ struct session *session_attach(uv_loop_t *loop, const struct config *config, con
                                            attached_set_input,
                                            attached_run,
                                            attached_cancel,
-                                           attached_release};
+                                           attached_release,
+                                           attached_inquire};
     struct attached *attached = mem_new(1, sizeof(*attached));
 
     *attached = (struct attached){{&ops, config, model_new(), .server = &attached->server},

@@ -52,6 +52,9 @@ struct server_client {
     struct vec plans;
     /* NULL unless it is rewinding. */
     struct past *past;
+    /* The report that it waits for, or NULL, and the number that it asked by. */
+    struct inquiry *inquiry;
+    uint64_t inquiry_number;
 };
 
 /* client.c */

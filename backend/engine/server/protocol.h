@@ -25,7 +25,7 @@ enum {
 enum client_message {
     /* The greeting and the version. */
     CLIENT_HELLO = 1,
-    /* A node's name, or an empty one. */
+    /* A focus, or an empty one. */
     CLIENT_FOCUS,
     /* An action's name. It fails if there is none such. */
     CLIENT_KNOWS,
@@ -42,6 +42,9 @@ enum client_message {
      * it moved. */
     CLIENT_PAST,
     CLIENT_PRESENT,
+    /* A job, since, until and at, each perhaps empty. Gives the report's JSON, when it is ready and so out of
+     * order. It takes the place of an earlier one, which then gets no answer. */
+    CLIENT_REPORT,
 };
 
 enum server_message {

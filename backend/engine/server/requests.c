@@ -4,6 +4,8 @@
 #include "actions/action.h"
 #include "base/frame.h"
 #include "base/text.h"
+#include "engine/inquiry.h"
+#include "export/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +52,7 @@ static bool focus(struct client_request *request)
 {
     char *node = protocol_read_string(request->in);
 
-    set_focus(request->client, model_node(request->live->model, node) ? node : NULL);
+    set_focus(request->client, model_node(request->live->model, node) || strchr(node, '\t') ? node : NULL);
     free(node);
     return true;
 }
@@ -191,15 +193,50 @@ static bool return_to_present(struct client_request *request)
     return true;
 }
 
+static void send_report(void *context, json_t *report, const char *failure)
+{
+    struct server_client *client = context;
+    struct buf out = {0};
+    size_t start = client_begin_answer(&out, client->inquiry_number, failure);
+
+    if (report)
+        json_add(report, &out);
+    frame_end(&out, start);
+    client->inquiry = NULL;
+    client_queue(client, &out);
+}
+
+static bool make_report(struct client_request *request)
+{
+    struct server_client *client = request->client;
+    const struct server *server = client->server;
+    struct report_request asked = {.live = true, .hides_logins = client->caller.access == ACCESS_SUPPORT};
+    const char **fields[] = {&asked.job, &asked.since, &asked.until, &asked.at};
+    struct vec texts = {0};
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        vec_push(&texts, protocol_read_string(request->in));
+        *fields[i] = *(const char *)texts.items[i] ? texts.items[i] : NULL;
+    }
+    inquiry_cancel(client->inquiry);
+    client->inquiry_number = request->number;
+    client->inquiry = inquiry_start(request->live->loop, request->live->config, &asked,
+                                    recorder_file(server->recorder) ? server->recording : NULL,
+                                    recorder_ring(server->recorder), send_report, client);
+    vec_free_all(&texts);
+    return request->deferred = true;
+}
+
 static const struct {
     bool (*answer)(struct client_request *request);
     enum access least;
 } HANDLERS[] = {
-    [CLIENT_FOCUS] = {focus, ACCESS_SUPPORT},       [CLIENT_KNOWS] = {know_action, ACCESS_ADMIN},
-    [CLIENT_OFFERS] = {list_offers, ACCESS_ADMIN},  [CLIENT_PLAN] = {make_plan, ACCESS_ADMIN},
-    [CLIENT_INPUT] = {set_input, ACCESS_ADMIN},     [CLIENT_RUN] = {run_plan, ACCESS_ADMIN},
-    [CLIENT_CANCEL] = {cancel_plan, ACCESS_ADMIN},  [CLIENT_RELEASE] = {release_plan, ACCESS_ADMIN},
-    [CLIENT_PAST] = {move_in_past, ACCESS_SUPPORT}, [CLIENT_PRESENT] = {return_to_present, ACCESS_SUPPORT},
+    [CLIENT_FOCUS] = {focus, ACCESS_SUPPORT},        [CLIENT_KNOWS] = {know_action, ACCESS_ADMIN},
+    [CLIENT_OFFERS] = {list_offers, ACCESS_ADMIN},   [CLIENT_PLAN] = {make_plan, ACCESS_ADMIN},
+    [CLIENT_INPUT] = {set_input, ACCESS_ADMIN},      [CLIENT_RUN] = {run_plan, ACCESS_ADMIN},
+    [CLIENT_CANCEL] = {cancel_plan, ACCESS_ADMIN},   [CLIENT_RELEASE] = {release_plan, ACCESS_ADMIN},
+    [CLIENT_PAST] = {move_in_past, ACCESS_SUPPORT},  [CLIENT_PRESENT] = {return_to_present, ACCESS_SUPPORT},
+    [CLIENT_REPORT] = {make_report, ACCESS_SUPPORT},
 };
 
 bool requests_take(void *context, uint8_t type, struct cursor *payload, struct error *error)
@@ -243,5 +280,7 @@ void requests_end(struct server_client *client)
         release(client->plans.items[0]);
     vec_free(&client->plans);
     set_focus(client, NULL);
+    inquiry_cancel(client->inquiry);
+    client->inquiry = NULL;
     past_close(client);
 }

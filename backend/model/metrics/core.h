@@ -21,6 +21,9 @@ static inline double level_rank(long long level)
     return level == LEVEL_ACKNOWLEDGED ? 0.5 : (double)level;
 }
 
+/* In FINDING_JOBS, before those that only may cross it. */
+#define FINDING_JOBS_PERHAPS "perhaps "
+
 #define REPAIR_RULE "repair"
 
 enum access {

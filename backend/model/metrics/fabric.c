@@ -1,7 +1,10 @@
 #include "base/mem.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/model.h"
 
 #include <string.h>
+#include <strings.h>
 static const double lanes[] = {1, 2, 4, 8, 12};
 
 double link_data_gbps(unsigned width, unsigned speed)
@@ -92,6 +95,22 @@ const char *device_short_name_of(const struct model *model, uint64_t guid)
     const char *name = device_short_name(model_find(model, KIND_DEVICE, KEY(.number = {guid})));
 
     return name ? name : "unnamed";
+}
+
+struct row *device_named(const struct model *model, const char *name)
+{
+    struct row *found = NULL;
+    size_t count = 0;
+    model_each (device, model, KIND_DEVICE) {
+        if (text_equal(row_text(device, DEVICE_SHORT_NAME), name))
+            return device;
+        if (text_equal(row_text(device, DEVICE_NAME), name) ||
+            strcasecmp(units_guid(row_uint(device, DEVICE_GUID)).text, name) == 0) {
+            found = device;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
 }
 
 /* A Quantum-2 has two ports to a cage, and port 65 inside. One whose ports are split counts otherwise. */

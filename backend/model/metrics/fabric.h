@@ -115,6 +115,8 @@ struct row *device_next_of_node(const struct row *device);
 const char *device_short_name(const struct row *device);
 /* The same for the device of this GUID, and "unnamed" if there is none. */
 const char *device_short_name_of(const struct model *model, uint64_t guid);
+/* By its short name, or else by its GUID or a description that no other has. */
+struct row *device_named(const struct model *model, const char *name);
 /* The other port of the same transceiver module, if it has a cable too. */
 struct row *port_module_sibling(const struct row *port);
 

@@ -17,6 +17,15 @@ enum batch_state {
 #define BATCH_STATE_NAMES \
     "unknown", "idle", "busy", "draining", "drained", "down", "off", "booting", "maintenance"
 
+/* The model keeps this many ended jobs, or a few more, for this long. */
+enum {
+    ENDED_JOBS_KEPT = 500,
+    ENDED_JOBS_KEPT_MS = 86400000,
+};
+
+/* The state of one whose outcome is not known. */
+#define ENDED_SOMEHOW "ended"
+
 struct row;
 
 /* Whether the scheduler says that the node is off, booting or in maintenance: no fault. NULL is not. */

@@ -19,6 +19,7 @@ void protocol_add_hello(struct buf *out)
 
     buf_add_string(out, greeting);
     buf_add_u32(out, FABRIC_PROTOCOL_VERSION);
+    buf_add_u8(out, OFFERS_TABLES);
     frame_end(out, start);
 }
 

@@ -11,6 +11,13 @@ enum {
     FABRIC_PROTOCOL_VERSION = 1,
     FABRIC_MESSAGE_LIMIT = 64 << 20,
     PRIORITY_UNKNOWN = 255,
+    /* The LIDs in a block of a forwarding table, the blocks that there can be, and the port of a LID with no
+     * route. */
+    TABLE_BLOCK_LIDS = 64,
+    TABLE_BLOCKS = 768,
+    TABLE_NO_ROUTE = 255,
+    /* In a byte after the greeting. */
+    OFFERS_TABLES = 1,
     /* A standby OpenSM polls its master four times, ten seconds apart, before it takes over. */
     MASTER_SILENCE_SECONDS = 40,
 };
@@ -23,6 +30,10 @@ enum fabric_message {
     /* Empty as a request. The answer is a sweep_header, its managers, then readings to the end. */
     FABRIC_SWEEP = 'S',
     FABRIC_COMMAND = 'C',
+    /* Only to a helper that offers them. Blocks of forwarding tables: as a request each is a switch's GUID
+     * and a number. An answer has the subnet's LMC and then, for each, those two, whether it was read, and if
+     * so its bytes. An empty one says that the manager may have rerouted. */
+    FABRIC_TABLES = 'L',
     /* The rest come from the helper. A command's id, whether it was done, and a sentence. */
     FABRIC_RESULT = 'R',
     /* It is at work on a request. */

@@ -57,8 +57,7 @@ const char *port_label(const struct judge *judge, const struct row *port)
     return port_on_switch(port) || number != 1 ? judge_printf(judge, "%s/%u", name, number) : name;
 }
 
-/* "node22 mlx5_0 ↔ leaf02/4" */
-static const char *link_label(const struct judge *judge, const struct row *port)
+const char *link_label(const struct judge *judge, const struct row *port)
 {
     const struct row *peer = port_last_peer(port);
 

@@ -20,6 +20,8 @@ bool link_speaks(const struct row *port);
 const char *port_subject(const struct judge *judge, const struct row *port, const char *suffix);
 /* A phrase: "leaf02/4". */
 const char *port_label(const struct judge *judge, const struct row *port);
+/* A phrase: "node22 mlx5_0 ↔ leaf02/4". */
+const char *link_label(const struct judge *judge, const struct row *port);
 /* The step for a bad cable, which names the host to drain if there is one. */
 const char *link_cable_advice(const struct judge *judge, const struct row *port);
 /* "hour", "24 hours", "7 days" */

@@ -22,7 +22,7 @@ struct client {
     /* What the helper gave as its reason to exit. */
     struct buf problem, fix;
     unsigned silent_beats;
-    bool greeted, discovering, expected;
+    bool greeted, discovering, expected, offers_tables;
 };
 
 static void on_closed(uv_handle_t *timer)
@@ -71,7 +71,10 @@ static bool on_frame(void *context, uint8_t type, struct cursor *payload, struct
     client->discovering = type == FABRIC_DISCOVERING;
     if (!client->greeted) {
         client->greeted = true;
-        return type == FABRIC_HELLO ? protocol_read_hello(payload, error) : error_set(error, "no greeting");
+        bool good =
+            type == FABRIC_HELLO ? protocol_read_hello(payload, error) : error_set(error, "no greeting");
+        client->offers_tables = cursor_u8(payload) & OFFERS_TABLES;
+        return good;
     }
     if (type == FABRIC_FAILURE) {
         take_text(payload, &client->problem);
@@ -161,4 +164,9 @@ void client_send(struct client *client, const struct buf *frames)
 void client_expect(struct client *client, bool expected)
 {
     client->expected = expected;
+}
+
+bool client_offers_tables(const struct client *client)
+{
+    return client->offers_tables;
 }

@@ -23,5 +23,7 @@ struct client *client_start(uv_loop_t *loop, const struct client_options *option
 void client_send(struct client *client, const struct buf *frames);
 /* Whether an answer is awaited, so that silence means a hang. */
 void client_expect(struct client *client, bool expected);
+/* Whether the helper's release reads forwarding tables. */
+bool client_offers_tables(const struct client *client);
 /* No more callbacks. Not for use inside one. */
 void client_stop(struct client *client);

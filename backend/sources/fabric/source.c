@@ -37,6 +37,7 @@ struct fabric {
     struct fabric_settings settings;
     struct vec argv;
     struct fabric_ingest ingest;
+    struct forwarding forwarding;
     uint64_t hosts_fingerprint;
 
     struct client *client;
@@ -108,6 +109,7 @@ static bool take_sweep(struct fabric *fabric, struct cursor *payload, struct err
     fabric->sweeping = false;
     fabric->delivered = fabric->settled = true;
     fabric->restart_ms = 0;
+    fabric->forwarding.available = client_offers_tables(fabric->client);
     client_expect(fabric->client, false);
     report_working(fabric);
     fabric->live->wake(fabric->live);
@@ -132,6 +134,17 @@ static bool take_result(struct fabric *fabric, struct cursor *payload, struct er
     return error_set(error, "a result that was not asked for");
 }
 
+static bool take_tables(struct fabric *fabric, struct cursor *payload, struct error *error)
+{
+    bool changed = !payload->left;
+
+    if (!changed && !forwarding_take(&fabric->forwarding, payload, uv_now(fabric->loop)))
+        return error_set(error, "a forwarding table that was not asked for");
+    if (changed || !fabric->forwarding.awaited)
+        LIVE_CALL(fabric->live, routes_news, changed);
+    return true;
+}
+
 static bool on_message(void *context, uint8_t type, struct cursor *payload, struct error *error)
 {
     struct fabric *fabric = context;
@@ -141,6 +154,8 @@ static bool on_message(void *context, uint8_t type, struct cursor *payload, stru
         return fabric_ingest_take_topology(&fabric->ingest, payload, wall_clock_ms(), error);
     case FABRIC_SWEEP:
         return take_sweep(fabric, payload, error);
+    case FABRIC_TABLES:
+        return take_tables(fabric, payload, error);
     case FABRIC_RESULT:
         return take_result(fabric, payload, error);
     default:
@@ -177,7 +192,8 @@ static void on_helper_end(void *context, const char *problem, const char *fix)
     outdate(fabric);
     report(fabric, fabric->delivered ? STATUS_DEGRADED : STATUS_FAILED, problem, fix);
     fail_commands(fabric);
-
+    forwarding_give_up(&fabric->forwarding);
+    LIVE_CALL(fabric->live, routes_news, false);
     fabric->restart_ms = fabric->restart_ms ? 2 * fabric->restart_ms : FIRST_RESTART_MS;
     if (fabric->restart_ms > limit_ms)
         fabric->restart_ms = limit_ms;
@@ -228,6 +244,7 @@ static bool encode_cache(struct fabric *fabric, int64_t master_lag_ms)
 static void fabric_free(struct fabric *fabric)
 {
     fabric_ingest_free(&fabric->ingest);
+    forwarding_free(&fabric->forwarding);
     vec_free_all(&fabric->argv);
     vec_free(&fabric->commands);
     buf_free(&fabric->cache_bytes);
@@ -348,10 +365,19 @@ static void prepare(void *self)
         report(fabric, STATUS_DEGRADED, "the sweep is late, so the ports' values are out of date",
                "The helper is restarted if it stays silent. On a slow fabric, raise --delay.");
     }
-    if (fabric->ingest.join_stale || fingerprint != fabric->hosts_fingerprint)
+    if (fabric->ingest.join_stale || fingerprint != fabric->hosts_fingerprint) {
         hosts_join(model);
+        LIVE_CALL(fabric->live, routes_news, true);
+    }
     fabric->ingest.join_stale = false;
     fabric->hosts_fingerprint = fingerprint;
+    if (fabric->forwarding.rerouted && !fabric->forwarding.awaited) {
+        update_event(model, EVENT_STATE, SEVERITY_OK, NULL,
+                     "the fabric has been rerouted: of the forwarding entries that were read again, %zu lead "
+                     "elsewhere",
+                     fabric->forwarding.rerouted);
+        fabric->forwarding.rerouted = 0;
+    }
     sysfs_mark_stale(model);
     totals_update(model);
     save_cache_now_and_then(fabric);
@@ -383,6 +409,26 @@ struct topology *fabric_topology(const struct live *live)
     return fabric && fabric->client && row_is(model_cluster(live->model), CLUSTER_SURVEYED, true)
                ? &fabric->ingest.topology
                : NULL;
+}
+
+struct forwarding *fabric_forwarding(const struct live *live, uint64_t guid)
+{
+    struct fabric *fabric = live_source(live, &fabric_source);
+    return fabric && topology_port(&fabric->ingest.topology, guid, 0) ? &fabric->forwarding : NULL;
+}
+
+void fabric_ask_for_tables(const struct live *live)
+{
+    struct fabric *fabric = live_source(live, &fabric_source);
+    struct buf frames = {0}, *requests = fabric ? &fabric->forwarding.requests : NULL;
+
+    if (!requests || !requests->length)
+        return;
+    frame_begin(&frames, FABRIC_TABLES);
+    buf_add(&frames, requests->data, requests->length);
+    frame_end(&frames, 0);
+    buf_truncate(requests, 0);
+    send_frames(fabric, &frames);
 }
 
 void fabric_command(struct live *live, struct port_command command, fabric_command_done *done, void *context)

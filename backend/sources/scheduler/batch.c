@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -75,7 +76,8 @@ bool batch_parse(const struct scheduler_ops *ops, enum batch_subject subject, ch
 {
     if (!ops->listings[subject].parse(text, mark, report, error))
         return false;
-    if (report->skipped && !report->nodes.count && !report->jobs.count && !report->queues.count)
+    if (report->skipped && !report->nodes.count && !report->jobs.count && !report->ended.count &&
+        !report->queues.count)
         return error_set(error, "none of its %zu records is in the form expected", report->skipped);
     if (subject == SUBJECT_NODES && !report->nodes.count)
         return error_set(error, "it lists no nodes");
@@ -113,6 +115,7 @@ static void free_job(void *item)
     free(job->user);
     free(job->queue);
     free(job->state);
+    free(job->exit);
     vec_free_all(&job->nodes);
     free(job);
 }
@@ -129,6 +132,7 @@ void batch_report_free(struct batch_report *report)
 {
     map_free(&report->nodes, free_node);
     map_free(&report->jobs, free_job);
+    map_free(&report->ended, free_job);
     map_free(&report->queues, free_queue);
     free(report->cluster);
     *report = (struct batch_report){0};
@@ -184,6 +188,16 @@ int64_t batch_parse_clock(const char *text)
     return *text ? BATCH_NOT_KNOWN : days * 86400 + seconds;
 }
 
+int64_t batch_parse_time(const char *text)
+{
+    struct tm parts = {.tm_isdst = -1};
+    int64_t seconds = 0;
+
+    if (text && !text_to_int(text, &seconds))
+        seconds = strptime(text, "%a %b %d %H:%M:%S %Y", &parts) ? mktime(&parts) : 0;
+    return seconds > 0 && seconds < INT64_C(1) << 37 ? 1000 * seconds : 0;
+}
+
 struct batch_node *batch_add_node(struct batch_report *report, const char *name, const char *native_state,
                                   const char *reason)
 {
@@ -226,6 +240,19 @@ struct batch_job *batch_add_job(struct batch_report *report, const char *full_id
     };
     map_put(&report->jobs, id, job);
     return job;
+}
+
+void batch_end_job(struct batch_report *report, struct batch_job *job)
+{
+    char *key = mem_printf("%s %lld", job->id, (long long)job->started_ms);
+
+    map_remove(&report->jobs, job->id);
+    if (job->started_ms && job->ended_ms >= job->started_ms && job->nodes.count &&
+        !map_get(&report->ended, key))
+        map_put(&report->ended, key, job);
+    else
+        free_job(job);
+    free(key);
 }
 
 struct batch_queue *batch_add_queue(struct batch_report *report, const char *name)

@@ -16,6 +16,10 @@ enum {
     BATCH_NOT_KNOWN = -2,
 };
 
+enum {
+    BATCH_LOOKUPS = 2
+};
+
 enum batch_subject {
     SUBJECT_NODES,
     SUBJECT_JOBS,
@@ -60,6 +64,10 @@ struct batch_job {
     char *raw_id;
     struct vec nodes;
     int64_t elapsed_seconds, limit_seconds;
+    /* Since 1970; 0 if the scheduler does not say. */
+    int64_t started_ms, ended_ms;
+    /* Its exit status in the scheduler's words, or NULL. */
+    char *exit;
 };
 
 struct batch_queue {
@@ -75,6 +83,8 @@ struct batch_queue {
 /* Starts as {0}. It owns its items, which it finds by name or id. */
 struct batch_report {
     struct map nodes, jobs, queues;
+    /* The runs that have ended, by their id and start. */
+    struct map ended;
     char *cluster;
     /* Records that could not be read. */
     size_t skipped;
@@ -137,6 +147,8 @@ struct scheduler_ops {
     const char *name, *title;
     /* Those from SUBJECT_DETAILS on are optional. */
     struct batch_listing listings[SUBJECT_COUNT];
+    /* Ways to ask about the one job that is `selected`, even if it has ended. The second is optional. */
+    struct batch_listing lookups[BATCH_LOOKUPS];
     /* Appends owned strings. Use batch_command, which checks the names first. */
     void (*command)(const struct batch_change *change, struct vec *argv);
     /* A bit for each verb that it has. */
@@ -178,11 +190,17 @@ const struct batch_node *batch_find_host(const struct batch_report *report, cons
 /* [[[D-]H:]M:]S, D-H[:M], or a word for no limit; else BATCH_NOT_KNOWN. */
 int64_t batch_parse_clock(const char *text);
 
+/* Seconds since 1970, or local time as ctime prints it, in milliseconds; else 0. */
+int64_t batch_parse_time(const char *text);
+
 /* For the parsers. Each returns NULL for a repeat, and for a name that is not valid, which it counts. */
 struct batch_node *batch_add_node(struct batch_report *report, const char *name, const char *native_state,
                                   const char *reason);
 struct batch_job *batch_add_job(struct batch_report *report, const char *full_id, const char *name,
                                 const char *user, const char *queue, const char *state);
+/* Moves a job that was just added, and has its times, to those that have ended. One that never ran is
+ * dropped. */
+void batch_end_job(struct batch_report *report, struct batch_job *job);
 struct batch_queue *batch_add_queue(struct batch_report *report, const char *name);
 /* Appends a copy of each string up to the NULL. */
 void batch_add_words(struct vec *words, ...) __attribute__((sentinel));

@@ -52,6 +52,7 @@ void batch_ingest_accept(struct batch_ingest *ingest, enum batch_subject subject
     } else if (subject == SUBJECT_JOBS) {
         ingest->jobs_listed_ms = uv_now(ingest->live->loop);
         update_int(cluster, CLUSTER_JOBS_TIME, wall_clock_ms());
+        batch_ingest_put_ended(ingest, &old);
         batch_ingest_put_jobs(ingest);
     } else if (subject == SUBJECT_QUEUES) {
         put_queues(ingest);

@@ -27,8 +27,8 @@ struct batch_ingest {
     struct map raw_ids;
     /* A node has changed in a way that its details may explain. The holder clears this. */
     bool wants_details;
-    uint64_t jobs_listed_ms;
-    int64_t named_event;
+    uint64_t jobs_listed_ms, advanced_ms;
+    int64_t named_event, joined_event;
 };
 
 void batch_ingest_free(struct batch_ingest *ingest);
@@ -44,6 +44,11 @@ bool batch_ingest_put_nodes(struct batch_ingest *ingest);
 void batch_ingest_put_details(struct batch_ingest *ingest);
 void batch_ingest_outdate_node(struct row *node);
 void batch_ingest_put_jobs(struct batch_ingest *ingest);
+/* Before that: notes the runs that have ended since the earlier list. */
+void batch_ingest_put_ended(struct batch_ingest *ingest, const struct batch_report *earlier);
+/* Follows whether a job of several nodes sends, over the time since the last sample. */
+void batch_ingest_follow_talk(const struct config *config, struct row *job, const struct vec *hosts,
+                              int64_t passed_ms);
 void batch_ingest_drop_jobs(struct batch_ingest *ingest);
 /* For each sample: moves the jobs' clocks on, and sums their traffic. */
 void batch_ingest_advance_jobs(struct batch_ingest *ingest);

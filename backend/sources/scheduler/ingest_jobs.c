@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_JOBS_NAMED = 4,
@@ -92,6 +93,13 @@ static void put_job(struct model *model, const struct placed_job *placed)
     update_text(row, JOB_NODES, folded ? folded : placed->hosts.items[0]);
     batch_ingest_put_seconds(row, JOB_ELAPSED, job->elapsed_seconds);
     batch_ingest_put_seconds(row, JOB_LIMIT, job->limit_seconds);
+    update_text(row, JOB_RAW_ID, text_equal(job->raw_id, job->id) ? NULL : job->raw_id);
+    if (job->started_ms)
+        update_int(row, JOB_STARTED, job->started_ms);
+    else if (!row_known(row, JOB_STARTED))
+        update_int(row, JOB_STARTED,
+                   row_int(model_cluster(model), CLUSTER_JOBS_TIME) -
+                       1000 * (job->elapsed_seconds > 0 ? job->elapsed_seconds : 0));
     free(folded);
 }
 
@@ -207,6 +215,9 @@ void batch_ingest_advance_jobs(struct batch_ingest *ingest)
     const struct model *model = ingest->live->model;
     int64_t seconds_since = (int64_t)(uv_now(ingest->live->loop) - ingest->jobs_listed_ms) / 1000;
 
+    int64_t passed_ms = ingest->advanced_ms ? (int64_t)(uv_now(ingest->live->loop) - ingest->advanced_ms) : 0;
+
+    ingest->advanced_ms = uv_now(ingest->live->loop);
     if (!ingest->fresh[SUBJECT_JOBS])
         return;
     model_each (row, model, KIND_JOB) {
@@ -217,6 +228,7 @@ void batch_ingest_advance_jobs(struct batch_ingest *ingest)
             update_real(row, JOB_TRAFFIC, traffic);
         else
             update_state(row, JOB_TRAFFIC, VALUE_UNKNOWN);
+        batch_ingest_follow_talk(ingest->live->config, row, &placed->hosts, passed_ms);
     }
 }
 
@@ -249,45 +261,100 @@ static void count_own_jobs(const struct batch_ingest *ingest, const struct row *
                 count_job(map_get(&ingest->jobs, row_text(job, JOB_ID)), finding, jobs);
 }
 
-static void put_finding_jobs(struct row *finding, const struct vec *jobs)
+static void add_job_names(const struct vec *jobs, struct buf *text)
 {
-    struct buf text = {0};
-
     for (size_t i = 0; i < jobs->count && i < MOST_JOBS_NAMED; i++) {
-        const char *id = ((const struct placed_job *)jobs->items[i])->job->id;
-        buf_separate(&text, ", ");
-        buf_printf(&text, "%s " P_USER, id,
-                   row_string(model_find(row_model(finding), KIND_JOB, KEY(.text = {id})), JOB_USER));
+        const struct batch_job *job = ((const struct placed_job *)jobs->items[i])->job;
+        buf_printf(text, "%s%s " P_USER, i ? ", " : "", job->id, text_is_clean(job->user) ? job->user : "?");
     }
     if (jobs->count > MOST_JOBS_NAMED)
-        buf_printf(&text, " and %zu more", jobs->count - MOST_JOBS_NAMED);
-    update_text(finding, FINDING_JOBS, text.data);
-    buf_truncate(&text, 0);
+        buf_printf(text, " and %zu more", jobs->count - MOST_JOBS_NAMED);
+}
+
+static void put_job_ids(struct row *finding, enum field field, const struct vec *jobs)
+{
+    struct buf text = {0};
     for (size_t i = 0; i < jobs->count && text.length < MOST_ID_BYTES; i++) {
         buf_separate(&text, ",");
         buf_puts(&text, ((const struct placed_job *)jobs->items[i])->job->id);
     }
-    update_text(finding, FINDING_JOB_IDS, text.length ? text.data : NULL);
+    update_text(finding, field, text.data);
     buf_free(&text);
 }
 
-/* Findings come worst first. Jobs on hosts that are only possibly affected are named, but not marked. */
-static void join_finding(struct batch_ingest *ingest, struct row *finding, struct map *worst)
+static void put_finding_jobs(struct row *finding, const struct vec *jobs, const struct vec *possible)
 {
-    struct vec hosts = {0}, jobs = {0};
-    struct error error;
+    struct buf text = {0};
 
-    count_own_jobs(ingest, finding, &jobs);
-    finding_hosts(finding, &hosts);
-    count_jobs_on(ingest, &hosts, finding, &jobs);
-    vec_each (const struct placed_job *, placed, &jobs)
+    add_job_names(jobs, &text);
+    if (possible->count) {
+        buf_separate(&text, ", ");
+        buf_puts(&text, FINDING_JOBS_PERHAPS);
+        add_job_names(possible, &text);
+    }
+    update_text(finding, FINDING_JOBS, text.data);
+    put_job_ids(finding, FINDING_JOB_IDS, jobs);
+    put_job_ids(finding, FINDING_POSSIBLE_JOB_IDS, possible);
+    buf_free(&text);
+}
+
+static void count_listed_jobs(const struct batch_ingest *ingest, const struct row *finding, enum field list,
+                              struct vec *jobs)
+{
+    char *ids = mem_strdup(row_text(finding, list)), *rest = ids;
+    for (const char *id; (id = strsep(&rest, ","));)
+        count_job(map_get(&ingest->jobs, id), finding, jobs);
+    free(ids);
+}
+
+static void mark_jobs(const struct vec *jobs, struct row *finding, struct map *worst)
+{
+    vec_each (const struct placed_job *, placed, jobs)
         if (!map_get(worst, placed->job->id))
             map_put(worst, placed->job->id, finding);
-    if (ingest->jobs.count && *row_string(finding, FINDING_AFFECTED))
-        hostlist_expand(row_string(finding, FINDING_AFFECTED), &hosts, &error);
+}
+
+/* Findings come worst first. */
+static void join_finding(struct batch_ingest *ingest, struct row *finding, struct map *worst,
+                         struct map *possible)
+{
+    struct vec hosts = {0}, jobs = {0}, others = {0};
+
+    count_own_jobs(ingest, finding, &jobs);
+    /* What ails one job is nothing to the others on its node. */
+    if (!row_known(finding, FINDING_JOB))
+        finding_hosts(finding, &hosts);
     count_jobs_on(ingest, &hosts, finding, &jobs);
-    put_finding_jobs(finding, &jobs);
+    count_listed_jobs(ingest, finding, FINDING_ROUTED_JOB_IDS, &jobs);
+    count_listed_jobs(ingest, finding, FINDING_POSSIBLE_JOB_IDS, &others);
+    mark_jobs(&jobs, finding, worst);
+    mark_jobs(&others, finding, possible);
+    put_finding_jobs(finding, &jobs, &others);
     vec_free(&jobs);
+    vec_free(&others);
+}
+
+static void put_possible_finding(struct row *job, const struct row *finding)
+{
+    update_int(job, JOB_SEVERITY,
+               row_known(finding, FINDING_ACKED_UNTIL) ? LEVEL_ACKNOWLEDGED : SEVERITY_WATCH);
+    update_printf(job, JOB_FINDING, "may cross %s: %s", row_phrase(finding, FINDING_WHERE),
+                  row_phrase(finding, FINDING_MESSAGE));
+}
+
+static void join_events(struct batch_ingest *ingest)
+{
+    const struct model *model = ingest->live->model;
+    model_each (event, model, KIND_EVENT) {
+        if (row_int(event, EVENT_ID) <= ingest->joined_event || !row_known(event, EVENT_FINDING))
+            continue;
+        const struct row *finding = model_find(
+            model, KIND_FINDING,
+            KEY(.text = {row_text(event, EVENT_RULE)}, .number = {row_uint(event, EVENT_FINDING)}));
+        if (finding)
+            finding_give_jobs_to_event(finding, event);
+        ingest->joined_event = row_int(event, EVENT_ID);
+    }
 }
 
 static void put_worst_finding(struct row *job, const struct row *finding)
@@ -310,15 +377,23 @@ void batch_ingest_join_findings(struct batch_ingest *ingest)
 {
     const struct model *model = ingest->live->model;
     struct vec ranked = {0};
-    struct map worst = {0};
+    struct map worst = {0}, possible = {0};
 
     map_each (entry, &ingest->jobs)
         ((struct placed_job *)entry->value)->counted_by = NULL;
     findings_ranked(model, &ranked);
     vec_each (struct row *, finding, &ranked)
-        join_finding(ingest, finding, &worst);
-    model_each (job, model, KIND_JOB)
-        put_worst_finding(job, map_get(&worst, row_text(job, JOB_ID)));
+        join_finding(ingest, finding, &worst, &possible);
+    model_each (job, model, KIND_JOB) {
+        const struct row *finding = map_get(&worst, row_text(job, JOB_ID));
+        const struct row *perhaps = finding ? NULL : map_get(&possible, row_text(job, JOB_ID));
+        if (perhaps)
+            put_possible_finding(job, perhaps);
+        else
+            put_worst_finding(job, finding);
+    }
+    join_events(ingest);
+    map_free(&possible, NULL);
     vec_free(&ranked);
     map_free(&worst, NULL);
 }

@@ -193,6 +193,13 @@ static void request_jobs(struct batch_request *request)
             vec_push_copy(&request->argv, id);
 }
 
+/* It answers only where job_history_enable is set. */
+static void request_history(struct batch_request *request)
+{
+    batch_add_words(&request->argv, "qstat", "-x", "-t", "-f", "-F", "json",
+                    (const char *)request->selected->items[0], NULL);
+}
+
 static void take_jobs(json_t *jobs, struct batch_report *report)
 {
     const char *id;
@@ -208,6 +215,9 @@ static void take_jobs(json_t *jobs, struct batch_report *report)
                                    .exec_host = text_of(job, "exec_host"),
                                    .used_walltime = walltime_of(job, "resources_used"),
                                    .walltime = walltime_of(job, "Resource_List"),
+                                   .started = text_of(job, "stime"),
+                                   .ended = text_of(job, text_of(job, "obittime") ? "obittime" : "mtime"),
+                                   .exit = text_of(job, "Exit_status"),
                                });
     }
 }
@@ -276,6 +286,7 @@ const struct scheduler_ops pbs_ops = {
             [SUBJECT_JOBS] = {select_jobs, request_jobs, parse_jobs},
             [SUBJECT_QUEUES] = {NULL, request_queues, parse_queues},
         },
+    .lookups = {{NULL, request_history, parse_jobs}, {NULL, request_jobs, parse_jobs}},
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_UNDRAIN | 1 << VERB_DELETE_JOB | 1 << VERB_WALLTIME |
              1 << VERB_QUEUE_MIN | 1 << VERB_QUEUE_MAX | 1 << VERB_PURGE_JOB | 1 << VERB_QUEUE_STARTED |

@@ -84,9 +84,26 @@ static const char *active_state(const char *letter)
     return text_equal(letter, "S") || text_equal(letter, "U") ? "suspended" : NULL;
 }
 
+/* By the exit statuses that both were seen to give. NULL if it has not ended. */
+static const char *ended_state(const struct family_job *job)
+{
+    static const char *const states[][2] = {{"0", "completed"},
+                                            {"-29", "timeout"},
+                                            {"-11", "timeout"},
+                                            {"-20", "node_fail"},
+                                            {"271", "cancelled"}};
+
+    if (!job->state || !job->exec_host || !family_has_word("C,F,X", job->state))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (text_equal(job->exit, states[i][0]))
+            return states[i][1];
+    return job->exit ? "failed" : ENDED_SOMEHOW;
+}
+
 void family_add_job(struct batch_report *report, const struct family_job *job)
 {
-    const char *state = active_state(job->state);
+    const char *ending = ended_state(job), *state = ending ? ending : active_state(job->state);
 
     if (!job->id || !job->state) {
         report->skipped++;
@@ -105,6 +122,12 @@ void family_add_job(struct batch_report *report, const struct family_job *job)
     added->limit_seconds = job->walltime ? batch_parse_clock(job->walltime) : BATCH_NO_LIMIT;
     if (job->exec_host && !read_exec_host(job->exec_host, &added->nodes))
         report->skipped++;
+    added->started_ms = batch_parse_time(job->started);
+    if (ending) {
+        added->ended_ms = batch_parse_time(job->ended);
+        added->exit = mem_strdup(job->exit);
+        batch_end_job(report, added);
+    }
 }
 
 static char *clock_text(int64_t seconds)

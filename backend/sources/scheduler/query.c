@@ -21,6 +21,8 @@ struct batch_query {
     bool narrowed;
     const struct scheduler_ops *ops;
     enum batch_subject subject;
+    /* In place of those two. */
+    const struct batch_listing *lookup;
     query_listed *listed;
     query_detected *detected;
     void *context;
@@ -53,8 +55,10 @@ static void parse(uv_work_t *work)
         if (!query->output.data[i])
             query->output.data[i] = '?';
     buf_puts(&query->output, "\n");
-    query->parsed = batch_parse(query->ops, query->subject, query->output.data, query->mark, &query->report,
-                                &query->error);
+    query->parsed = query->lookup
+                        ? query->lookup->parse(query->output.data, query->mark, &query->report, &query->error)
+                        : batch_parse(query->ops, query->subject, query->output.data, query->mark,
+                                      &query->report, &query->error);
     if (!query->parsed)
         error_prefix(&query->error, "cannot use the output of %s", query->program);
 }
@@ -146,24 +150,40 @@ static void on_selected(void *context, const struct child_exit *exit)
     free(text);
 }
 
-struct batch_query *query_list(uv_loop_t *loop, const struct config *config, const struct scheduler_ops *ops,
-                               enum batch_subject subject, query_listed *listed, void *context)
+static struct batch_query *query_new(uv_loop_t *loop, const struct config *config, query_listed *listed,
+                                     void *context)
 {
     struct batch_query *query = mem_new(1, sizeof(*query));
     uint64_t random = uv_hrtime();
 
-    *query = (struct batch_query){.loop = loop,
-                                  .timeout_seconds = config->scheduler_timeout,
-                                  .ops = ops,
-                                  .subject = subject,
-                                  .listed = listed,
-                                  .context = context};
+    *query = (struct batch_query){loop, config->scheduler_timeout, .listed = listed, .context = context};
     uv_random(NULL, NULL, &random, sizeof(random), 0, NULL);
     snprintf(query->mark, sizeof(query->mark), "|%016" PRIx64, random);
+    return query;
+}
+
+struct batch_query *query_list(uv_loop_t *loop, const struct config *config, const struct scheduler_ops *ops,
+                               enum batch_subject subject, query_listed *listed, void *context)
+{
+    struct batch_query *query = query_new(loop, config, listed, context);
+
+    query->ops = ops;
+    query->subject = subject;
     if (ops->listings[subject].select)
         run(query, ops->listings[subject].select, NULL, on_selected);
     else
         list(query, NULL);
+    return query;
+}
+
+struct batch_query *query_look_up(uv_loop_t *loop, const struct config *config,
+                                  const struct batch_listing *lookup, const char *id, query_listed *listed,
+                                  void *context)
+{
+    struct batch_query *query = query_new(loop, config, listed, context);
+
+    query->lookup = lookup;
+    run(query, lookup->request, &(struct vec){(void *[]){(void *)id}, .count = 1}, on_listing_ended);
     return query;
 }
 

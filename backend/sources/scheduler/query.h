@@ -18,6 +18,11 @@ typedef void query_detected(void *context, const struct scheduler_ops *ops);
 /* The output is parsed off the loop. */
 struct batch_query *query_list(uv_loop_t *loop, const struct config *config, const struct scheduler_ops *ops,
                                enum batch_subject subject, query_listed *listed, void *context);
+/* The same for one job, by one of the scheduler's `lookups`. The id passes batch_job_id_is_safe. */
+struct batch_query *query_look_up(uv_loop_t *loop, const struct config *config,
+                                  const struct batch_listing *lookup, const char *id, query_listed *listed,
+                                  void *context);
+
 /* False if the config says none, or says auto and PATH has none. Leaves *ops NULL if PATH has Torque or
  * OpenPBS, whose commands have the same names: query_detect tells which. */
 bool query_choose(const struct config *config, const struct scheduler_ops **ops);

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "base/words.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 #include <string.h>
 
 enum {
-    MOST_FIELDS = 9,
+    MOST_FIELDS = 12,
 };
 
 enum slurm_flag {
@@ -273,40 +274,100 @@ static bool parse_details(char *text, UNUSED const char *mark, struct batch_repo
     return true;
 }
 
+#define ENDED_STATES "completed,failed,cancelled,timeout,node_fail,out_of_memory,preempted,boot_fail,deadline"
+
 /* The format goes in the environment, where users cannot read the mark and put it into a job's name. */
 static void request_jobs(struct batch_request *request)
 {
     const char *mark = request->mark;
 
     batch_add_words(&request->argv, "squeue", "--all", "--noheader", "--states",
-                    "RUNNING,SUSPENDED,STOPPED,CONFIGURING,COMPLETING", NULL);
+                    "running,suspended,stopped,configuring,completing," ENDED_STATES, NULL);
+    if (request->selected)
+        batch_add_words(&request->argv, "--jobs", (const char *)request->selected->items[0], NULL);
     vec_push(&request->environment,
-             mem_printf("SQUEUE_FORMAT=%%i%sF%%u%sF%%P%sF%%T%sF%%M%sF%%l%sF%%N%sF%%j%sF%%A%sR", mark, mark,
-                        mark, mark, mark, mark, mark, mark, mark));
-    batch_add_words(&request->environment, "SQUEUE_FORMAT2", "SQUEUE_ACCOUNT", "SQUEUE_NAMES",
-                    "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS", "SQUEUE_STATES", "SQUEUE_USERS",
-                    "SQUEUE_PRIORITY", "SQUEUE_SORT", "SQUEUE_FEDERATION", NULL);
+             mem_printf("SQUEUE_FORMAT=%%i%sF%%u%sF%%P%sF%%T%sF%%M%sF%%l%sF%%N%sF%%j%sF%%A%sF%%S%sF%%e%sR",
+                        mark, mark, mark, mark, mark, mark, mark, mark, mark, mark, mark));
+    batch_add_words(&request->environment, "SLURM_TIME_FORMAT=%s", "SQUEUE_FORMAT2", "SQUEUE_ACCOUNT",
+                    "SQUEUE_NAMES", "SQUEUE_LICENSES", "SQUEUE_PARTITION", "SQUEUE_QOS", "SQUEUE_STATES",
+                    "SQUEUE_USERS", "SQUEUE_PRIORITY", "SQUEUE_SORT", "SQUEUE_FEDERATION", NULL);
 }
 
+/* The fields of request_jobs, and from sacct an exit status. Its states may go on, as in "CANCELLED by 7001".
+ */
 static void take_job(char **fields, struct batch_report *report)
 {
     struct error error;
 
+    fields[3][strcspn(fields[3], " ")] = '\0';
     for (char *at = fields[3]; *at; at++)
         *at = (char)tolower((unsigned char)*at);
+
+    bool ended = list_has_word(ENDED_STATES ",requeued,resizing", fields[3]);
+    if (text_equal(fields[3], "pending") || (ended && (!*fields[6] || text_starts_with(fields[6], "None "))))
+        return;
+
     struct batch_job *job = batch_add_job(report, fields[0], fields[7], fields[1], fields[2], fields[3]);
     if (!job)
         return;
     job->raw_id = mem_strdup(fields[8]);
     job->elapsed_seconds = batch_parse_clock(fields[4]);
     job->limit_seconds = batch_parse_clock(fields[5]);
+    job->started_ms = batch_parse_time(fields[9]);
+    job->ended_ms = ended ? batch_parse_time(fields[10]) : 0;
+    job->exit = ended ? mem_strdup(fields[11]) : NULL;
     if (*fields[6] && !hostlist_expand(fields[6], &job->nodes, &error))
         report->skipped++;
+    if (ended)
+        batch_end_job(report, job);
 }
 
 static bool parse_jobs(char *text, const char *mark, struct batch_report *report, UNUSED struct error *error)
 {
-    each_record(text, mark, 8, 1, report, take_job);
+    each_record(text, mark, 8, 3, report, take_job);
+    return true;
+}
+
+/* Without -D the run of a requeued job that met the failure is hidden. The name comes last, since a | in it
+ * is not escaped. */
+static void request_accounts(struct batch_request *request)
+{
+    batch_add_words(
+        &request->argv, "sacct", "-X", "-D", "-P", "-n", "-j", (const char *)request->selected->items[0],
+        "-o",
+        "JobID,JobIDRaw,User,Partition,State,ExitCode,Submit,Start,End,Elapsed,Timelimit,NodeList,JobName",
+        NULL);
+    batch_add_words(&request->environment, "SLURM_TIME_FORMAT=%s", NULL);
+}
+
+static bool parse_accounts(char *text, UNUSED const char *mark, struct batch_report *report,
+                           UNUSED struct error *error)
+{
+    enum {
+        ID,
+        RAW_ID,
+        USER,
+        QUEUE,
+        STATE,
+        EXIT,
+        SUBMIT,
+        START,
+        END,
+        ELAPSED,
+        LIMIT,
+        NODES,
+        BEFORE_NAME
+    };
+
+    for (char *line; (line = text_next_line(&text));) {
+        char *got[BEFORE_NAME];
+        for (size_t i = 0; i < BEFORE_NAME; i++)
+            got[i] = strsep(&line, "|");
+        if (line)
+            take_job((char *[]){got[ID], got[USER], got[QUEUE], got[STATE], got[ELAPSED], got[LIMIT],
+                                got[NODES], line, got[RAW_ID], got[START], got[END], got[EXIT]},
+                     report);
+    }
     return true;
 }
 
@@ -430,6 +491,7 @@ const struct scheduler_ops slurm_ops = {
             [SUBJECT_DETAILS] = {NULL, request_details, parse_details},
             [SUBJECT_CLUSTER] = {NULL, request_cluster, parse_cluster},
         },
+    .lookups = {{NULL, request_accounts, parse_accounts}, {NULL, request_jobs, parse_jobs}},
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_DOWN | 1 << VERB_UNDRAIN | 1 << VERB_RESUME | 1 << VERB_WALLTIME |
              1 << VERB_QUEUE_MAX | 1 << VERB_QUEUE_STARTED | 1 << VERB_QUEUE_ENABLED,

@@ -161,7 +161,8 @@ static bool parse_nodes(char *text, UNUSED const char *mark, struct batch_report
 
 static void request_jobs(struct batch_request *request)
 {
-    batch_add_words(&request->argv, "qstat", "-t", "-x", NULL);
+    batch_add_words(&request->argv, "qstat", "-t", "-x",
+                    request->selected ? (const char *)request->selected->items[0] : NULL, NULL);
 }
 
 static void take_job(const struct map *values, struct batch_report *report)
@@ -175,6 +176,9 @@ static void take_job(const struct map *values, struct batch_report *report)
                                .exec_host = map_get(values, "exec_host"),
                                .used_walltime = map_get(values, "resources_used.walltime"),
                                .walltime = map_get(values, "Resource_List.walltime"),
+                               .started = map_get(values, "start_time"),
+                               .ended = map_get(values, "comp_time"),
+                               .exit = map_get(values, "exit_status"),
                            });
 }
 
@@ -262,6 +266,7 @@ const struct scheduler_ops torque_ops = {
             [SUBJECT_JOBS] = {NULL, request_jobs, parse_jobs},
             [SUBJECT_QUEUES] = {NULL, request_queues, parse_queues},
         },
+    .lookups = {{NULL, request_jobs, parse_jobs}},
     .command = command,
     .verbs = 1 << VERB_DRAIN | 1 << VERB_UNDRAIN | 1 << VERB_DELETE_JOB | 1 << VERB_WALLTIME |
              1 << VERB_QUEUE_MIN | 1 << VERB_QUEUE_MAX | 1 << VERB_ALLOW_INTERACTIVE |

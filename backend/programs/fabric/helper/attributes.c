@@ -93,6 +93,7 @@ struct port_abilities decode_port_abilities(uint8_t *data)
         .extended_speeds = mask & PORT_HAS_EXTENDED_SPEEDS,
         .extended_speeds_2 = (mask & PORT_HAS_EXTENDED_SPEEDS) && (mask_2 & PORT_2_HAS_EXTENDED_SPEEDS_2),
         .runs_manager = mask & PORT_IS_SM,
+        .lmc = (uint8_t)field(data, IB_PORT_LMC_F),
         .manager_lid = (uint16_t)field(data, IB_PORT_SMLID_F),
     };
 }

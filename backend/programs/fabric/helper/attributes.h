@@ -17,6 +17,7 @@ struct node_info {
 struct port_abilities {
     bool extended_speeds, extended_speeds_2, runs_manager;
     uint16_t manager_lid;
+    uint8_t lmc;
 };
 
 /* From the performance class's ClassPortInfo. */

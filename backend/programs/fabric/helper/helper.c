@@ -155,6 +155,8 @@ bool helper_receive(void *context, uint8_t type, struct cursor *payload, struct 
         return topology_decode(&helper->topology, payload, error);
     if (type == FABRIC_COMMAND)
         return queue_command(helper, payload, error);
+    if (type == FABRIC_TABLES)
+        return tables_take_request(helper, payload, error);
     if (type != FABRIC_SWEEP)
         return error_set(error, "a message of type %u out of turn", type);
     helper->sweep.wanted = true;
@@ -203,7 +205,7 @@ static bool is_abandoned(const struct helper *helper)
     uint64_t patience_us = 3 * UINT64_C(1000) * helper->settings.delay_ms + UINT64_C(30) * SECOND_US;
 
     return !helper->sweep.wanted && !helper->sweep.running && !helper->commands.queue.count &&
-           helper->pipeline.now_us > helper->sweep.wanted_us + patience_us;
+           !helper->tables.requests.length && helper->pipeline.now_us > helper->sweep.wanted_us + patience_us;
 }
 
 static uint64_t start_work(struct helper *helper)
@@ -225,6 +227,7 @@ static uint64_t start_work(struct helper *helper)
     next_us = earlier(next_us, poll_step(helper));
     next_us = earlier(next_us, silent_step(helper));
     next_us = earlier(next_us, sweep_step(helper));
+    tables_step(helper);
     if (!helper->sweep.wanted && !helper->sweep.running)
         helper->last_word_us = now_us;
     else if (now_us > helper->last_word_us + ALIVE_US)
@@ -264,5 +267,7 @@ void helper_free(struct helper *helper)
     vec_free_all(&helper->poll.managers);
     vec_free_all(&helper->commands.queue);
     topology_free(&helper->topology);
+    buf_free(&helper->tables.requests);
+    buf_free(&helper->tables.answers);
     buf_free(&helper->out);
 }

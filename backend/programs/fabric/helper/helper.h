@@ -1,11 +1,12 @@
-/* The state of fabtop-fabric, and its work apart from pipes and libibumad. Five activities share one pipeline
+/* The state of fabtop-fabric, and its work apart from pipes and libibumad. Six activities share one pipeline
  * of MADs and one topology:
  *
  *   sweep.c      reads every port's counters
  *   silent.c     asks devices that stopped answering whether they are back
- *   link check.c     checks link states and cables
+ *   link_check.c checks link states and cables
  *   managers.c   asks the subnet managers which is the master
  *   commands.c   disables, enables, resets and clears ports
+ *   tables.c     reads the blocks of forwarding tables that are asked for
  *
  * Each has a step function that starts whatever is due and never waits. */
 #pragma once
@@ -98,6 +99,9 @@ struct device_state {
     /* Of its subnet management agent. */
     struct pace pace;
     unsigned urgent_visits;
+    /* The highest LID that it forwards, or -1 if it did not say; and until when that holds. */
+    int table_top;
+    uint64_t table_top_until_us;
     struct port_state ports[];
 };
 
@@ -192,6 +196,16 @@ struct commands {
     bool has_set;
 };
 
+struct table_reads {
+    /* What has been asked for, as it came, and how much of that has been started. */
+    struct buf requests;
+    size_t started;
+    unsigned in_flight;
+    /* Not sent yet. */
+    struct buf answers;
+    bool ever_asked;
+};
+
 struct helper {
     struct fabric_settings settings;
     struct topology topology;
@@ -201,6 +215,7 @@ struct helper {
     struct silent silent;
     struct poll poll;
     struct commands commands;
+    struct table_reads tables;
     struct m_keys m_keys;
     /* The local port is no full member of the default partition, so other limited members cannot answer. */
     bool limited_member;
@@ -247,7 +262,7 @@ const struct fabric_port *first_plane(const struct fabric_port *holder);
 /* Whether this NodeInfo, asked for at the holder's LID, is its own. */
 bool is_identity_of(const struct fabric_port *holder, uint8_t *node_info);
 
-/* link check.c and visit.c */
+/* link_check.c and visit.c */
 
 /* Returns when it next has work. */
 uint64_t link_check_step(struct helper *helper);
@@ -306,6 +321,10 @@ uint64_t poll_step(struct helper *helper);
 /* commands.c */
 
 void commands_step(struct helper *helper);
+
+/* tables.c */
+bool tables_take_request(struct helper *helper, struct cursor *payload, struct error *error);
+void tables_step(struct helper *helper);
 
 /* report.c */
 

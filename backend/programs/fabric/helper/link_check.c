@@ -101,8 +101,11 @@ void link_check_note_activity(struct helper *helper, uint32_t smps)
 {
     struct link_check *checks = &helper->checks;
 
-    if (smps >= checks->heavy_sweep_smps)
-        checks->hinted_until = checks->pass + checks->hinted_every;
+    if (smps < checks->heavy_sweep_smps)
+        return;
+    checks->hinted_until = checks->pass + checks->hinted_every;
+    if (helper->tables.ever_asked && smps != UINT32_MAX)
+        report_signal(helper, FABRIC_TABLES);
 }
 
 static void budget_passes(struct helper *helper)

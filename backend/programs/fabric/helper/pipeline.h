@@ -87,6 +87,8 @@ struct query {
     bool (*is_wanted)(const struct query *query);
     void *context;
     struct fabric_port *port;
+    /* The caller's own. */
+    uint32_t note;
 
     /* Tries that timed out or met a busy device. */
     unsigned misses;
