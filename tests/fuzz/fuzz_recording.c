@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "record/player.h"
+#include "reports/document.h"
+#include "reports/report.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -25,6 +27,20 @@ static void play(struct player *player)
         (move % 5 ? player_step : player_step_event)(player, move < MOVES / 2 ? 1 : -1);
 }
 
+static void make_report(const char *path, const char *job)
+{
+    json_t *report =
+        report_make(&(struct report_request){.job = job}, path, NULL, &(struct vec){0}, &(struct error){0});
+    struct document *document = report ? document_new(report) : NULL;
+    struct buf page = {0};
+
+    if (document)
+        document_write_html(document, &page);
+    buf_free(&page);
+    document_free(document);
+    json_decref(report);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int fd = memfd_create("recording", MFD_CLOEXEC);
@@ -38,6 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (fuzz_decoded(player != NULL))
         play(player);
     player_free(player);
+    make_report(path, NULL);
+    make_report(path, "1");
     free(path);
     close(fd);
     return 0;

@@ -18,6 +18,7 @@ CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / "
 GROUPS = {
     "cluster": ["openssh-server", "opensm", "munge", "slurmctld", "slurmd", "slurm-client",
                 "slurm-wlm-basic-plugins", "libnss-wrapper"],
+    "accounts": ["slurmdbd", "slurm-wlm-mysql-plugin", "mariadb-server-core"],
     "monitoring": ["prometheus", "prometheus-node-exporter", "promtool"],
     "peers": ["clustershell", "python3-clustershell", "htop", "nftables"],
 }

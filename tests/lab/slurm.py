@@ -8,7 +8,7 @@ from . import servers, users
 from .topology import host_names
 from .workspace import Closing, Workspace, accepts, wait_for
 
-COMMANDS = ("sinfo", "squeue", "scontrol", "scancel", "salloc", "sbatch", "srun", "sdiag")
+COMMANDS = ("sinfo", "squeue", "scontrol", "scancel", "salloc", "sbatch", "srun", "sdiag", "sacct")
 SETTINGS = """ClusterName=lab
 SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort={port}
@@ -30,6 +30,17 @@ ProctrackType=proctrack/pgid
 TaskPlugin=task/none
 SelectType=select/cons_tres
 """
+ACCOUNTS = """DbdHost=localhost
+DbdAddr=127.0.0.1
+DbdPort={port}
+SlurmUser={user}
+AuthInfo=socket={dir}/munge.sock
+PluginDir={plugins}
+PidFile={dir}/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort={database_port}
+"""
 
 
 class Slurm(Closing):
@@ -37,12 +48,12 @@ class Slurm(Closing):
 
     With slurmd=False it starts faster, but nodes soon show as not responding. `lines` are added to
     slurm.conf; a PartitionName among them replaces the default partition, "batch". `gres` gives nodes
-    a number of GPUs by name, up to four; harmless devices stand for them.
+    a number of GPUs by name, up to four; harmless devices stand for them. `accounts` adds slurmdbd, on MariaDB.
 
     A job holds its nodes and runs nothing. The slurmds run outside the nodes' namespaces.
     """
 
-    def __init__(self, names=4, slurmd=True, lines=(), gres=None):
+    def __init__(self, names=4, slurmd=True, lines=(), gres=None, accounts=False):
         self.names = host_names(names) if isinstance(names, int) else list(names)
         self._gres = gres or {}
         self.slurmctld = None
@@ -51,9 +62,15 @@ class Slurm(Closing):
         self.bin = self.space.dir / "bin"
         with self.space.starting():
             self._port = self.space.reserve_port()
+            accounts_port = accounts and self.space.reserve_port()
+            if accounts:
+                lines = [*lines, "AccountingStorageType=accounting_storage/slurmdbd", "AccountingStorageHost=127.0.0.1",
+                         f"AccountingStoragePort={accounts_port}", f"AccountingStoragePass={self.space.dir}/munge.sock"]
             self.conf = self._write_conf(list(lines), slurmd)
             self._write_commands()
             self._start_munge()
+            if accounts:
+                self._start_accounts(accounts_port)
             self.start_controller()
             if slurmd:
                 for name in self.names:
@@ -79,7 +96,8 @@ class Slurm(Closing):
         settings = SETTINGS.format(port=self._port, user=users.ME, dir=self.space.dir,
                                    plugins=servers.libraries() / "slurm-wlm")
         (self.space.dir / "state").mkdir()
-        return self.space.write("slurm.conf", settings + "\n".join(["GresTypes=gpu" if self._gres else "", *nodes, *lines, ""]))
+        lines += ["GresTypes=gpu"] if self._gres else []
+        return self.space.write("slurm.conf", settings + "\n".join([*nodes, *lines, ""]))
 
     def _write_commands(self):
         self.env = {**servers.env(), "SLURM_CONF": str(self.conf),
@@ -99,11 +117,28 @@ class Slurm(Closing):
                           f"--seed-file={folder}/munge.seed"], "munged", servers.env())
         wait_for((folder / "munge.pid").exists, lambda: f"munged:\n{self.space.log('munged')}", interval=0.005)
 
-    def _daemon(self, name):
+    def _start_accounts(self, port):
+        folder, database_port = self.space.dir, self.space.reserve_port()
+        env = {**self.env, "LD_LIBRARY_PATH": ":".join(
+            servers.env(group)["LD_LIBRARY_PATH"] for group in ("cluster", "accounts"))}
+        (folder / "database").mkdir()
+        self.space.spawn([servers.program("mariadbd", "accounts"), "--no-defaults", f"--user={users.ME}",
+                          f"--basedir={servers.root('accounts')}/usr", f"--datadir={folder}/database",
+                          f"--socket={folder}/database.sock", "--bind-address=127.0.0.1", f"--port={database_port}",
+                          "--skip-grant-tables", "--innodb-log-file-size=4M", "--innodb-flush-method=nosync"],
+                         "mariadbd", env)
+        wait_for(lambda: "ready for connections" in self.space.log("mariadbd"), lambda: self.space.log("mariadbd"))
+        plugins = ":".join(str(servers.libraries(group) / "slurm-wlm") for group in ("cluster", "accounts"))
+        self.space.write("slurmdbd.conf", ACCOUNTS.format(port=port, database_port=database_port, user=users.ME,
+                                                          dir=folder, plugins=plugins), 0o600)
+        self.space.spawn([self._daemon("slurmdbd", "accounts"), "-D"], "slurmdbd", env)
+        wait_for(lambda: accepts("127.0.0.1", port), lambda: self.space.log("slurmdbd") + self.space.log("mariadbd"))
+
+    def _daemon(self, name, group="cluster"):
         """Under any other name a daemon takes itself for a client, and reads no Gres."""
         link = self.space.dir / name
         if not link.exists():
-            link.symlink_to(servers.program(name))
+            link.symlink_to(servers.program(name, group))
         return link
 
     def start_controller(self):

@@ -22,7 +22,7 @@ def as_then(now, then):
     return now
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_every_sample_reads_as_it_did(offline, version):
     path = RECORDINGS / f"format-{version}.ftr"
     with lzma.open(path.with_suffix(".jsonl.xz"), "rt") as lines:
@@ -54,3 +54,14 @@ def test_the_state_of_a_release_is_read(own, version):
             ("warning", "60 damaged packets in the last 24 hours", False),
             ("warning", "the link is down", False),
             ("watch", "30,000 symbol errors of unknown age", False)]
+
+
+def test_a_report_on_the_first_format_gives_what_it_can(offline):
+    path = RECORDINGS / "format-1.ftr"
+    job = json.loads(offline.run("job", 1, "--json", "--from", path).stdout)
+    assert (job["verdict"], job["user"], job["hostlist"]) == ("hardware", "alice", "node[02-03]")
+    assert job["sentence"].startswith("node02's cable gained ")
+    report = json.loads(offline.run("report", "--json", "--from", path).stdout)
+    assert {"symbol-errors", "stale-session"} <= {incident["rule"] for incident in report["incidents"]}
+    assert [(done["action"], done["target"], done["operator"]) for done in report["actions"]] == [
+        ("drain", "node02", "ann")]

@@ -1,6 +1,7 @@
 """What real Torque and OpenPBS servers printed, played back to fabtop. The unit tests have Slurm's."""
 
 import csv
+import json
 import shlex
 
 import pytest
@@ -58,3 +59,17 @@ def test_a_server_that_is_down_is_not_an_empty_cluster(play, flavour):
 def test_a_stale_or_offline_vnode_leaves_its_host_in_service(play):
     for name in "nodes-stale-vnode", "nodes-one-vnode-offline", "nodes-multi-vnode":
         assert states(play("pbs", nodes=name))["n1"] in ("idle", "busy"), name
+
+
+@pytest.mark.parametrize("flavour, server, program, capture, job, expected", [
+    ("slurm", "slurm-22.05.8", "sacct", "ended-sacct-epoch-duplicates", "6", ("hardware", "node_fail", "n3")),
+    ("slurm", "slurm-26.05.3", "sacct", "ended-sacct-epoch-duplicates", "7", ("hardware", "node_fail", "n3")),
+    ("pbs", SERVERS["pbs"], "qstat", "ended-qstat-one", "3.head", ("not-watched", "cancelled", "n[1-2]")),
+    ("torque", SERVERS["torque"], "qstat", "ended-qstat-one", "3", ("not-watched", "cancelled", "n[1-2]"))])
+def test_a_job_that_ended_before_the_recording(offline, real_data, flavour, server, program, capture, job, expected):
+    offline.run("record", "run.ftr", "-n", 1)
+    path = real_data / "schedulers/captured" / server / f"{capture}.out"
+    offline.space.write(f"bin/{program}", f"#!/bin/sh\ncat {shlex.quote(str(path))}\n", 0o755)
+    report = json.loads(offline.run("job", job, "--json", "--from", "run.ftr", "--scheduler", flavour,
+                                    env={"PATH": f"{offline.dir}/bin:{offline.env['PATH']}"}).stdout)
+    assert (report["verdict"], report["state"], report["hostlist"]) == expected
