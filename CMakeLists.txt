@@ -41,6 +41,10 @@ include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(BACKEND REQUIRED IMPORTED_TARGET libuv libssh2 libcrypto jansson expat libzstd)
+find_library(CSV_LIBRARY csv)
+if(NOT CSV_LIBRARY)
+    message(FATAL_ERROR "libcsv 3.0 or later is needed: libcsv-dev on Debian, libcsv-devel in EPEL")
+endif()
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 
 # The part of base/ that needs only libc, which the helper and the agent use too.
@@ -56,7 +60,7 @@ foreach(folder base config model sources rules actions record export reports che
     list(APPEND backend_sources ${sources})
 endforeach()
 add_library(backend STATIC ${backend_sources} ${collector_sources})
-target_link_libraries(backend PUBLIC PkgConfig::BACKEND Threads::Threads sanitizers m)
+target_link_libraries(backend PUBLIC PkgConfig::BACKEND ${CSV_LIBRARY} Threads::Threads sanitizers m)
 
 file(GLOB tui_sources CONFIGURE_DEPENDS tui/*/*.c)
 add_library(tui STATIC ${tui_sources} tui/choice.c tui/cli.c tui/collect.c tui/command.c tui/report.c)

@@ -18,6 +18,8 @@ MAY_INCLUDE = {
     "sources/": BELOW,
     "sources/fabric/": SOURCE + ["programs/fabric/protocol.h", "programs/fabric/topology.h"],
     "sources/routes/": SOURCE + ["sources/fabric/source.h", "sources/fabric/forwarding.h"],
+    "sources/cabling/": SOURCE,
+    "sources/parts/": SOURCE,
     "sources/history/": SOURCE,
     "sources/scheduler/": SOURCE,
     "sources/nodes/": SOURCE + ["sources/scheduler/scheduler.h", "programs/agent/protocol.h", "programs/agent/wire.h",
@@ -34,8 +36,9 @@ MAY_INCLUDE = {
     "tui/widgets/": SCREEN + ["tui/term/"],
     "tui/views/": SCREEN + ["tui/term/", "tui/widgets/"],
     "tui/details/": SCREEN + ["tui/term/", "tui/widgets/", "tui/views/"],
-    "tui/": BELOW + ["tui/", "engine/session.h", "engine/inquiry.h", "record/player.h", "record/cut.h", "export/json.h",
-                     "export/prometheus.h", "check/check.h", "reports/report.h", "reports/document.h"],
+    "tui/": BELOW + ["tui/", "engine/session.h", "engine/inquiry.h", "record/player.h", "record/cut.h", "export/",
+                     "check/check.h", "check/accept.h", "reports/report.h", "reports/document.h",
+                     "reports/ticket.h"],
 }
 
 

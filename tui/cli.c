@@ -11,9 +11,25 @@ enum {
 };
 
 const struct command *const command_table[] = {
-    &console_command, &snapshot_command, &serve_command,  &do_command,  &job_command,   &report_command,
-    &route_command,   &record_command,   &replay_command, &cut_command, &check_command, &probe_command,
-    &export_command,  &doctor_command,   &relay_command,  NULL,
+    &console_command,
+    &snapshot_command,
+    &serve_command,
+    &do_command,
+    &job_command,
+    &report_command,
+    &route_command,
+    &ticket_command,
+    &accept_command,
+    &plan_command,
+    &record_command,
+    &replay_command,
+    &cut_command,
+    &check_command,
+    &probe_command,
+    &export_command,
+    &doctor_command,
+    &relay_command,
+    NULL,
 };
 
 static const struct request_flag {
@@ -83,9 +99,10 @@ static bool take_option(struct option_parser *parser, const struct option_spec *
                          option->value ? option->value : "yes");
     if (!attached && option->type != OPTION_FLAG)
         parser->next++;
-    /* As in pdsh, hostlists that are given again add up. */
-    char *whole =
-        *given && option->type == OPTION_HOSTS ? mem_printf("%s,%s", *given, value) : mem_strdup(value);
+    /* As in pdsh, lists that are given again add up. */
+    char *whole = *given && (option->type == OPTION_HOSTS || option->type == OPTION_PATHS)
+                      ? mem_printf("%s%c%s", *given, option->type == OPTION_HOSTS ? ',' : ':', value)
+                      : mem_strdup(value);
 
     free(*given);
     *given = whole;
@@ -175,6 +192,19 @@ static bool check_operands(const struct cli *cli, struct error *error)
     return true;
 }
 
+/* A dump may be another site's, so none of its names is dialled. It has one state, so one sample will do. */
+static void keep_to_dump(const struct cli *cli)
+{
+    struct config *config = cli->config;
+
+    config->read_only = config->no_nodes = config->no_fabric = true;
+    mem_replace(&config->scheduler, "none");
+    mem_replace(&config->extra_nodes, NULL);
+    mem_replace(&config->nodes, NULL);
+    if (!config->samples && !(cli->command->bit & (FOR_CONSOLE | FOR_SERVE)))
+        config->samples = 1;
+}
+
 static bool apply_options(const struct cli *cli, char **given, struct error *error)
 {
     if (!config_load(cli->config, given[find_option("config", '\0') - option_table], error))
@@ -183,6 +213,10 @@ static bool apply_options(const struct cli *cli, char **given, struct error *err
      * server. */
     if (!given[find_option("config", '\0') - option_table] || cli->config->server)
         cli->config->source_choice = NULL;
+    if (cli->command->bit == FOR_ACCEPT) {
+        cli->config->usual_nodes = cli->config->nodes;
+        cli->config->nodes = NULL;
+    }
     cli->config->insists_on_server = given[find_option("server", '\0') - option_table] != NULL;
     for (size_t i = 0; i < option_count; i++) {
         const struct option_spec *option = &option_table[i];
@@ -193,6 +227,8 @@ static bool apply_options(const struct cli *cli, char **given, struct error *err
         if (given[i] && !config_set(cli->config, option, given[i], error))
             return error_prefix(error, "--%s", option->flag);
     }
+    if (cli->config->ibdiagnet)
+        keep_to_dump(cli);
     return true;
 }
 

@@ -26,7 +26,7 @@ struct command {
 
 extern const struct command console_command, snapshot_command, record_command, replay_command, cut_command,
     check_command, probe_command, export_command, doctor_command, serve_command, do_command, relay_command,
-    job_command, report_command, route_command;
+    job_command, report_command, route_command, ticket_command, accept_command, plan_command;
 
 /* Prints "fabtop: " and the cleaned message on stderr, and returns the status. */
 int command_fail(int status, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -28,7 +28,9 @@ union frozen {
         bool working;
     } login;
     struct {
-        int64_t tcp_port, hca_port, bytes_per_second;
+        int64_t tcp_port;
+        /* It is there only as a partner. */
+        bool borrowed;
     } perftest;
     enum severity severity;
     struct {
@@ -53,6 +55,10 @@ struct plan_target {
     char *result;
     /* Its own part is over, and it waits for the other targets. */
     bool waits;
+    /* From a probe between nodes: its worst link's bytes a second or microseconds, or 0; and whether that is
+     * why it failed. */
+    double figure;
+    bool past_limit;
 };
 
 struct plan_note {

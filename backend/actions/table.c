@@ -6,7 +6,8 @@ extern const struct action drain_action, resume_action, down_action, purge_actio
     allow_interactive_action, refuse_interactive_action, end_login_action, set_governor_action,
     acknowledge_action, unacknowledge_action, silence_action, unsilence_action, mark_repaired_action,
     mark_node_repaired_action, clear_counters_action, disable_port_action, enable_port_action,
-    reset_port_action, forget_link_action, jitter_action, latency_action, bandwidth_action, files_action;
+    reset_port_action, forget_link_action, jitter_action, latency_action, bandwidth_action, load_action,
+    files_action;
 
 /* clang-format off */
 const struct action *const action_table[] = {
@@ -17,5 +18,5 @@ const struct action *const action_table[] = {
     &silence_action, &unsilence_action,
     &clear_counters_action,
     &disable_port_action, &enable_port_action, &reset_port_action, &forget_link_action,
-    &jitter_action, &latency_action, &bandwidth_action, &files_action, NULL,
+    &jitter_action, &latency_action, &bandwidth_action, &load_action, &files_action, NULL,
 };

@@ -199,6 +199,7 @@ void config_free(struct config *config)
         vec_free_all(&section->values);
     }
     vec_free_all(&config->sections);
+    free(config->usual_nodes);
     free(config);
 }
 

@@ -48,12 +48,14 @@ enum option_type {
     OPTION_HOSTS,
     /* A command, checked when read; text_split_words gives its words. */
     OPTION_WORDS,
+    /* Paths with colons between. */
+    OPTION_PATHS,
 };
 
 typedef bool option_FLAG;
 typedef int64_t option_COUNT, option_SIZE;
 typedef double option_REAL, option_SECONDS;
-typedef char *option_TEXT, *option_HOSTS, *option_WORDS;
+typedef char *option_TEXT, *option_HOSTS, *option_WORDS, *option_PATHS;
 
 struct option_spec {
     /* The key in a config file, and the member of struct config. */
@@ -103,6 +105,8 @@ struct config {
     const struct option_spec *source_choice;
     /* `server` is from the command line, so there is no run of its own in place of that. */
     bool insists_on_server;
+    /* For accept, where -w has another meaning: `nodes` as the files have it. */
+    char *usual_nodes;
     /* Of struct config_section. */
     struct vec sections;
 };

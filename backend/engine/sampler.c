@@ -4,9 +4,12 @@
 #include "base/disk_work.h"
 #include "base/units.h"
 #include "rules/rules.h"
+#include "sources/cabling/source.h"
+#include "sources/fabric/dump.h"
 #include "sources/fabric/source.h"
 #include "sources/history/source.h"
 #include "sources/nodes/link.h"
+#include "sources/parts/source.h"
 #include "sources/routes/source.h"
 #include "sources/scheduler/scheduler.h"
 
@@ -18,8 +21,9 @@ enum {
 };
 
 /* In the order of every call but stop. */
-static const struct source_ops *const source_table[] = {&routes_source, &scheduler_source, &nodes_source,
-                                                        &fabric_source, &history_source,   &actions_source};
+static const struct source_ops *const source_table[] = {&routes_source,  &scheduler_source, &nodes_source,
+                                                        &dump_source,    &fabric_source,    &cabling_source,
+                                                        &history_source, &parts_source,     &actions_source};
 
 static double elapsed_ms(const struct sampler *sampler)
 {

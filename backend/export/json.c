@@ -172,6 +172,10 @@ static void add_row(json_t *object, const struct row *row)
 
         if (spec->parent == row_kind(row) && !spec->top_level && !spec->hidden)
             add_children(object, row, kind);
+        if (spec->extends == row_kind(row)) {
+            const struct row *extension = model_find(row_model(row), kind, row_key(row));
+            json_object_set_new(object, spec->name, extension ? json_of_row(extension) : json_null());
+        }
     }
 }
 

@@ -82,6 +82,8 @@ struct kind_spec {
     bool top_level;
     /* Not in JSON. */
     bool hidden;
+    /* A row of that kind may have one of these, under the same key. In JSON it is a member of that row. */
+    enum kind extends;
     /* Reports read it in every sample, so recordings keep it where it can be read alone. */
     bool summary;
 };

@@ -7,7 +7,7 @@ extern const struct rule symbol_errors_rule, link_errors_rule, counter_saturated
     selinux_rule, driver_mismatch_rule, zombies_rule, binding_rule, uniformity_rule, site_check_rule,
     walltime_rule, queue_limit_rule, gpu_fault_rule, gpu_missing_rule, gpu_slow_rule, gpu_leftover_rule,
     pcie_rule, memory_errors_rule, kernel_fault_rule, mount_rule, roce_errors_rule, clock_skew_rule,
-    job_stalled_rule, job_straggler_rule;
+    job_stalled_rule, job_straggler_rule, miswired_rule, uplinks_rule, cable_rule, repeat_offender_rule;
 
 const struct rule *const rule_table[] = {
     &symbol_errors_rule,
@@ -45,5 +45,9 @@ const struct rule *const rule_table[] = {
     &clock_skew_rule,
     &job_stalled_rule,
     &job_straggler_rule,
+    &miswired_rule,
+    &uplinks_rule,
+    &cable_rule,
+    &repeat_offender_rule,
     NULL,
 };

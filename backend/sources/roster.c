@@ -95,7 +95,7 @@ struct roster *roster_new(const struct config *config, struct model *model, stru
         roster_free(roster);
         return NULL;
     }
-    if (roster->open)
+    if (roster->open && !config->ibdiagnet)
         add_this_host(roster);
     return roster;
 }

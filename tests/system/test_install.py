@@ -87,7 +87,7 @@ def test_the_manual_renders_and_lists_every_option(space, prefix):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("fabtop re", "record relay replay"), ("fabtop record --text", "--textfile"), ("fabtop snapshot --text", ""),
+    ("fabtop re", "record relay replay report"), ("fabtop record --text", "--textfile"), ("fabtop snapshot --text", ""),
     ("fabtop --scheduler s", "slurm"), ("fabtop probe j", "jitter"), ("fabtop -d ", ""),
     ("fabtop --theme d", "default"), ("fabtop probe files ", ""),
 ])

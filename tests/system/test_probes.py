@@ -201,7 +201,7 @@ def test_files(lab, fabtop):
 
 @pytest.mark.parametrize("arguments, status, cause", [
     (["jiter"], 2, "no probe 'jiter'"), (["files", "etc"], 2, "absolute"), (["jitter", "/etc"], 2, "only the files"),
-    (["latency", "-w", "node[01-03]"], 1, "exactly two"), (["jitter", "--read-only"], 1, "read-only"),
+    (["latency", "-w", "node01"], 1, "at least two"), (["jitter", "--read-only"], 1, "read-only"),
     (["files", *(f"/{number}" for number in range(31))], 1, "at most 30 paths")])
 def test_wrong_requests(fabtop, arguments, status, cause):
     done = fabtop.run("probe", *arguments, check=False)

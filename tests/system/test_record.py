@@ -97,7 +97,7 @@ def test_anonymizing_leaves_no_name_and_keeps_every_join(incident):
 def test_damage_is_a_gap_and_never_a_wrong_value(incident):
     runner, live = incident
     content = bytearray((runner.dir / "run.ftr").read_bytes())
-    frames = [match.start() for match in re.finditer(b"\xf7FRM\x01", content)]
+    frames = [match.start() for match in re.finditer(b"\xf7FRM[\x01\x02]", content)]
     content[frames[12] + 90] ^= 0xFF
     (runner.dir / "hurt.ftr").write_bytes(content)
     inside = runner.run("snapshot", "--json", "--from", "hurt.ftr", "--at", json.loads(live[20])["time"])

@@ -61,7 +61,7 @@ def test_a_bad_cable_is_the_verdict_for_its_job_alone(lab, watch):
     watch.pass_samples(10)
     talk(lab, hosts, 1e9)
     lab.fabric.set_rate("node03", 1, "SymbolErrorCounter", 1000)
-    wait_for(lambda: watch.rules(node="node03"))
+    wait_for(lambda: watch.rules(node="node03", severity="critical"))
     fabtop.run("do", "acknowledge", "--filter", "node03", "--note", "INC-4711", "--yes", *fabtop.attach,
                env={"SUDO_USER": "ann"})
     watch.pass_samples(8)
@@ -107,7 +107,7 @@ def test_an_applications_own_fault_blames_no_hardware(own):
                       f"task_memcg=/slurm/uid_0/job_{job}/step_0,task=a.out,pid=4242,uid=0",
                       "Memory cgroup out of memory: Killed process 4242 (a.out) total-vm:9000kB, anon-rss:8000kB")
     report = wait_for(lambda: (report := watch.ask("job", job))["events"] and report)
-    assert report["verdict"] == "application" and "a.out" in report["sentence"]
+    assert report["verdict"] == "application" and "its own memory limit" in report["sentence"]
 
 
 def test_a_stall_and_a_straggler_are_watches_and_design_is_not(lab, watch):
@@ -171,16 +171,18 @@ def test_the_scheduler_tells_of_jobs_that_were_never_seen(own, accounts):
 
 
 def test_arrays_requeued_jobs_and_reused_ids_come_out_right(own):
-    slurm = own(Slurm(2, lines=["SchedulerParameters=batch_sched_delay=0,sched_interval=1"]))
+    slurm = own(Slurm(3, lines=["SchedulerParameters=batch_sched_delay=0,sched_interval=1"]))
     watch = Watch(own(Fabtop(slurm=slurm, config=QUICK)))
 
     def running(job):
         return any(row["id"] == job and row["state"] == "running" for row in watch.state()["jobs"])
     job = batch(slurm, "-w", "node01", "-J", "first")
-    array = batch(slurm, "--array", "1-2", "-w", "node02")
-    wait_for(lambda: running(job) and running(f"{array}_1") and running(f"{array}_2"))
+    array = batch(slurm, "--array", "1-2", "-x", "node01")
+    wait_for(lambda: running(job) and running(f"{array}_1") and running(f"{array}_2"),
+             lambda: slurm.run("squeue", "-t", "all"))
     assert watch.ask("job", f"{array}_2")["id"] == f"{array}_2"
     assert f"{array}_1" in watch.fabtop.run("job", array, *watch.fabtop.attach, check=False).stderr
+    slurm.run("scancel", array)
     watch.pass_samples(15)
     slurm.run("scontrol", "requeue", job)
     wait_for(lambda: "PENDING" in slurm.run("squeue", "-j", job, "-o", "%T") and not running(job))

@@ -23,6 +23,7 @@ static void open_replay(const char *path)
     setlocale(LC_CTYPE, "C.UTF-8");
     config = config_new();
     console = console_new(uv_default_loop(), config, NULL, player);
+    console->path = path;
 }
 
 static int tear_down(void **state UNUSED)

@@ -401,15 +401,15 @@ static void a_cut_may_end_at_a_time_of_day_that_is_yet_to_come(void **state UNUS
 
 static void other_files_are_named_for_what_they_are(void **state UNUSED)
 {
-    static const char version_2[] = "\211FTR\r\n\032\n\2\0\0\0\070\264\234\051";
+    static const char version_99[] = "\211FTR\r\n\032\n\143\0\0\0\136\044\006\252";
     struct error error;
 
     assert_null(open_bytes("just some text, long enough", 27, &error));
     assert_contains(error.text, "is not a fabtop recording");
     assert_null(open_bytes("", 0, &error));
     assert_contains(error.text, "is not a fabtop recording");
-    assert_null(open_bytes(version_2, FILE_HEADER_SIZE, &error));
-    assert_contains(error.text, "format 2, newer than");
+    assert_null(open_bytes(version_99, FILE_HEADER_SIZE, &error));
+    assert_contains(error.text, "format 99, newer than");
     assert_null(player_open(unit_path("absent.ftr"), &error));
     assert_contains(error.text, "No such file");
 }

@@ -8,6 +8,7 @@
 #include "engine/session.h"
 #include "model/findings.h"
 #include "model/metrics/fabric.h"
+#include "model/parts.h"
 #include "model/subject.h"
 #include "views/view.h"
 
@@ -47,25 +48,6 @@ static bool is_named(const struct target_search *search, const struct row *row)
 static const struct row *find_node(const struct target_search *search, const char *name)
 {
     return model_node(search->model, hostset_find(&search->nodes, name));
-}
-
-/* "leaf02/4", or with a panel's label "leaf02/1/2/2". */
-static const struct row *find_port(const struct model *model, const char *target)
-{
-    const struct row *port = NULL;
-
-    for (const char *slash = target; !port && (slash = strchr(slash + 1, '/'));) {
-        char *name = mem_strndup(target, (size_t)(slash - target));
-        uint64_t number = 0;
-        bool numbered = text_to_uint(slash + 1, 10, &number);
-
-        row_each_child (each, device_named(model, name), KIND_PORT)
-            if (numbered ? row_uint(each, PORT_NUMBER) == number
-                         : text_equal(row_text(each, PORT_LABEL), slash + 1))
-                port = each;
-        free(name);
-    }
-    return port;
 }
 
 /* "login1:pts/3", or "login1:4321" for one with no terminal. */
@@ -118,8 +100,8 @@ static bool find_target(struct target_search *search, const char *target)
         return name_row(search, model_find(model, search->kind, KEY(.text = {target}))) ||
                error_set(search->error, "there is no %s %s",
                          search->kind == KIND_JOB ? "running job" : "queue", target);
-    if (name_row(search, find_login(search, target)) ||
-        (*target && name_row(search, find_port(model, target))) ||
+    if (name_row(search, find_login(search, target)) || name_row(search, port_named(model, target)) ||
+        name_row(search, gpu_named(model, target)) ||
         (!find_node(search, target) && name_row(search, device_named(model, target))) ||
         (text_to_int(target, &id) &&
          name_row(search, model_find(model, KIND_SILENCE, KEY(.number = {(uint64_t)id})))))
@@ -226,7 +208,7 @@ static bool take_named(const struct target_search *search, const char *action, s
             !text_equal(action, "clear-counters"))
             return error_set(search->error,
                              "name each port as SWITCH/PORT, or choose among a switch's with --filter");
-        if (!by_children || (row_kind(row) == KIND_PORT && text_equal(action, "mark-repaired")))
+        if (!by_children || (row_kind(row) != KIND_DEVICE && text_equal(action, "mark-repaired")))
             vec_push(&chosen->rows, (void *)row);
         if (!by_children && row_kind(row) == KIND_NODE)
             vec_push_copy(&chosen->named_hosts, row_text(row, NODE_NAME));

@@ -2,6 +2,8 @@
 #include "command.h"
 
 #include "base/text.h"
+#include "commands/progress.h"
+#include "export/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,26 +17,9 @@ struct probing {
     const char *paths;
     const struct plan *plan;
     size_t first_remark;
-    bool progress_shown, reported;
+    bool json, reported;
     int status;
 };
-
-static void clear_progress(struct probing *probing)
-{
-    if (probing->progress_shown)
-        fputs("\r\033[K", stderr);
-    probing->progress_shown = false;
-}
-
-static void show_progress(struct probing *probing, const char *phrase)
-{
-    if (!isatty(STDERR_FILENO))
-        return;
-    char *text = phrase_plain(phrase);
-    fprintf(stderr, "\r\033[K%.*s", (int)text_cut_length(text, 78), text);
-    probing->progress_shown = true;
-    free(text);
-}
 
 static void add_results(const struct probing *probing, struct buf *text)
 {
@@ -54,15 +39,49 @@ static void add_results(const struct probing *probing, struct buf *text)
     }
 }
 
+static void add_json(const struct probing *probing, struct buf *text)
+{
+    const char *figure =
+        text_equal(probing->action, "probe-latency") ? "latency_microseconds" : "bytes_per_second";
+    json_t *nodes = json_array(), *remarks = json_array();
+
+    vec_each (const struct plan_target *, target, &probing->plan->targets) {
+        json_t *node = json_pack("{ss ss so}", "name", target->node, "outcome",
+                                 target->outcome == OUTCOME_DONE ? "done" : "failed", "result",
+                                 json_of_phrase(target->result));
+
+        if (target->figure > 0)
+            json_object_set_new(node, figure, json_real(target->figure));
+        json_array_append_new(nodes, node);
+    }
+    for (size_t i = probing->first_remark; i < probing->plan->notes.count; i++)
+        json_array_append_new(
+            remarks, json_of_phrase(((const struct plan_note *)probing->plan->notes.items[i])->text));
+
+    json_t *whole = json_pack("{si ss so so}", "schema", 1, "probe", probing->action + strlen("probe-"),
+                              "nodes", nodes, "remarks", remarks);
+
+    json_add(whole, text);
+    json_decref(whole);
+}
+
+static int status_of(const struct plan *plan)
+{
+    vec_each (const struct plan_target *, target, &plan->targets)
+        if (target->past_limit)
+            return EXIT_FOUND;
+    return plan_count(plan, OUTCOME_FAILED) ? EXIT_FAILED : EXIT_DONE;
+}
+
 static void on_change(void *context, const struct plan *plan)
 {
     struct probing *probing = context;
     if (plan_count(plan, OUTCOME_PENDING) > 0)
         return;
     struct buf text = {0};
-    clear_progress(probing);
-    add_results(probing, &text);
-    probing->status = command_print(&text) || plan_count(plan, OUTCOME_FAILED) ? EXIT_FAILED : EXIT_DONE;
+    progress_clear();
+    (probing->json ? add_json : add_results)(probing, &text);
+    probing->status = command_print(&text) ? EXIT_FAILED : status_of(plan);
     probing->reported = true;
     buf_free(&text);
 }
@@ -89,18 +108,6 @@ static int start_plan(struct probing *probing)
     return EXIT_DONE;
 }
 
-static void show_plan_progress(struct probing *probing)
-{
-    vec_each (const struct plan_target *, target, &probing->plan->targets) {
-        if (!target->result || target->waits)
-            continue;
-        char *line = mem_printf("%s: %s", target->label, target->result);
-        show_progress(probing, line);
-        free(line);
-        return;
-    }
-}
-
 /* The run ends at a sample, so that a recording has the results. */
 static void on_sample(void *context)
 {
@@ -108,11 +115,11 @@ static void on_sample(void *context)
     if (probing->reported) {
         session_stop(probing->session);
     } else if (probing->plan) {
-        show_plan_progress(probing);
+        progress_show_plan(probing->plan);
     } else if (session_full_samples(probing->session) == 0) {
-        show_progress(probing, "Reaching the nodes");
+        progress_show("Reaching the nodes");
     } else {
-        clear_progress(probing);
+        progress_clear();
         if (start_plan(probing) != EXIT_DONE)
             session_stop(probing->session);
     }
@@ -124,7 +131,7 @@ static int run_probe(struct session *session, void *context)
 
     probing->session = session;
     int signal = command_run_headless(session, on_sample, probing);
-    clear_progress(probing);
+    progress_clear();
     if (signal && !probing->reported)
         command_fail(EXIT_FAILED, "cancelled");
     session_release(session, probing->plan);
@@ -167,7 +174,8 @@ static int run(const struct config *config, char **operands)
         text_add_quoted(&paths, *path);
     }
     char *action = mem_printf("probe-%s", operands[0]);
-    struct probing probing = {.action = action, .paths = paths.data, .status = EXIT_FAILED};
+    struct probing probing = {
+        .action = action, .paths = paths.data, .json = config->json, .status = EXIT_FAILED};
     status = command_with_session(
         &own,
         &(struct session_use){false, {.recording = own.record}, NULL, run_probe, &probing, NEVER_ATTACH});

@@ -5,6 +5,7 @@
 #include "console/timeline.h"
 #include "details/detail.h"
 #include "model/subject.h"
+#include "reports/ticket.h"
 
 static void show_view(struct console *console, size_t view)
 {
@@ -182,6 +183,22 @@ void browse_kernel_log(struct console *console, const struct press *press UNUSED
 {
     console_open_page(console, subject_node(console_subject(console)), NULL);
     console_page(console)->kernel_log = true;
+}
+
+bool browse_has_ticket(struct console *console, int argument UNUSED)
+{
+    return ticket_subject(console_subject(console)) != NULL;
+}
+
+void browse_ticket(struct console *console, const struct press *press UNUSED, int argument UNUSED)
+{
+    struct buf text = {0};
+
+    ticket_write(ticket_subject(console_subject(console)), &text);
+    terminal_copy(console->terminal, text.data);
+    console_open_page(console, NULL, buf_take(&text));
+    console_page(console)->ticket = true;
+    console_notice(console, ROLE_TEXT, "Copied, if the terminal allows it. fabtop ticket prints the same");
 }
 
 bool browse_can_go_back(struct console *console, int argument UNUSED)

@@ -15,9 +15,9 @@ enum {
 /* browse.c: moving about. */
 key_handler browse_view_by_number, browse_next_view, browse_move, browse_move_page, browse_click,
     browse_other_pane, browse_fold, browse_open, browse_cluster, browse_back, browse_next_heat,
-    browse_kernel_log;
+    browse_kernel_log, browse_ticket;
 key_condition browse_has_panes, browse_is_tree, browse_can_open, browse_can_go_back, browse_has_map,
-    browse_has_node;
+    browse_has_node, browse_has_ticket;
 
 /* choose.c: the filter, sort, columns and tags of a table, and the menu and prompt that they use. */
 key_handler browse_filter, browse_sort_beside, browse_sort_menu, browse_invert, browse_column_menu,

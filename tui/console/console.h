@@ -18,6 +18,8 @@ struct open_page {
     char *text;
     /* It shows the node's kernel lines, and not its detail. */
     bool kernel_log;
+    /* Its text is a ticket, and not the help. */
+    bool ticket;
     /* For a job: its report. */
     struct job_page *job;
     struct scroll scroll;

@@ -73,6 +73,12 @@ static void add_title(const struct console *console, struct buf *out, enum form 
         buf_puts(out, " ");
         timeline_add_state(console, out);
     }
+    if (row_known(cluster, CLUSTER_DUMPED)) {
+        buf_puts(out, " ");
+        styled_text(out, ROLE_BANNER, " DUMP ");
+        buf_printf(out, "  %s", units_local_time(row_int(cluster, CLUSTER_DUMPED), "%Y-%m-%d %H:%M:%S").text);
+        return;
+    }
     if (name && (form == FORM_ROOMY || (form == FORM_TIGHT && !console->timeline.player)))
         buf_printf(out, "  %s", name);
     if (model_time_ms(model))

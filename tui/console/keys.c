@@ -51,6 +51,8 @@ const struct binding key_table[] = {
      .help = "Open the link, node, job or login behind this"},
     {{'L'}, IN_ROW, browse_kernel_log, 0, browse_has_node, .bar = "L Log", .rank = 8,
      .help = "The node's latest kernel lines"},
+    {{'w'}, IN_ROW, browse_ticket, 0, browse_has_ticket, .bar = "w Ticket", .rank = 9,
+     .help = "Write a ticket on the link, GPU or node, and copy it"},
     {{'i'}, IN_ROW, browse_cluster, .help = "The sources, and what is wrong with any"},
     {{PRESS_ESCAPE}, IN_VIEW, browse_back, 0, browse_can_go_back, .bar = "Esc Back", .rank = 1,
      .help = "Back; then clear the filter"},

@@ -124,7 +124,7 @@ static void draw_open_page(struct console *console, struct open_page *open, stru
         canvas_rule(canvas, area.x, area_take_top(&area, 1).y, area.width);
     write_open_page(console, open, &page);
     if (area.width >= TWO_COLUMN_WIDTH && !(row && row_kind(row) == KIND_DEVICE) && !open->kernel_log &&
-        !open->job && page_height(buf_text(&page.text), page.width) > area.height) {
+        !open->job && !open->ticket && page_height(buf_text(&page.text), page.width) > area.height) {
         page.width = page_column_width(page.width, 2);
         write_open_page(console, open, &page);
     }

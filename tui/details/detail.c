@@ -139,6 +139,7 @@ void detail_add_finding(struct page *page, const struct row *finding)
     buf_printf(&page->text, "%s\n", row_string(finding, FINDING_MESSAGE));
     page_labelled(page, "Next", row_string(finding, FINDING_NEXT_STEP));
     add_evidence(page, finding);
+    page_labelled(page, "Before", row_string(finding, FINDING_PAST));
     if (!row_text(finding, FINDING_NODE) && !strstr(where, row_string(finding, FINDING_NODES)) &&
         !strstr(row_string(finding, FINDING_MESSAGE), row_string(finding, FINDING_NODES)))
         page_labelled(page, "Hosts", row_string(finding, FINDING_NODES));

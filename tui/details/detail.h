@@ -49,3 +49,5 @@ void detail_add_jobs(struct page *page, const struct row *node);
 /* Those whose routes cross a link between switches, and the links that a job's routes cross. Both are known
  * while the link or job is in focus. */
 detail_writer detail_add_crossing_jobs, detail_add_job_links;
+/* What the memory of parts has on a port, a GPU or a node. */
+detail_writer detail_add_past;

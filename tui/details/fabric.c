@@ -3,9 +3,12 @@
 #include "views/view.h"
 
 #include "base/units.h"
+#include "model/cables.h"
 #include "model/counters.h"
 #include "model/findings.h"
+#include "model/phrase.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* One line of the comparison. */
@@ -270,10 +273,18 @@ void detail_of_port(struct page *page, const struct row *port)
     page_heading(page, "Link %s%s", title.data, port_last_peer(port) && !ends[1] ? " (since recabled)" : "");
     buf_free(&title);
     add_modules(page, ends);
+    for (size_t end = 0; end < 2; end++) {
+        char *cable = cable_describe(port_cable(ends[end])), *plain = phrase_plain(cable);
+
+        page_labelled(page, end ? "Far cable" : "Cable", plain);
+        free(plain);
+        free(cable);
+    }
 
     findings_on_link(port, &findings);
     detail_add_findings(page, &findings);
     detail_add_crossing_jobs(page, port);
+    detail_add_past(page, port);
     add_condition(page, ends, COUNT_OF(condition));
     add_counters(page, ends);
     detail_add_jobs(page, model_node(row_model(port), port_link_host(port)));
@@ -300,7 +311,7 @@ static void add_ports(struct page *page, const struct row *device)
 void detail_of_device(struct page *page, const struct row *device)
 {
     static const enum field list[] = {DEVICE_GUID,  DEVICE_DESCRIPTION, DEVICE_NODE,   DEVICE_PORTS,
-                                      DEVICE_LEVEL, DEVICE_MODEL,       DEVICE_MISSED, FIELD_NONE};
+                                      DEVICE_LEVEL, DEVICE_MODEL_NAME,  DEVICE_MISSED, FIELD_NONE};
     struct vec findings = {0};
     struct buf facts = {0};
 

@@ -68,6 +68,7 @@ void detail_add_health(struct page *page, const struct row *node)
             vec_push(&devices, device);
     detail_add_table(page, "PCIe paths", pci_columns, &devices);
     detail_add_children(page, "Faults in the kernel log since boot", fault_columns, node, KIND_FAULT);
+    detail_add_past(page, node);
 }
 
 void detail_of_gpu(struct page *page, const struct row *gpu)
@@ -87,6 +88,7 @@ void detail_of_gpu(struct page *page, const struct row *gpu)
     buf_puts(&page->text, "\n");
     detail_facts(&facts, gpu, "");
     page_facts(page, &facts);
+    detail_add_past(page, gpu);
     detail_add_section(page, "Errors", gpu, "errors.");
     detail_add_section(page, "Links to other GPUs", gpu, "links.");
     detail_add_children(page, "GPUs of this node", gpus_view.tables[0]->columns, node, KIND_GPU);

@@ -36,20 +36,30 @@ void quiet_save(struct plan *plan)
         history_save_soon(plan->live, on_saved, plan);
 }
 
+void quiet_add_note(struct plan *plan)
+{
+    plan_add_input(plan, "note", "Note", "");
+    plan_find_input(plan, "note")->optional = true;
+}
+
+bool quiet_check_note(const struct plan *plan, struct error *error)
+{
+    return strlen(plan_input(plan, "note")) <= NOTE_BYTES_LIMIT ||
+           error_set(error, "a note may have %d bytes", NOTE_BYTES_LIMIT);
+}
+
 void quiet_add_inputs(struct plan *plan, const char *until)
 {
     plan_add_input(plan, "until", "Until", until);
-    plan_add_input(plan, "note", "Note", "");
-    plan_find_input(plan, "note")->optional = true;
+    quiet_add_note(plan);
 }
 
 bool quiet_read_end(const struct plan *plan, int64_t *until_ms, struct error *error)
 {
     int64_t now_ms = wall_clock_ms();
 
-    if (strlen(plan_input(plan, "note")) > NOTE_BYTES_LIMIT)
-        return error_set(error, "a note may have %d bytes", NOTE_BYTES_LIMIT);
-    if (!units_parse_end(plan_input(plan, "until"), now_ms, until_ms, error))
+    if (!quiet_check_note(plan, error) ||
+        !units_parse_end(plan_input(plan, "until"), now_ms, until_ms, error))
         return false;
     return (*until_ms - now_ms >= 1000 && (*until_ms - now_ms) / 1000 <= LONGEST_SECONDS) ||
            error_set(error, "give a time from a second to a year ahead, such as 8h or friday");

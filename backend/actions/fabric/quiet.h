@@ -5,6 +5,9 @@
 
 /* Saves the history, and then ends each target that is pending, with the action's `data` as its result. */
 void quiet_save(struct plan *plan);
+/* The optional input "note". */
+void quiet_add_note(struct plan *plan);
+bool quiet_check_note(const struct plan *plan, struct error *error);
 /* The inputs "until" and "note". */
 void quiet_add_inputs(struct plan *plan, const char *until);
 bool quiet_read_end(const struct plan *plan, int64_t *until_ms, struct error *error);

@@ -1,18 +1,18 @@
-/* The latency and bandwidth probes: perftest's server on the first of two nodes, and its client on the other.
- */
-#include "actions/probe/perftest_output.h"
-#include "actions/probe/probe.h"
+/* The probes between nodes: perftest's server on one of each pair, and its client on the other. Latency and
+ * bandwidth test one port of each node, one way. The load tests every port, for a while, each way. */
+#include "actions/probe/frequencies.h"
+#include "actions/probe/pairing.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/phrase.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-extern const struct action latency_action;
+extern const struct action latency_action, load_action;
 
 enum {
-    SERVER,
-    CLIENT,
     /* Above perftest's own 18515, where someone may be testing by hand. */
     FIRST_TCP_PORT = 18516,
     TCP_PORTS = 1000,
@@ -20,13 +20,14 @@ enum {
     LOW_BANDWIDTH_PERCENT = 80,
 };
 
-/* perftest's own tolerance between CPUs. */
-static const double frequency_tolerance = 1.02;
-
-struct pair {
-    struct perftest_output outputs[2];
-    /* The client has its result, so whatever becomes of the server is no fault. */
-    bool measured;
+struct tournament {
+    /* Of struct tested_port. */
+    struct vec ports;
+    /* For each node in this round: its port or NULL, and what it has printed. */
+    struct tested_port **active;
+    struct perftest_output *outputs;
+    size_t round;
+    bool reversed, infinite, conflict;
 };
 
 static const char *program_of(const struct plan *plan)
@@ -34,243 +35,422 @@ static const char *program_of(const struct plan *plan)
     return plan->action == &latency_action ? "ib_write_lat" : "ib_write_bw";
 }
 
-static struct plan_target *target_at(const struct plan *plan, size_t index)
+static struct plan_target *target_of(const struct plan *plan, const struct tested_port *port)
 {
-    return plan->targets.items[index];
+    return plan->targets.items[port->node];
 }
 
-static const struct row *active_port(const struct row *node)
+/* In bytes a second or microseconds; 0 for none. */
+static double limit_of(const struct plan *plan)
 {
-    const struct row *ethernet = NULL;
-    row_each_child (hca, node, KIND_HCA) {
+    return strtod(plan_input(plan, "limit"), NULL) * (plan->action == &latency_action ? 1 : 1e9 / 8);
+}
+
+/* The active InfiniBand ports of real cards or, if there are none, the fastest others. Each of the frozen
+ * list is "PORT GBPS INFINIBAND HCA". */
+static void freeze_ports(struct plan *plan, struct plan_target *target)
+{
+    double best = -1;
+
+    row_each_child (hca, model_node(plan->live->model, target->node), KIND_HCA) {
         row_each_child (port, hca, KIND_HCA_PORT) {
-            if (!row_is(port, HCA_PORT_STATE, LINK_ACTIVE))
+            bool infiniband = text_equal(row_text(port, HCA_PORT_LINK_LAYER), "InfiniBand");
+            double gbps = row_known(port, HCA_PORT_WIDTH) && row_known(port, HCA_PORT_SPEED)
+                              ? link_data_gbps((unsigned)row_int(port, HCA_PORT_WIDTH),
+                                               (unsigned)row_int(port, HCA_PORT_SPEED))
+                              : 0;
+            double rank = (infiniband ? 1e6 : gbps) + (row_int(hca, HCA_VIRTUAL) ? 0 : 1e5);
+
+            if (!row_is(port, HCA_PORT_STATE, LINK_ACTIVE) || rank < best ||
+                (rank == best && plan->action != &load_action))
                 continue;
-            if (text_equal(row_text(port, HCA_PORT_LINK_LAYER), "InfiniBand"))
-                return port;
-            ethernet = ethernet ? ethernet : port;
+            if (rank > best)
+                vec_free_all(&target->frozen_list);
+            best = rank;
+            vec_push(&target->frozen_list, mem_printf("%d %f %d %s", (int)row_int(port, HCA_PORT_NUMBER),
+                                                      gbps, infiniband, row_text(hca, HCA_NAME)));
         }
     }
-    return ethernet;
+    if (!target->frozen_list.count)
+        plan_add_note(plan, SEVERITY_WARNING, P_HOST " shows no active RDMA port", target->node);
 }
 
-/* A target's `frozen_text` is its HCA. */
-static void freeze_port(struct plan *plan, struct plan_target *target)
+static void list_ports(const struct plan *plan, struct vec *ports)
 {
-    const struct row *port = active_port(model_node(plan->live->model, target->node));
-    if (!port) {
-        plan_add_note(plan, SEVERITY_WARNING, P_HOST " shows no active RDMA port", target->node);
+    vec_each (const struct plan_target *, target, &plan->targets) {
+        vec_each (char *, frozen, &target->frozen_list) {
+            struct tested_port *port = mem_new(1, sizeof(*port));
+            char *rest;
+
+            *port = (struct tested_port){target_at, .number = (unsigned)strtoul(frozen, &rest, 10),
+                                         .borrowed = target->frozen.perftest.borrowed};
+            port->bytes_per_second = strtod(rest, &rest) * 1e9 / 8;
+            port->infiniband = strtol(rest, &rest, 10);
+            port->hca = rest + 1;
+            vec_push(ports, port);
+        }
+    }
+}
+
+/* One node alone is loaded against a like one that the scheduler has idle. */
+static void borrow_partner(struct plan *plan)
+{
+    const struct model *model = plan->live->model;
+    const struct row *own = model_node(model, ((const struct plan_target *)plan->targets.items[0])->node);
+
+    model_each (node, model, KIND_NODE) {
+        const char *name = row_text(node, NODE_NAME);
+
+        if (node == own || !row_is(node, NODE_BATCH_STATE, BATCH_IDLE) || node_may_have_jobs(model, name) ||
+            !row_is(node, NODE_REACH, REACH_OK) || row_int(node, NODE_SEVERITY) > SEVERITY_WATCH ||
+            !text_equal(row_text(node, NODE_MODEL), row_text(own, NODE_MODEL)))
+            continue;
+        plan_add_target(plan, node, name, P_HOST, name)->frozen.perftest.borrowed = true;
+        plan_add_note(plan, SEVERITY_WARNING, P_HOST " is idle, and will be loaded too as its partner", name);
         return;
     }
-    target->frozen_text = mem_strdup(row_text(port, HCA_PORT_HCA));
-    target->frozen.perftest.hca_port = row_int(port, HCA_PORT_NUMBER);
-    if (row_known(port, HCA_PORT_WIDTH) && row_known(port, HCA_PORT_SPEED))
-        target->frozen.perftest.bytes_per_second =
-            (int64_t)(1e9 / 8 *
-                      link_data_gbps((unsigned)row_int(port, HCA_PORT_WIDTH),
-                                     (unsigned)row_int(port, HCA_PORT_SPEED)));
 }
 
-static bool plan_pair(struct plan *plan, const struct vec *rows, struct error *error)
+static bool plan_pairs(struct plan *plan, const struct vec *rows, struct error *error)
 {
+    const struct config *config = plan->live->config;
+    double limit = plan->action == &latency_action ? config->max_latency_us : config->min_gbps;
+
     if (!probe_plan(plan, rows, error))
         return false;
-    if (plan->targets.count != 2)
-        return error_set(error, "%s runs between exactly two nodes, not %zu", program_of(plan),
-                         plan->targets.count);
+    if (plan->targets.count == 1 && plan->action == &load_action)
+        borrow_partner(plan);
+    if (plan->targets.count < 2)
+        return error_set(error, "%s runs between nodes, so it takes at least two", program_of(plan));
+
+    char *text = limit > 0 ? mem_printf("%g", limit) : NULL;
+    plan_add_input(plan, "limit", plan->action == &latency_action ? "At most, µs" : "At least, Gb/s", text);
+    plan_find_input(plan, "limit")->optional = true;
+    free(text);
+
     int64_t tcp_port = FIRST_TCP_PORT + wall_clock_ms() % TCP_PORTS;
+
     vec_each (struct plan_target *, target, &plan->targets) {
         target->frozen.perftest.tcp_port = tcp_port;
-        freeze_port(plan, target);
+        freeze_ports(plan, target);
     }
     return true;
 }
 
-static void add_argv(const struct plan *plan, size_t side, struct vec *argv)
+/* A TCP port is not free again at once, so each round has its own. */
+static void add_argv(const struct plan *plan, const struct tested_port *port, size_t round, struct vec *argv)
 {
-    const struct plan_target *target = target_at(plan, side);
     vec_push_copy(argv, program_of(plan));
-    if (target->frozen_text) {
-        vec_push_copy(argv, "-d");
-        vec_push_copy(argv, target->frozen_text);
-        vec_push_copy(argv, "-i");
-        vec_push(argv, mem_printf("%d", (int)target->frozen.perftest.hca_port));
-    }
+    vec_push_copy(argv, "-d");
+    vec_push_copy(argv, port->hca);
+    vec_push_copy(argv, "-i");
+    vec_push(argv, mem_printf("%u", port->number));
     vec_push_copy(argv, "-p");
-    vec_push(argv, mem_printf("%d", (int)target->frozen.perftest.tcp_port));
+    vec_push(argv,
+             mem_printf("%zu", (size_t)target_of(plan, port)->frozen.perftest.tcp_port + round % TCP_PORTS));
+    if (plan->action == &load_action) {
+        vec_push_copy(argv, "-D");
+        vec_push(argv, mem_printf("%d", (int)plan->live->config->accept_seconds));
+    }
+}
+
+static void describe_side(struct plan *plan, const struct tested_port *port)
+{
+    struct vec argv = {0};
+    struct buf command = {0};
+
+    add_argv(plan, port, 0, &argv);
+    text_add_command(&command, &argv);
+    if (port->is_client)
+        buf_printf(&command, " " P_HOST, target_of(plan, port->partner)->node);
+    plan_add_command(plan, "on " P_HOST ": %s", target_of(plan, port)->node, buf_text(&command));
+    buf_free(&command);
+    vec_free_all(&argv);
 }
 
 static bool describe(struct plan *plan, struct error *error)
 {
-    for (size_t side = SERVER; side <= CLIENT; side++) {
-        struct vec argv = {0};
-        struct buf command = {0};
-        add_argv(plan, side, &argv);
-        text_add_command(&command, &argv);
-        if (side == CLIENT)
-            buf_printf(&command, " " P_HOST, target_at(plan, SERVER)->node);
-        plan_add_command(plan, "on " P_HOST ": %s", target_at(plan, side)->node, buf_text(&command));
-        buf_free(&command);
-        vec_free_all(&argv);
+    struct vec ports = {0};
+    double limit;
+
+    list_ports(plan, &ports);
+    pairing_next(&ports, plan->targets.count);
+    vec_each (const struct tested_port *, port, &ports) {
+        if (port->partner && !port->is_client && !plan->commands.count) {
+            describe_side(plan, port);
+            describe_side(plan, port->partner);
+        }
     }
+    if (plan->commands.count && (plan->targets.count > 2 || plan->action == &load_action))
+        plan_add_command(
+            plan, "and likewise for all %zu ports, in pairs%s; one that is slow again with another partner",
+            ports.count, plan->action == &load_action ? " and each way" : "");
+    vec_free_all(&ports);
+    if (!plan->commands.count)
+        return error_set(error, "no two of the nodes show active RDMA ports of one kind");
+    if (*plan_input(plan, "limit") && !(text_to_real(plan_input(plan, "limit"), &limit) && limit > 0))
+        return error_set(error, "the limit must be a number above 0, or empty");
     return probe_check_jobs(plan, error);
 }
 
 static void begin(struct probe_run *run)
 {
-    run->state = mem_new(1, sizeof(struct pair));
+    struct tournament *tournament = run->state = mem_new(1, sizeof(*tournament));
+
+    tournament->active = mem_new(run->count, sizeof(void *));
+    tournament->outputs = mem_new(run->count, sizeof(*tournament->outputs));
+    list_ports(run->plan, &tournament->ports);
 }
 
 static void release(struct probe_run *run)
 {
-    free(run->state);
+    struct tournament *tournament = run->state;
+
+    vec_each (struct tested_port *, port, &tournament->ports)
+        free(port->failure);
+    vec_free_all(&tournament->ports);
+    free(tournament->active);
+    free(tournament->outputs);
+    free(tournament);
 }
 
 static double arguments(const struct probe_node *node, struct vec *pairs)
 {
+    const struct tournament *tournament = node->run->state;
+    const struct tested_port *port = tournament->active[node->index];
+    struct plan *plan = node->run->plan;
     struct vec argv = {0};
-    add_argv(node->run->plan, node->index, &argv);
-    if (node->index == CLIENT)
-        vec_push_copy(&argv, target_at(node->run->plan, SERVER)->node);
+
+    add_argv(plan, port, tournament->round - 1, &argv);
+    if (port->is_client)
+        vec_push_copy(&argv, target_of(plan, port->partner)->node);
     vec_each (char *, word, &argv) {
         vec_push_copy(pairs, "word");
         vec_push(pairs, word);
     }
     vec_free(&argv);
     vec_push_copy(pairs, "client");
-    vec_push_copy(pairs, node->index == CLIENT ? "1" : "0");
+    vec_push_copy(pairs, port->is_client ? "1" : "0");
+    plan_progress(plan, node->target, "round %zu: %s %s " P_HOST, tournament->round, port->hca,
+                  port->is_client ? "sends to" : "receives from", target_of(plan, port->partner)->node);
     return TIME_LIMIT_SECONDS;
 }
 
 static void on_progress(struct probe_node *node, const struct message *progress)
 {
     const char *line = message_get(progress, "line");
+
     if (line)
-        perftest_read_line(&((struct pair *)node->run->state)->outputs[node->index], line);
+        perftest_read_line(&((struct tournament *)node->run->state)->outputs[node->index], line);
 }
 
 /* Neither side waits for one that has gone. */
 static void on_end(struct probe_node *node)
 {
-    struct pair *pair = node->run->state;
-    struct probe_node *other = &node->run->nodes[!node->index];
-    if (node->index == CLIENT) {
-        pair->measured = pair->outputs[CLIENT].has_result && !node->failure;
-        if (!pair->measured)
-            probe_fail(node, "%s printed no result that can be read", program_of(node->run->plan));
-    }
-    if ((node->failure || node->index == CLIENT) && !other->ended)
+    const struct tournament *tournament = node->run->state;
+    const struct tested_port *port = tournament->active[node->index];
+    const struct perftest_output *output = &tournament->outputs[node->index];
+    struct probe_node *other = &node->run->nodes[port->partner->node];
+
+    if (port->is_client && !output->has_result)
+        probe_fail(node, "%s printed no result that can be read", program_of(node->run->plan));
+    if (port->is_client && output->infinite)
+        probe_fail(node, "%s gave inf, not a measurement", program_of(node->run->plan));
+    if ((node->failure || port->is_client) && !other->ended)
         probe_fail(other, "stopped, because it failed on " P_HOST, node->target->node);
 }
 
-/* Adds what the CPU data shows, if the node's CPUs disagree as perftest judges it. */
-static void explain_node(const struct row *node, struct buf *text)
+static double link_of(const struct tested_port *port, const struct tested_port *partner)
 {
-    struct buf sockets = {0};
-    double lowest = INFINITY, highest = 0, low, high;
-    row_each_child (socket, node, KIND_SOCKET) {
-        if (!row_real(socket, SOCKET_MHZ_MIN, &low) || !row_real(socket, SOCKET_MHZ_MAX, &high))
-            continue;
-        lowest = fmin(lowest, low);
-        highest = fmax(highest, high);
-        buf_separate(&sockets, ", ");
-        buf_printf(&sockets, "socket %d at %.0f", (int)row_int(socket, SOCKET_ID), low);
-        if (high > low)
-            buf_printf(&sockets, " to %.0f", high);
-        buf_puts(&sockets, " MHz");
-        if (row_text(socket, SOCKET_GOVERNOR))
-            buf_printf(&sockets, " (%s)", row_text(socket, SOCKET_GOVERNOR));
-    }
-    if (highest > lowest * frequency_tolerance)
-        buf_printf(text, " " P_HOST " runs %s.", row_text(node, NODE_NAME), buf_text(&sockets));
-    buf_free(&sockets);
+    return fmin(port->bytes_per_second, partner->bytes_per_second);
 }
 
-static void explain_frequency(struct probe_run *run, bool infinite)
+static bool is_within(const struct plan *plan, const struct perftest_output *output, double link)
 {
-    struct buf seen = {0};
-    vec_each (const struct plan_target *, target, &run->plan->targets) {
-        const struct row *node = model_node(run->plan->live->model, target->node);
-        if (node)
-            explain_node(node, &seen);
-    }
-    probe_remark(run, SEVERITY_WARNING,
-                 "%s: perftest turns CPU cycles into time, and needs all CPUs of a node at one frequency.%s "
-                 "Set every CPU's governor to performance, and probe again.",
-                 infinite ? "The result is inf" : "Conflicting CPU frequency values",
-                 seen.length ? buf_text(&seen) : " The CPUs agree now, or show no frequency.");
-    buf_free(&seen);
+    if (plan->action == &latency_action)
+        return limit_of(plan) == 0 || output->typical_us <= limit_of(plan);
+    return output->bytes_per_second >=
+           (limit_of(plan) > 0 ? limit_of(plan) : link * LOW_BANDWIDTH_PERCENT / 100);
 }
 
-static void report_measurement(struct probe_node *client, const struct perftest_output *output)
+/* Once the client has its result, whatever becomes of the server is no fault. Of two ways the slower counts,
+ * and a pair that fails the first is not tried the second. */
+static void take_pair(struct probe_run *run, struct tested_port *client, bool is_last_way)
 {
-    const struct plan *plan = client->run->plan;
-    double link = fmin((double)target_at(plan, SERVER)->frozen.perftest.bytes_per_second,
-                       (double)target_at(plan, CLIENT)->frozen.perftest.bytes_per_second);
-    double percent = link > 0 ? 100 * output->bytes_per_second / link : 0;
-    bool bandwidth = output->table == PERFTEST_BANDWIDTH,
-         low = bandwidth && link > 0 && percent < LOW_BANDWIDTH_PERCENT;
-    struct buf text = {0};
+    struct tournament *tournament = run->state;
+    struct tested_port *ports[] = {client, client->partner};
+    const struct perftest_output *output = &tournament->outputs[client->node];
+    bool measured = !run->nodes[client->node].failure;
+    bool passed = measured && is_within(run->plan, output, link_of(client, client->partner));
+
+    tournament->infinite |= output->infinite;
+    tournament->conflict |= output->conflict || tournament->outputs[client->partner->node].conflict;
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        struct tested_port *port = ports[i];
+        const char *failure = run->nodes[port->node].failure;
+
+        if ((passed && !is_last_way) ? !port->passed : pairing_note(port, passed)) {
+            if (!tournament->reversed || !passed ||
+                output->bytes_per_second < port->result.bytes_per_second) {
+                port->result = *output;
+                port->was_client = port == client;
+            }
+            mem_replace(&port->failure, measured ? NULL : failure ? failure : "it failed on its partner");
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(ports); i++) {
+        ports[i]->passed |= passed && is_last_way;
+        ports[i]->partner = passed && !is_last_way ? ports[i]->partner : NULL;
+    }
+}
+
+static bool next_round(struct probe_run *run)
+{
+    struct tournament *tournament = run->state;
+    bool is_last_way = run->plan->action != &load_action || tournament->reversed, any = false;
+
+    vec_each (struct tested_port *, port, &tournament->ports)
+        if (port->partner && port->is_client)
+            take_pair(run, port, is_last_way);
+    vec_each (struct tested_port *, port, &tournament->ports) {
+        port->is_client = !port->is_client;
+        any |= port->partner != NULL;
+    }
+    tournament->reversed = any;
+    any = any || pairing_next(&tournament->ports, run->count);
+    for (size_t i = 0; i < run->count; i++) {
+        mem_replace(&run->nodes[i].failure, NULL);
+        run->nodes[i].rests = true;
+        tournament->outputs[i] = (struct perftest_output){0};
+    }
+    vec_each (struct tested_port *, port, &tournament->ports) {
+        if (port->partner) {
+            tournament->active[port->node] = port;
+            run->nodes[port->node].rests = false;
+        }
+    }
+    tournament->round++;
+    return any;
+}
+
+static void describe_result(const struct plan *plan, const struct tested_port *port, struct buf *text)
+{
+    const struct perftest_output *output = &port->result;
+    double link = link_of(port, port->witness);
+    bool bandwidth = plan->action != &latency_action;
+
     if (bandwidth)
-        buf_puts(&text, units_bit_rate(output->bytes_per_second).text);
+        buf_puts(text, units_bit_rate(output->bytes_per_second).text);
     else
-        buf_printf(&text, "%.2f µs typical, %.2f to %.2f", output->typical_us, output->min_us,
-                   output->max_us);
+        buf_printf(text, "%.2f µs typical, %.2f to %.2f", output->typical_us, output->min_us, output->max_us);
     if (output->p99_us > 0)
-        buf_printf(&text, ", 99%% under %.2f", output->p99_us);
-    buf_printf(&text, ", with %s-byte messages to " P_HOST, units_count((uint64_t)output->message_bytes).text,
-               target_at(plan, SERVER)->node);
+        buf_printf(text, ", 99%% under %.2f", output->p99_us);
+    buf_printf(text, ", with %s-byte messages %s " P_HOST, units_count((uint64_t)output->message_bytes).text,
+               port->was_client ? "to" : "from", target_of(plan, port->witness)->node);
     if (link <= 0)
-        buf_puts(&text, "; the link's rate is unknown");
+        buf_puts(text, "; the link's rate is unknown");
     else if (bandwidth)
-        buf_printf(&text, ": %.0f%% of the link's %s", percent, units_bit_rate(link).text);
+        buf_printf(text, ": %.0f%% of the link's %s", 100 * output->bytes_per_second / link,
+                   units_bit_rate(link).text);
     else
-        buf_printf(&text, ", on a link of %s", units_bit_rate(link).text);
-    probe_result(client, low ? SEVERITY_WARNING : SEVERITY_OK, "%s", buf_text(&text));
-    if (low)
-        probe_remark(client->run, SEVERITY_WARNING,
-                     "That is low. Look at the HCAs' PCIe links, and at errors and congestion on the path.");
+        buf_printf(text, ", on a link of %s", units_bit_rate(link).text);
+    if (!port->passed && limit_of(plan) > 0)
+        buf_printf(text, "; the limit is %s", plan_input(plan, "limit"));
+    if (!port->passed)
+        buf_puts(text, port->convicted ? "; that partner does well with others"
+                                       : "; it cannot be told from its partner");
+}
+
+/* One that has failed or was not tested comes first, and then the slowest. */
+static double badness_of(const struct plan *plan, const struct tested_port *port)
+{
+    if (!port->witness || port->failure)
+        return INFINITY;
+    return (port->passed ? 0 : 1e15) +
+           (plan->action == &latency_action ? port->result.typical_us : -port->result.bytes_per_second);
+}
+
+/* Returns whether it is low, with no limit to fail it by. */
+static bool conclude_node(struct probe_node *node, const struct tested_port *worst)
+{
+    const struct plan *plan = node->run->plan;
+    size_t ports = node->target->frozen_list.count;
+    bool fails = plan->action == &load_action || limit_of(plan) > 0;
+    struct buf text = {0};
+
+    if (ports > 1)
+        buf_printf(&text, "%s, the worst of %zu ports: ", worst->hca, ports);
+    if (node->target->frozen.perftest.borrowed) {
+        plan_progress(node->run->plan, node->target, "only a partner");
+    } else if (!worst || !worst->witness || worst->failure) {
+        probe_fail(node, "%s%s", buf_text(&text),
+                   !worst           ? "it shows no active RDMA port"
+                   : worst->failure ? worst->failure
+                                    : "it had no partner");
+    } else {
+        node->target->figure =
+            plan->action == &latency_action ? worst->result.typical_us : worst->result.bytes_per_second;
+        node->target->past_limit = !worst->passed && fails;
+        if (node->run->count == 2 && !worst->was_client && !fails)
+            buf_printf(&text, "served " P_HOST, target_of(plan, worst->witness)->node);
+        else
+            describe_result(plan, worst, &text);
+        probe_result(node, worst->passed ? SEVERITY_OK : SEVERITY_WARNING, "%s", buf_text(&text));
+        if (node->target->past_limit)
+            probe_fail(node, "%s", buf_text(&text));
+    }
     buf_free(&text);
+    return worst && !worst->passed && !node->failure && !worst->borrowed;
 }
 
 static void conclude(struct probe_run *run)
 {
-    const struct pair *pair = run->state;
-    const struct perftest_output *output = &pair->outputs[CLIENT];
-    struct probe_node *server = &run->nodes[SERVER], *client = &run->nodes[CLIENT];
-    if (pair->measured)
-        mem_replace(&server->failure, NULL);
-    if (!server->failure)
-        plan_progress(run->plan, server->target, "served " P_HOST, client->target->node);
-    if (pair->measured && output->infinite)
-        probe_fail(client, "%s gave inf, not a measurement", program_of(run->plan));
-    else if (pair->measured)
-        report_measurement(client, output);
-    if (output->infinite || output->conflict || pair->outputs[SERVER].conflict)
-        explain_frequency(run, output->infinite);
+    const struct tournament *tournament = run->state;
+    bool low = false;
+
+    memset(tournament->active, 0, run->count * sizeof(void *));
+    vec_each (struct tested_port *, port, &tournament->ports)
+        if (!tournament->active[port->node] ||
+            badness_of(run->plan, port) > badness_of(run->plan, tournament->active[port->node]))
+            tournament->active[port->node] = port;
+    for (size_t i = 0; i < run->count; i++)
+        low |= conclude_node(&run->nodes[i], tournament->active[i]);
+    if (low)
+        probe_remark(run, SEVERITY_WARNING,
+                     "That is low. Look at the HCAs' PCIe links, and at errors and congestion on the path.");
+    if (tournament->infinite || tournament->conflict)
+        probe_explain_frequency(run, tournament->infinite);
 }
 
 static const struct probe_kind perftest_kind = {
     .request = "probe-perftest",
-    .parallel = 2,
+    .parallel = SIZE_MAX,
     .begin = begin,
     .release = release,
     .arguments = arguments,
     .on_progress = on_progress,
     .on_end = on_end,
+    .next_round = next_round,
     .conclude = conclude,
 };
 
 const struct action latency_action = {
     "probe-latency",
-    "Probe: latency between two tagged nodes",
-    PROBE_HOOKS(plan_pair, describe),
+    "Probe: latency between the tagged nodes",
+    PROBE_HOOKS(plan_pairs, describe),
     .data = &perftest_kind,
 };
 
 const struct action bandwidth_action = {
     "probe-bandwidth",
-    "Probe: bandwidth between two tagged nodes",
-    PROBE_HOOKS(plan_pair, describe),
+    "Probe: bandwidth between the tagged nodes",
+    PROBE_HOOKS(plan_pairs, describe),
+    .data = &perftest_kind,
+};
+
+const struct action load_action = {
+    "probe-load",
+    "Probe: load every link, each way",
+    PROBE_HOOKS(plan_pairs, describe),
     .data = &perftest_kind,
 };

@@ -4,24 +4,12 @@
 #include "actions/targets.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "sources/scheduler/scheduler.h"
 
 #include <stdlib.h>
 
 bool probe_applies(const struct action *action UNUSED, const struct live *live, const struct row *row)
 {
     return live_source(live, &nodes_source) && row_kind(row) != KIND_SESSION && targets_has_nodes(row);
-}
-
-static bool may_have_jobs(const struct live *live, const char *name)
-{
-    const struct row *node = model_node(live->model, name);
-    if (!live_source(live, &scheduler_source))
-        return false;
-    /* The state of a host outside the scheduler is unsupported, which is neither of these. */
-    enum value_state state = row_state(node, NODE_BATCH_STATE);
-    return state == VALUE_UNKNOWN || state == VALUE_STALE || row_is(node, NODE_BATCH_STATE, BATCH_BUSY) ||
-           row_is(node, NODE_BATCH_STATE, BATCH_DRAINING) || *row_string(node, NODE_JOBS);
 }
 
 bool probe_plan(struct plan *plan, const struct vec *rows, struct error *error)
@@ -51,7 +39,7 @@ bool probe_check_jobs(struct plan *plan, struct error *error)
 
     struct vec busy = {0};
     vec_each (struct plan_target *, target, &plan->targets) {
-        if (may_have_jobs(plan->live, target->node))
+        if (node_may_have_jobs(plan->live->model, target->node))
             vec_push(&busy, target->node);
     }
     bool idle = busy.count == 0;

@@ -12,6 +12,8 @@ struct probe_node {
     size_t index;
     struct agent_request *request;
     bool ended;
+    /* It has no part in this round. */
+    bool rests;
     /* A phrase; NULL if its request succeeded. */
     char *failure;
 };
@@ -39,6 +41,9 @@ struct probe_kind {
     void (*on_progress)(struct probe_node *node, const struct message *progress);
     /* Optional: the node's request has ended. */
     void (*on_end)(struct probe_node *node);
+    /* Optional, before the first round and after each: sets who rests in the next, and takes the failures of
+     * the last. False if there is none. */
+    bool (*next_round)(struct probe_run *run);
     /* Optional: what takes long, just before `conclude`, on another thread. It may use only the run's
      * `state`.
      */

@@ -112,7 +112,12 @@ static void on_done(void *context, bool ok, const char *text)
 
 static void start_node(struct probe_node *node)
 {
-    const struct probe_run *run = node->run;
+    struct probe_run *run = node->run;
+    if (node->rests) {
+        run->ended++;
+        return;
+    }
+
     struct agent_link *link = nodes_link(run->plan->live, node->target->node);
     if (agent_link_refusal(link))
         probe_fail(node, "%s", agent_link_refusal(link));
@@ -129,20 +134,8 @@ static void start_node(struct probe_node *node)
     options.arguments = (const char *const *)pairs.items;
     node->request = agent_link_request(link, &options);
     vec_free_all(&pairs);
-    plan_progress(run->plan, node->target, "running");
-}
-
-static void advance(struct probe_run *run)
-{
-    while (run->started < run->count && run->started - run->ended < run->kind->parallel)
-        start_node(&run->nodes[run->started++]);
-    if (run->ended < run->count)
-        return;
-    run->digestion.data = run;
-    if (run->kind->digest && !run->cancelled)
-        uv_queue_work(run->plan->live->loop, &run->digestion, digest, on_digested);
-    else
-        conclude(run);
+    if (!run->kind->next_round)
+        plan_progress(run->plan, node->target, "running");
 }
 
 static void stop_all(struct probe_run *run, const char *cause)
@@ -152,19 +145,47 @@ static void stop_all(struct probe_run *run, const char *cause)
         probe_fail(&run->nodes[i], "%s", cause);
 }
 
+static bool begin_round(struct probe_run *run, bool first)
+{
+    if (run->cancelled || !(run->kind->next_round ? run->kind->next_round(run) : first))
+        return false;
+    run->started = run->ended = 0;
+    for (size_t i = 0; i < run->count; i++)
+        run->nodes[i].ended = run->nodes[i].target->waits = false;
+    if (!probe_check_jobs(run->plan, &(struct error){0}))
+        stop_all(run, first ? "not run: a job has started on one of the nodes"
+                            : "stopped: a job has started on one of the nodes");
+    return true;
+}
+
+static void advance(struct probe_run *run)
+{
+    do {
+        while (run->started < run->count && run->started - run->ended < run->kind->parallel)
+            start_node(&run->nodes[run->started++]);
+        if (run->ended < run->count)
+            return;
+    } while (begin_round(run, false));
+    run->digestion.data = run;
+    if (run->kind->digest && !run->cancelled)
+        uv_queue_work(run->plan->live->loop, &run->digestion, digest, on_digested);
+    else
+        conclude(run);
+}
+
 void probe_run(struct plan *plan)
 {
     struct probe_run *run = plan->state = mem_new(1, sizeof(*run));
+
     *run = (struct probe_run){.plan = plan, .kind = plan->action->data, .count = plan->targets.count};
     run->nodes = mem_new(run->count, sizeof(*run->nodes));
     for (size_t i = 0; i < run->count; i++)
         run->nodes[i] = (struct probe_node){.run = run, .target = plan->targets.items[i], .index = i};
     run->kind->begin(run);
-
-    struct error ignored;
-    if (!probe_check_jobs(plan, &ignored))
-        stop_all(run, "not run: a job has started on one of the nodes");
-    advance(run);
+    if (begin_round(run, true))
+        advance(run);
+    else
+        conclude(run);
 }
 
 void probe_cancel(struct plan *plan)

@@ -3,6 +3,8 @@
 #include "base/units.h"
 #include "model/model.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 static const double lanes[] = {1, 2, 4, 8, 12};
@@ -113,8 +115,120 @@ struct row *device_named(const struct model *model, const char *name)
     return count == 1 ? found : NULL;
 }
 
+enum {
+    QUANTUM = 0xd2f0,
+    QUANTUM_2 = 0xd2f2,
+    QUANTUM_3 = 0xd2f4
+};
+
+const char *device_model_name(const struct row *device)
+{
+    static const struct {
+        unsigned id;
+        const char *name;
+    } models[] = {
+        {0x634a, "ConnectX"},        {0x673c, "ConnectX-2"},     {0x1003, "ConnectX-3"},
+        {0x1007, "ConnectX-3 Pro"},  {0x1011, "Connect-IB"},     {0x1013, "ConnectX-4"},
+        {0x1015, "ConnectX-4 Lx"},   {0x1017, "ConnectX-5"},     {0x1019, "ConnectX-5 Ex"},
+        {0x101b, "ConnectX-6"},      {0x101d, "ConnectX-6 Dx"},  {0x101f, "ConnectX-6 Lx"},
+        {0x1021, "ConnectX-7"},      {0x1023, "ConnectX-8"},     {0x1025, "ConnectX-9"},
+        {0xa2d2, "BlueField"},       {0xa2d6, "BlueField-2"},    {0xa2dc, "BlueField-3"},
+        {0xb924, "InfiniScale III"}, {0xbd36, "InfiniScale IV"}, {0xc738, "SwitchX"},
+        {0xcb20, "Switch-IB"},       {0xcf08, "Switch-IB 2"},    {0xcf09, "SHARP aggregation node"},
+        {QUANTUM, "Quantum"},        {QUANTUM_2, "Quantum-2"},   {QUANTUM_3, "Quantum-3"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        if (row_uint(device, DEVICE_MODEL) == models[i].id)
+            return models[i].name;
+    return NULL;
+}
+
+char *device_managed_name(const char *description)
+{
+    if (!text_starts_with(description, "MF0;"))
+        return NULL;
+
+    const char *name = description + strlen("MF0;"), *model = strrchr(name, ':');
+
+    if (!model || model == name)
+        return NULL;
+
+    const char *board = model + strcspn(model, "/");
+
+    return mem_printf("%.*s%s", (int)(model - name), name, strcmp(board, "/U1") == 0 ? "" : board);
+}
+
+const char *device_card_name(const struct row *device)
+{
+    const char *space =
+        row_text(device, DEVICE_NODE) ? strchr(row_string(device, DEVICE_DESCRIPTION), ' ') : NULL;
+
+    return row_text(device, DEVICE_HCA) ? row_text(device, DEVICE_HCA)
+           : space                      ? space + strspn(space, " ")
+                                        : NULL;
+}
+
+struct row *port_live_peer(const struct row *port)
+{
+    return row_int(port, PORT_STATE) == LINK_DOWN ? NULL : port_peer(port);
+}
+
+struct row *port_named(const struct model *model, const char *name)
+{
+    struct row *port = NULL;
+
+    for (const char *slash = name; *name && !port && (slash = strchr(slash + 1, '/'));) {
+        char *head = mem_strndup(name, (size_t)(slash - name));
+        const struct row *device = device_named(model, head);
+
+        port = model_port(model, row_uint(device, DEVICE_GUID), device_port_of_label(device, slash + 1));
+        free(head);
+    }
+    return port;
+}
+
+/* Returns how many numbers the label has, or 0 if it has anything else. */
+static size_t split_label(const char *label, unsigned long parts[4])
+{
+    bool named = strncasecmp(label, "sw", 2) == 0;
+    char *end = (char *)label + (named ? 2 : 0);
+
+    for (size_t count = 0; count < 4 && *end >= '0' && *end <= '9'; end++) {
+        parts[count++] = strtoul(end, &end, 10);
+        if (!*end)
+            return count;
+        if (!strchr(named ? "pP" : "/", *end))
+            break;
+    }
+    return 0;
+}
+
+/* Up to four numbers: the chip, which is always 1, the cage, the port in the cage, and its half if it is
+ * split. */
+unsigned device_port_of_label(const struct row *device, const char *label)
+{
+    uint64_t model = row_uint(device, DEVICE_MODEL), ports = row_uint(device, DEVICE_PORTS);
+    bool paired = model == QUANTUM_2 || model == QUANTUM_3 || (model == QUANTUM && ports > 41);
+    bool split = model == QUANTUM_2 && ports > 65;
+    unsigned long part[4], number = 0;
+    size_t count = split_label(label, part);
+
+    if (count > 1)
+        row_each_child (port, device, KIND_PORT)
+            if (text_equal(row_text(port, PORT_LABEL), label))
+                return (unsigned)row_uint(port, PORT_NUMBER);
+    if (count == 1 || (count == 2 && part[0] == 1 && (!paired || part[1] > 2)))
+        number = part[count - 1];
+    else if (paired && !split && (count == 2 || (count == 3 && part[0] == 1)) && part[count - 1] - 1 < 2)
+        number = 2 * (part[count - 2] - 1) + part[count - 1];
+    else if (split && count == 4 && part[0] == 1 && part[2] - 1 < 2 && part[3] - 1 < 2)
+        number = 4 * (part[1] - 1) + 2 * (part[2] - 1) + part[3];
+    return number <= (ports ? ports : UINT8_MAX) ? (unsigned)number : 0;
+}
+
 /* A Quantum-2 has two ports to a cage, and port 65 inside. One whose ports are split counts otherwise. */
-const char *port_panel_label(const struct row *port)
+static const char *paired_label(const struct row *port)
 {
 #define CAGE(number) "1/" #number "/1", "1/" #number "/2"
     static const char *const labels[] = {
@@ -124,9 +238,6 @@ const char *port_panel_label(const struct row *port)
         CAGE(25), CAGE(26), CAGE(27), CAGE(28), CAGE(29), CAGE(30), CAGE(31), CAGE(32),
     };
 #undef CAGE
-    enum {
-        QUANTUM_2 = 0xd2f2
-    };
     const struct row *device = row_parent(port);
     uint64_t number = row_uint(port, PORT_NUMBER), ports = row_uint(device, DEVICE_PORTS);
 
@@ -136,11 +247,16 @@ const char *port_panel_label(const struct row *port)
     return number >= 1 && number <= COUNT_OF(labels) ? labels[number - 1] : NULL;
 }
 
+const char *port_panel_label(const struct row *port)
+{
+    return row_text(port, PORT_GIVEN_LABEL) ? row_text(port, PORT_GIVEN_LABEL) : paired_label(port);
+}
+
 struct row *port_module_sibling(const struct row *port)
 {
     uint64_t number = row_uint(port, PORT_NUMBER);
 
-    if (!row_text(port, PORT_LABEL))
+    if (!port || !paired_label(port))
         return NULL;
     return model_port(row_model(port), row_uint(port, PORT_GUID), number % 2 ? number + 1 : number - 1);
 }

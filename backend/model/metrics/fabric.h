@@ -120,6 +120,18 @@ struct row *device_named(const struct model *model, const char *name);
 /* The other port of the same transceiver module, if it has a cable too. */
 struct row *port_module_sibling(const struct row *port);
 
+/* "leaf02/4", or with a panel's label "leaf02/1/2/2". */
+struct row *port_named(const struct model *model, const char *name);
+/* The port of a switch that has this label, or a shorter spelling of it such as 3/2 or sw3p2; else 0. */
+unsigned device_port_of_label(const struct row *device, const char *label);
+/* The far end, while the link is not down. */
+struct row *port_live_peer(const struct row *port);
+/* "MF0;NAME:MODEL/U1" is NAME. In a director, "MF0;NAME:MODEL/L04/U2" is NAME/L04/U2. Else NULL. The caller
+ * frees it. */
+char *device_managed_name(const char *description);
+/* A card's name on its host, from the agent or else its description; or NULL. */
+const char *device_card_name(const struct row *device);
+const char *device_model_name(const struct row *device);
 const char *port_panel_label(const struct row *port);
 const char *port_name(const struct row *port);
 const char *port_peer_name(const struct row *port);

@@ -30,3 +30,8 @@ struct row;
 
 /* Whether the scheduler says that the node is off, booting or in maintenance: no fault. NULL is not. */
 bool node_planned_absence(const struct row *node);
+
+struct model;
+
+/* Also if the scheduler has not said, or not lately. */
+bool node_may_have_jobs(const struct model *model, const char *name);

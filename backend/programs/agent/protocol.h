@@ -32,11 +32,14 @@
  *   event severity=ok|watch|warning|critical text=TEXT    something that happened once
  *   kernel-event pattern=N rule=R meaning=M device=D job=J application=0|1 count=N [time=UNIX_SECONDS]
  *                                            the same from the kernel log; with a time if it lies in the past
- *   memo key=K value=V                       keep this for the next agent; an empty value takes it back, and
- * a new value for the key `boot` takes back all clock asked=N time=UNIX_SECONDS ms=N     the answer sample
- * time=UNIX_SECONDS                 ends a sample; sent every `delay`, even if nothing has changed settled
- * all that a snapshot waits for has been sent progress id=N ...                        from a request done
- * id=N ok=0|1 text=TEXT               its last line
+ *   cable hca=NAME guid=GUID json=TEXT ...   what mlxlink printed for that card, in pieces
+ *   memo key=K value=V                       keep this for the next agent; an empty value takes it back,
+ *                                            and a new value for the key `boot` takes back all
+ *   clock asked=N time=UNIX_SECONDS ms=N     the answer
+ *   sample time=UNIX_SECONDS                 ends a sample; sent every `delay`, even with no change
+ *   settled                                  all that a snapshot waits for has been sent
+ *   progress id=N ...                        from a request
+ *   done id=N ok=0|1 text=TEXT               its last line
  *
  * A FIELD is a name from model/metrics/node.def. One that is left out keeps its value, an empty value is
  * unknown, and "-" is unsupported. A counter comes with its clock at every reading. Numbers are decimal, and

@@ -26,6 +26,12 @@ struct port_facts {
     uint8_t state, physical, width, speed;
 };
 
+/* PortInfo counts 1x, 4x, 8x, 12x, 2x; link_width counts in order of size. */
+static inline uint16_t width_mask(uint64_t bits)
+{
+    return (uint16_t)((bits & 1) << WIDTH_1X | (bits >> 4 & 1) << WIDTH_2X | (bits >> 1 & 7) << WIDTH_4X);
+}
+
 /* The widest or fastest in such a mask. */
 static inline uint8_t rate_best(unsigned mask)
 {

@@ -130,7 +130,8 @@ static bool judge_series(const struct judge *judge, const struct row *port, cons
 static void judge_old_total(const struct judge *judge, const struct row *port,
                             const struct port_history *past)
 {
-    if (past->undated < (uint64_t)judge->config->symbol_long_warning_count ||
+    /* A dump has no later reading to wait for. */
+    if (past->undated < (judge->config->ibdiagnet ? 1 : (uint64_t)judge->config->symbol_long_warning_count) ||
         port_history_is_full(past, CTR_SYMBOL_ERRORS) ||
         (double)(judge->now_ms - past->undated_ms) > 1000 * judge->config->symbol_watch_window)
         return;
@@ -141,7 +142,9 @@ static void judge_old_total(const struct judge *judge, const struct row *port,
             .severity = SEVERITY_WATCH,
             .message =
                 judge_printf(judge, "%s symbol errors of unknown age", units_count(past->undated).text),
-            .seen = judge_printf(judge, "%s had them when it was first read", port_label(judge, port)),
+            .seen = link_add_cable_evidence(
+                judge, judge_printf(judge, "%s had them when it was first read", port_label(judge, port)),
+                port),
             .expected = "only new errors count against a link",
             .next_step = "They may be long past. Nothing is needed unless they rise; marking the link "
                          "repaired ends this.",
@@ -149,12 +152,34 @@ static void judge_old_total(const struct judge *judge, const struct row *port,
         });
 }
 
+/* ibdiagnet reads twice, about a second apart. */
+static bool judge_dumped_rise(const struct judge *judge, const struct row *port)
+{
+    double rate;
+
+    if (!judge->config->ibdiagnet || !row_rate(port, PORT_SYMBOL_ERRORS, &rate) || rate <= 0)
+        return false;
+    link_report_cable(judge, port,
+                      (struct finding){
+                          .subject = port_subject(judge, port, ""),
+                          .severity = rate >= (double)judge->config->symbol_critical_count ? SEVERITY_CRITICAL
+                                                                                           : SEVERITY_WARNING,
+                          .message = judge_printf(judge, "symbol errors %s/s while ibdiagnet ran, %s in all",
+                                                  units_short(rate).text,
+                                                  units_count(row_uint(port, PORT_SYMBOL_ERRORS)).text),
+                          .seen = judge_printf(judge, "%s receives the errors", port_label(judge, port)),
+                          .expected = "none",
+                          .next_step = link_cable_advice(judge, port),
+                      });
+    return true;
+}
+
 static void evaluate_symbols(const struct judge *judge)
 {
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct port_history *past = history_port(judge->history, port);
 
-        if (!judge_series(judge, port, &symbol_errors))
+        if (!judge_dumped_rise(judge, port) && !judge_series(judge, port, &symbol_errors))
             judge_old_total(judge, port, past);
     }
 }

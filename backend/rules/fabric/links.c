@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/cables.h"
 
 #include <stdlib.h>
 
@@ -151,6 +152,15 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
     vec_free(&affected);
 }
 
+const char *link_add_cable_evidence(const struct judge *judge, const char *seen, const struct row *port)
+{
+    char *cable = cable_describe(port_cable(port) ? port_cable(port) : port_cable(port_peer(port)));
+
+    seen = *cable ? judge_printf(judge, "%s; the cable is %s", seen, cable) : seen;
+    free(cable);
+    return seen;
+}
+
 static const char *add_panel_advice(const struct judge *judge, const char *advice, const struct row *end)
 {
     if (!row_text(end, PORT_LABEL))
@@ -171,6 +181,7 @@ static const char *add_panel_advice(const struct judge *judge, const char *advic
 
 void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding)
 {
+    finding.seen = link_add_cable_evidence(judge, finding.seen, port);
     finding.next_step =
         add_panel_advice(judge, add_panel_advice(judge, finding.next_step, port), port_peer(port));
     link_report(judge, port, finding);

@@ -35,6 +35,8 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
 /* The same for a fault that takes someone to the cable: its next step also gives the panel's label, and what
  * else drops when the module is pulled. */
 void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding);
+/* `seen`, and then what is known of the link's cable. The last function adds this itself. */
+const char *link_add_cable_evidence(const struct judge *judge, const char *seen, const struct row *port);
 /* Reports many ports as one finding, with their hosts, and each link as a member. It sorts the list. `where`
  * may be given. */
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);

@@ -23,7 +23,7 @@ static void judge_masters(const struct judge *judge, size_t stuck)
     uint64_t masters = row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS);
     const char *none = "no master subnet manager";
 
-    if (masters == 1)
+    if (masters == 1 || !row_known(model_cluster(judge->model), CLUSTER_SM_MASTERS))
         return;
     judge_report(
         judge,

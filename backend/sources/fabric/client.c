@@ -73,7 +73,7 @@ static bool on_frame(void *context, uint8_t type, struct cursor *payload, struct
         client->greeted = true;
         bool good =
             type == FABRIC_HELLO ? protocol_read_hello(payload, error) : error_set(error, "no greeting");
-        client->offers_tables = cursor_u8(payload) & OFFERS_TABLES;
+        client->offers_tables = payload->left && cursor_u8(payload) & OFFERS_TABLES;
         return good;
     }
     if (type == FABRIC_FAILURE) {

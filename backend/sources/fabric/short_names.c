@@ -13,22 +13,6 @@ enum {
     SHORTEST_TAIL = 6,
 };
 
-/* "MF0;NAME:MODEL/U1" is NAME. In a director, "MF0;NAME:MODEL/L04/U2" is NAME/L04/U2. Else NULL. */
-static char *shorten_managed(const char *description)
-{
-    if (!text_starts_with(description, "MF0;"))
-        return NULL;
-
-    const char *name = description + strlen("MF0;"), *model = strrchr(name, ':');
-
-    if (!model || model == name)
-        return NULL;
-
-    const char *board = model + strcspn(model, "/");
-
-    return mem_printf("%.*s%s", (int)(model - name), name, strcmp(board, "/U1") == 0 ? "" : board);
-}
-
 static char *plain_name(const struct row *device)
 {
     const char *name = row_string(device, DEVICE_NAME);
@@ -41,7 +25,7 @@ static char *plain_name(const struct row *device)
     if (row_known(device, DEVICE_HCA))
         return mem_printf("%s %s", row_string(device, DEVICE_NODE), row_text(device, DEVICE_HCA));
 
-    char *managed = shorten_managed(name);
+    char *managed = device_managed_name(name);
 
     return managed ? managed : mem_strdup(name);
 }

@@ -312,7 +312,8 @@ static bool start(struct live *live, void **self, struct error *error)
     fabric->settled = config->no_fabric;
     uv_timer_init(live->loop, &fabric->restart_timer);
     fabric->restart_timer.data = fabric;
-    report(fabric, config->no_fabric ? STATUS_OFF : STATUS_STARTING, NULL, NULL);
+    if (!config->ibdiagnet)
+        report(fabric, config->no_fabric ? STATUS_OFF : STATUS_STARTING, NULL, NULL);
     if (config->no_fabric)
         return true;
     /* A cache that was not read is not replaced either: it alone knows the links that are down. */

@@ -122,7 +122,9 @@ static bool start(struct live *live, void **self, struct error *error UNUSED)
     keeper->live = live;
     keeper->loop = live->loop;
     live->history = keeper->history = history_new(live->config);
-    if (live->state_hangs) {
+    if (live->config->ibdiagnet) {
+        keeper->due_ms = UINT64_MAX;
+    } else if (live->state_hangs) {
         report(keeper, "read", NO_ANSWER);
     } else if (history_load(keeper->history, &keeper->error)) {
         report(keeper, NULL, NULL);
@@ -150,7 +152,7 @@ static void stop(void *self)
 
     keeper->stopped = true;
     keeper->live->history = NULL;
-    if (keeper->live->state_hangs)
+    if (keeper->live->state_hangs || keeper->live->config->ibdiagnet)
         keeper_free(keeper);
     else
         start_save(keeper);

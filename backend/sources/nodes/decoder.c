@@ -6,6 +6,7 @@
 #include "model/sysfs_ports.h"
 #include "sources/nodes/fields.h"
 #include "sources/nodes/memos.h"
+#include "sources/nodes/mlxlink.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -372,6 +373,8 @@ bool decoder_take(struct decoder *decoder, const struct message *message, int64_
         take_counters(decoder, message);
     else if (text_equal(message->type, "begin") || text_equal(message->type, "end"))
         take_list_edge(decoder, node, message);
+    else if (text_equal(message->type, "cable") && decoder->identities < IDENTITY_LIMIT)
+        decoder->identities += mlxlink_take(decoder->model, decoder->node, message, now_ms);
     else if (text_equal(message->type, "event"))
         take_event(decoder, message, now_ms);
     else if (text_equal(message->type, "kernel-event"))

@@ -58,19 +58,25 @@ static bool set_choice(struct row *row, enum field field, const char *value)
     return false;
 }
 
-static bool set_guid(struct row *row, enum field field, const char *value)
+uint64_t fields_guid(const char *value)
 {
     char digits[sizeof("0x") + GUID_DIGITS];
     size_t length = 0;
-    for (; *value && length < sizeof(digits) - 1; value++)
+    for (; value && *value && length < sizeof(digits) - 1; value++)
         if (*value != ':')
             digits[length++] = *value;
     digits[length] = '\0';
+
     uint64_t guid;
-    if (*value || !text_to_uint(digits, 16, &guid) || !guid)
-        return false;
-    update_uint(row, field, guid);
-    return true;
+    return value && !*value && text_to_uint(digits, 16, &guid) ? guid : 0;
+}
+
+static bool set_guid(struct row *row, enum field field, const char *value)
+{
+    uint64_t guid = fields_guid(value);
+    if (guid)
+        update_uint(row, field, guid);
+    return guid != 0;
 }
 
 static bool set_counter(struct row *row, enum field field, const char *value)

@@ -11,3 +11,5 @@ void fields_set(struct row *row, const struct wire_field *wire, const char *valu
                 int64_t clock_offset_seconds);
 /* Makes unknown each field of node.def that is out of date in the row. */
 void fields_drop_stale(struct row *row);
+/* Hex, with or without colons. 0 if it is none, or NULL. */
+uint64_t fields_guid(const char *value);

@@ -34,6 +34,7 @@ void agent_settings_add(struct buf *out, const struct config *config, const char
     message_add_int(out, "once", options->once);
     message_add_int(out, "kernel_lines", options->kernel_lines);
     message_add(out, "mount_ignore", config->mount_ignore);
+    message_add(out, "mlxlink", config->mlxlink);
     message_add(out, "nvidia_smi", config->nvidia_smi);
     buf_puts(out, "\n");
 }

@@ -1,6 +1,7 @@
 #include "programs/agent/collect/collector.h"
 
 #include "base/text.h"
+#include "programs/agent/collect/cables.h"
 #include "programs/agent/collect/checks.h"
 #include "programs/agent/collect/dimms.h"
 #include "programs/agent/collect/gpus.h"
@@ -35,6 +36,7 @@ enum task_id {
     TASK_MOUNTS,
     TASK_GPUS,
     TASK_PCI,
+    TASK_CABLES,
     TASK_COUNT
 };
 
@@ -43,6 +45,7 @@ enum task_place {
     IN_HCA_WORKER,
     IN_GPU_WORKER,
     IN_PCI_WORKER,
+    IN_CABLE_WORKER,
     IN_AGENT,
 };
 
@@ -90,10 +93,13 @@ struct collector {
     struct mounts mounts;
     struct gpus gpus;
     struct pci_health pci;
+    struct cables cables;
     struct report system_report, cost_report, stall_report;
     /* In a worker: it has run before; how long the task that has just run must rest. */
     bool has_worked;
     double rest_seconds;
+    /* And whether it has found anything to come back to. */
+    bool has_devices;
     struct task_state tasks[TASK_COUNT];
     double first_at, credit_seconds, cpu_seconds;
     /* The cost that is shown covers the time since these. */
@@ -179,6 +185,7 @@ static void run_gpus(struct collector *collector)
     gpus_find(&collector->gpus, context);
     supervisor_flush(&collector->workers[IN_GPU_WORKER], context);
     collector->rest_seconds = gpus_read(&collector->gpus, context);
+    collector->has_devices = collector->gpus.list.count;
     if (!collector->gpus.list.count && !context->nvidia_smi)
         collector->rest_seconds = NO_GPU_INTERVALS * context->settings.delay_seconds;
     else if (!collector->gpus.list.count)
@@ -188,6 +195,13 @@ static void run_gpus(struct collector *collector)
 static void run_pci(struct collector *collector)
 {
     pci_health_survey(&collector->pci, &collector->context);
+}
+
+static void run_cables(struct collector *collector)
+{
+    collector->has_devices = cables_survey(&collector->cables, &collector->context);
+    if (!collector->has_devices)
+        collector->rest_seconds = NO_GPU_INTERVALS * collector->context.settings.delay_seconds;
 }
 
 static const struct task {
@@ -214,6 +228,7 @@ static const struct task {
     [TASK_MOUNTS] = {run_mounts, 15, 0.00001, IN_AGENT},
     [TASK_GPUS] = {run_gpus, GPU_INTERVALS, 0.00008, IN_GPU_WORKER},
     [TASK_PCI] = {run_pci, 30, 0.00003, IN_PCI_WORKER},
+    [TASK_CABLES] = {run_cables, 30, 0.00001, IN_CABLE_WORKER},
 };
 
 static const struct device_worker {
@@ -225,6 +240,7 @@ static const struct device_worker {
     [IN_HCA_WORKER] = {"driver-mismatch", "a read of the HCAs", {KIND_HCA, KIND_ROCE}, 5, 30},
     [IN_GPU_WORKER] = {"gpu-fault", "nvidia-smi or the GPUs' driver", {KIND_GPU}, 10, 60},
     [IN_PCI_WORKER] = {"pcie", "a read of the PCIe devices", {KIND_PCI}, 10, 60},
+    [IN_CABLE_WORKER] = {"cable", "mlxlink", {KIND_NONE}, 30, 120},
 };
 
 static enum task_place place_of(const struct work *work)
@@ -237,6 +253,7 @@ static void forget_what_workers_sent(struct collector *collector)
     hcas_resend(&collector->hcas);
     gpus_resend(&collector->gpus);
     pci_health_resend(&collector->pci);
+    cables_free(&collector->cables);
 }
 
 /* A new worker knows nothing, so it runs all of its tasks. */
@@ -252,9 +269,9 @@ static void work_on_devices(struct work *work, struct collect_context *context)
         double before = worker_cpu_seconds();
         collector->rest_seconds = 0;
         TASKS[id].run(collector);
-        buf_printf(&context->out, "result task=%d cost_us=%lld rest_ms=%lld gpus=%zu\n", id,
+        buf_printf(&context->out, "result task=%d cost_us=%lld rest_ms=%lld devices=%d\n", id,
                    (long long)((worker_cpu_seconds() - before) * 1e6),
-                   (long long)(collector->rest_seconds * 1000), collector->gpus.list.count);
+                   (long long)(collector->rest_seconds * 1000), collector->has_devices);
         if (TASKS[id].intervals > 1)
             supervisor_flush(work, context);
     }
@@ -268,7 +285,7 @@ static void take_task_result(struct work *work, const struct message *result,
     struct task_state *state = &collector->tasks[(uint64_t)message_int(result, "task", 0) % TASK_COUNT];
     state->cost_seconds = (double)message_int(result, "cost_us", 0) / 1e6;
     state->rests_until = state->ran_at + (double)message_int(result, "rest_ms", 0) / 1000;
-    state->keeps_worker = message_int(result, "gpus", 0) > 0;
+    state->keeps_worker = message_int(result, "devices", 0) > 0;
 }
 
 static void report_stalls(struct collector *collector)
@@ -351,12 +368,14 @@ void collector_free(struct collector *collector)
     mounts_free(&collector->mounts);
     gpus_free(&collector->gpus);
     pci_health_free(&collector->pci);
+    cables_free(&collector->cables);
     map_free(&context->memos, free);
     buf_free(&context->out);
     free(context->node);
     free(context->swept);
     free(context->sysroot);
     free(context->nvidia_smi);
+    free(context->mlxlink);
     free(context->mount_ignore);
     free(collector);
 }
@@ -381,6 +400,7 @@ static void start(struct collector *collector, const struct message *settings)
     tree_open(&context->tree, context->sysroot);
     context->tree.peeker.hurried = true;
     context->nvidia_smi = protocol_expand_sysroot(message_get(settings, "nvidia_smi"), context->node);
+    context->mlxlink = protocol_expand_sysroot(message_get(settings, "mlxlink"), context->node);
     context->mount_ignore = mem_strdup(message_get(settings, "mount_ignore"));
     context->started_at = monotonic_seconds();
     collector->started = true;
@@ -496,6 +516,11 @@ static bool is_due(const struct collector *collector, enum task_id id)
                       (id == TASK_LOGINS && collector->settled && logins_unmeasured(&collector->logins));
     double waited = collector->context.now - state->ran_at;
     double intervals = (unfinished ? 1 : TASKS[id].intervals) - 0.9;
+    /* Unless the site has named the tool, it is too costly for a health check, and would not read a sysroot.
+     */
+    if (id == TASK_CABLES && !collector->context.mlxlink &&
+        (settings->once || collector->context.tree.is_copy))
+        return false;
     if (collector->context.now < state->rests_until ||
         (TASKS[id].place != IN_AGENT && collector->workers[TASKS[id].place].busy))
         return false;
@@ -607,10 +632,13 @@ static void order_workers(struct collector *collector, const unsigned *orders)
     }
     if (orders[IN_HCA_WORKER])
         supervisor_await(&collector->supervisor, &collector->workers[IN_HCA_WORKER], HCA_WAIT_SECONDS);
-    /* A node with no GPU keeps no worker for them. */
-    struct work *gpus = &collector->workers[IN_GPU_WORKER];
-    if (gpus->pid > 0 && !gpus->busy && !collector->tasks[TASK_GPUS].keeps_worker)
-        supervisor_drop(&collector->supervisor, gpus);
+    /* A node with no GPU, or no tool for its cables, keeps no worker for them. */
+    static const enum task_id optional[] = {TASK_GPUS, TASK_CABLES};
+    for (size_t i = 0; i < COUNT_OF(optional); i++) {
+        struct work *work = &collector->workers[TASKS[optional[i]].place];
+        if (work->pid > 0 && !work->busy && !collector->tasks[optional[i]].keeps_worker)
+            supervisor_drop(&collector->supervisor, work);
+    }
 }
 
 static void read_kernel_log(struct collector *collector)

@@ -30,7 +30,7 @@ struct collect_context {
     /* The ports whose counters are not wanted, each as " HCA/PORT ", or NULL. */
     char *swept;
     /* Each may be NULL; `sysroot` is for the running system. */
-    char *sysroot, *nvidia_smi, *mount_ignore;
+    char *sysroot, *nvidia_smi, *mlxlink, *mount_ignore;
     /* From a key to its text: what an earlier agent left with the console in this boot. */
     struct map memos;
     /* Seconds since 1970, or -1. */

@@ -23,7 +23,7 @@ enum {
 /* FNV-1a. It tells accidents apart, and is no guard against forgery. */
 static const uint64_t hash_start = 0xcbf29ce484222325, hash_prime = 0x100000001b3;
 
-struct walk {
+struct file_walk {
     struct request *request;
     struct buf path;
     dev_t device;
@@ -61,7 +61,7 @@ static bool hash_link(int folder, const char *name, uint64_t *hash)
 }
 
 /* NULL content means that it could not be read. */
-static void send_entry(const struct walk *walk, const char *content, const struct stat *status)
+static void send_entry(const struct file_walk *walk, const char *content, const struct stat *status)
 {
     char owner[48];
     snprintf(owner, sizeof(owner), "%o:%u:%u", status->st_mode & 07777, status->st_uid, status->st_gid);
@@ -69,7 +69,7 @@ static void send_entry(const struct walk *walk, const char *content, const struc
                                                      content ? content : "", "owner", owner, NULL});
 }
 
-static bool is_excluded(const struct walk *walk, const char *name)
+static bool is_excluded(const struct file_walk *walk, const char *name)
 {
     const struct message *arguments = walk->request->arguments;
     for (size_t i = 0; i < arguments->count; i++) {
@@ -81,9 +81,9 @@ static bool is_excluded(const struct walk *walk, const char *name)
     return false;
 }
 
-static void visit(struct walk *walk, int folder, const char *name, const struct stat *status);
+static void visit(struct file_walk *walk, int folder, const char *name, const struct stat *status);
 
-static void visit_child(struct walk *walk, int folder, const char *name)
+static void visit_child(struct file_walk *walk, int folder, const char *name)
 {
     struct stat status = {0};
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) == 0)
@@ -92,7 +92,7 @@ static void visit_child(struct walk *walk, int folder, const char *name)
         send_entry(walk, NULL, &status);
 }
 
-static void visit_children(struct walk *walk, DIR *listing)
+static void visit_children(struct file_walk *walk, DIR *listing)
 {
     size_t length = walk->path.length;
     walk->depth++;
@@ -109,7 +109,7 @@ static void visit_children(struct walk *walk, DIR *listing)
 }
 
 /* Another file system is left unread: it may be shared storage, which every node would read at once. */
-static void visit_folder(struct walk *walk, int folder, const char *name, const struct stat *status)
+static void visit_folder(struct file_walk *walk, int folder, const char *name, const struct stat *status)
 {
     bool wanted = status->st_dev == walk->device && walk->depth < DEPTH_LIMIT &&
                   walk->path.length + NAME_MAX + 1 < PROTOCOL_VALUE_LIMIT;
@@ -122,7 +122,7 @@ static void visit_folder(struct walk *walk, int folder, const char *name, const 
     closedir(listing);
 }
 
-static void visit(struct walk *walk, int folder, const char *name, const struct stat *status)
+static void visit(struct file_walk *walk, int folder, const char *name, const struct stat *status)
 {
     if (S_ISDIR(status->st_mode)) {
         visit_folder(walk, folder, name, status);
@@ -147,7 +147,7 @@ static bool walk_tree(struct request *request, const char *root, struct error *e
     bool found = stat(root, &status) == 0 || lstat(root, &status) == 0;
     if (!found && errno != ENOENT && errno != ENOTDIR)
         return error_set(error, "%s: %s", root, strerror(errno));
-    struct walk walk = {.request = request, .device = status.st_dev};
+    struct file_walk walk = {.request = request, .device = status.st_dev};
     buf_puts(&walk.path, root);
     if (found)
         visit(&walk, AT_FDCWD, root, &status);

@@ -98,12 +98,6 @@ struct port_abilities decode_port_abilities(uint8_t *data)
     };
 }
 
-/* PortInfo counts 1x, 4x, 8x, 12x, 2x; link_width counts in order of size. */
-static uint16_t widths(unsigned bits)
-{
-    return (uint16_t)((bits & 1) << WIDTH_1X | (bits >> 4 & 1) << WIDTH_2X | (bits >> 1 & 7) << WIDTH_4X);
-}
-
 static uint16_t speeds(const struct port_abilities *abilities, unsigned base, unsigned extended,
                        unsigned extended_2)
 {
@@ -125,8 +119,8 @@ struct port_facts decode_port_info(uint8_t *data, const struct port_abilities *a
         .physical = physical <= PHYSICAL_TEST ? (uint8_t)physical : PHYSICAL_OTHER,
         .width = RATE_UNKNOWN,
         .speed = RATE_UNKNOWN,
-        .widths_supported = widths(field(data, IB_PORT_LINK_WIDTH_SUPPORTED_F)),
-        .widths_enabled = widths(field(data, IB_PORT_LINK_WIDTH_ENABLED_F)),
+        .widths_supported = width_mask(field(data, IB_PORT_LINK_WIDTH_SUPPORTED_F)),
+        .widths_enabled = width_mask(field(data, IB_PORT_LINK_WIDTH_ENABLED_F)),
         .speeds_supported = speeds(abilities, field(data, IB_PORT_LINK_SPEED_SUPPORTED_F),
                                    field(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F), extended_2 >> 3),
         .speeds_enabled = speeds(abilities, field(data, IB_PORT_LINK_SPEED_ENABLED_F),
@@ -138,7 +132,7 @@ struct port_facts decode_port_info(uint8_t *data, const struct port_abilities *a
     if (state < 2 || (physical != PHYSICAL_LINK_UP && physical != PHYSICAL_RECOVERY))
         return facts;
     facts.state = state == 2 ? LINK_INIT : state == 3 ? LINK_ARMED : LINK_ACTIVE;
-    facts.width = rate_best(widths(field(data, IB_PORT_LINK_WIDTH_ACTIVE_F)));
+    facts.width = rate_best(width_mask(field(data, IB_PORT_LINK_WIDTH_ACTIVE_F)));
     facts.speed = rate_best(speeds(abilities, field(data, IB_PORT_LINK_SPEED_ACTIVE_F),
                                    field(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F), extended_2 >> 5));
     return facts;
