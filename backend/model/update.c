@@ -261,7 +261,7 @@ static void mark_unread_clock(struct field_store *clock, size_t rows)
     }
 }
 
-static void end_readings(struct model *model)
+void update_end_readings(struct model *model)
 {
     bool is_clock[FIELD_COUNT] = {0};
 
@@ -292,6 +292,6 @@ void update_commit(struct model *model)
             update_remove(event);
     }
     model->stamped_event_id = model->last_event_id;
-    end_readings(model);
+    update_end_readings(model);
     model_free_removed(model);
 }

@@ -50,3 +50,6 @@ void update_source(struct model *model, const char *name, enum source_status sta
 void update_clock(struct model *model, int64_t unix_ms, int64_t elapsed_ms);
 /* Ends the sample: stamps its events and frees the removed rows. */
 void update_commit(struct model *model);
+
+/* Makes the counters' next readings start a new gain, as update_commit() does. */
+void update_end_readings(struct model *model);

@@ -44,7 +44,7 @@ def swap(text, one, other):
 
 def test_each_mistake_is_one_finding_that_says_what_to_move(fabtop, plan):
     [finding] = found(look(fabtop, swap(plan, "node02", "node06")))
-    assert finding["message"] == "the cables of node02 mlx5_0 and node06 mlx5_0 are swapped"
+    assert finding["message"] == "the cables of node06 mlx5_0 and node02 mlx5_0 are swapped"
     assert finding["nodes"] == ["node02", "node06"]
     assert "Move the cable of node02 mlx5_0 from leaf01/2 to leaf02/2." in finding["next_step"]
     [finding] = found(look(fabtop, swap(plan, "leaf01,19", "leaf02,20")))
@@ -88,7 +88,7 @@ SHEETS = {
 @pytest.mark.parametrize("sheet", SHEETS)
 def test_a_sheet_as_people_save_it_gives_the_clean_result(fabtop, plan, sheet):
     assert messages(look(fabtop, SHEETS[sheet](swap(plan, "node02", "node06")))) == [
-        "leaf02/2 and leaf01/2: the cables of node02 mlx5_0 and node06 mlx5_0 are swapped"]
+        "leaf01/2 and leaf02/2: the cables of node06 mlx5_0 and node02 mlx5_0 are swapped"]
 
 
 @pytest.mark.parametrize("text, complaint", [
@@ -191,4 +191,5 @@ def test_the_four_known_discrepancies_of_a_real_director_fabric(own, real_data, 
 def test_a_real_fabrics_short_leaves_are_one_finding(own, real_data):
     fabric = own(Fabric(real_data / "fabrics/topograph-ndr.topo", subnet_manager=False))
     state = own(Fabtop(fabric, config="mad_retries = 0")).snapshot("-n", 1)
-    assert [finding["message"] for finding in found(state)] == ["12 leaves have fewer uplinks than their peers"]
+    assert [finding["message"] for finding in found(state)] == [
+        "the cables of HCA-5 and HCA-6 are on each other's rail", "12 leaves have fewer uplinks than their peers"]

@@ -1,7 +1,5 @@
 """Cables, the memory of parts, and tickets. mlxlink is a stand-in."""
 
-import json
-
 import pytest
 
 from lab import Lab, wait_for
@@ -46,16 +44,18 @@ def test_a_tool_that_fails_leaves_the_cable_unchecked(cabled):
 def test_a_node_that_keeps_coming_back_is_named(machine):
     gpus = machine.add_gpus(2)
     sysroot = ["--sysroot", machine.hardware.root, "-d", 0.1, "-n", 1]
+    machine.look()
+    gpu = f"{machine.node['name']}:gpu1"
     for fault in range(3):
         machine.hardware.reboot()
         assert machine.look() == []
         gpus.xid(1, 48, "An uncorrectable double bit error (DBE) has been detected on GPU")
         assert ("gpu-fault", "critical") in machine.look()
         if fault < 2:
-            machine.runner.run("do", "mark-repaired", "node01:gpu1", "--note", f"RMA-{fault}", "--yes", *sysroot)
+            machine.runner.run("do", "mark-repaired", gpu, "--note", f"RMA-{fault}", "--yes", *sysroot)
     assert machine.look() == [("gpu-fault", "critical"), ("repeat-offender", "watch")]
     assert machine.findings[0]["past"] == "third fault here since two repairs"
-    ticket = machine.runner.run("ticket", "node01:gpu1", *sysroot).stdout
+    ticket = machine.runner.run("ticket", gpu, *sysroot).stdout
     assert "RMA-0" in ticket and "RMA-1" in ticket and machine.node["gpus"][1]["serial"] in ticket
     assert machine.node["gpus"][0]["serial"] not in ticket
 
@@ -80,8 +80,8 @@ def test_errors_that_move_with_a_cable_and_its_ticket(own):
 
     plug(lab.nodes["node02"].hardware, "CABLE-node03")
     plug(lab.nodes["node03"].hardware, "CABLE-node02")
-    done = json.loads(fabtop.run("do", "mark-repaired", "node02", "--note", "swapped", "--yes", "--json", "-d", 0.1).stdout)
-    assert "the cable has changed from CABLE-node02 to CABLE-node03" in json.dumps(done)
+    done = fabtop.run("do", "mark-repaired", "node02", "--note", "swapped", "--yes", "--json", "-d", 0.1)
+    assert "the cable has changed from CABLE-node02 to CABLE-node03" in done.stdout
     assert spoil("node03", 500)["past"] == "the errors moved with the cable, from leaf01/2"
     assert spoil("node02", 1000)["past"].startswith("second fault here since one repair")
 

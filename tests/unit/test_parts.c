@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 enum {
-    DAY_MS = 86400000
+    DAY_MS = 86400000, SERVERS = 400,
 };
 
 static const int64_t start_ms = 1800000000000;
@@ -85,21 +85,39 @@ static bool is_named(const struct trial *trial, const char *name)
     return named;
 }
 
-static bool fails_within_a_month(const json_t *trace, size_t index)
+static double day_of(const json_t *event)
 {
-    const json_t *event = json_array_get(trace, index), *later;
-    double day = json_number_value(json_object_get(event, "event_time"));
+    return json_number_value(json_object_get(event, "event_time"));
+}
 
-    while ((later = json_array_get(trace, ++index)) &&
-           json_number_value(json_object_get(later, "event_time")) < day + 30)
-        if (json_equal(json_object_get(later, "node_id"), json_object_get(event, "node_id")) &&
-            text_equal(json_string_value(json_object_get(later, "event_type")), "fault_start"))
+static bool is_fault(const json_t *event)
+{
+    return text_equal(json_string_value(json_object_get(event, "event_type")), "fault_start");
+}
+
+static bool fails_within_a_week(const json_t *trace, size_t next, const char *name, double day)
+{
+    for (const json_t *later; (later = json_array_get(trace, next)) && day_of(later) < day + 7; next++)
+        if (is_fault(later) && text_equal(json_string_value(json_object_get(later, "node_id")), name))
             return true;
     return false;
 }
 
-/* Each fault is a DIMM's uncorrected error, and each end a repair. A node is judged as it returns to service.
- */
+/* Each fault is a DIMM's uncorrected error, and each end a repair. */
+static void play(struct trial *trial, const json_t *event, size_t index)
+{
+    int64_t at_ms = (int64_t)(day_of(event) * DAY_MS) + 10 * (int64_t)index;
+    struct row *dimm = update_row(trial->model, KIND_DIMM,
+                                  KEY(.text = {json_string_value(json_object_get(event, "node_id")), "mc0"}));
+
+    update_int(row_parent(dimm), NODE_REACH, REACH_OK);
+    update_int(dimm, DIMM_UNCORRECTED, is_fault(event));
+    if (!is_fault(event))
+        parts_note_repair(&trial->memory, row_parent(dimm), "ann", "", start_ms + at_ms);
+    sample(trial, at_ms);
+}
+
+/* Every midnight, each server in service is judged. The trace leaves out those that never failed. */
 static void those_that_it_names_fail_again_far_more_often(void **state UNUSED)
 {
     char *path = mem_printf("%s/health/history/fault-trace-400-servers.json",
@@ -111,32 +129,29 @@ static void those_that_it_names_fail_again_far_more_often(void **state UNUSED)
         skip();
 
     struct trial trial = {config_new(), model_new(), .rules = NULL};
-    size_t returns[2] = {0}, failures[2] = {0};
+    size_t days[2] = {0}, failures[2] = {0}, next = 0;
 
     trial.rules = rules_new(trial.config, 0, &(struct error){0});
-    for (size_t i = 0; i < json_array_size(trace); i++) {
-        const json_t *event = json_array_get(trace, i);
-        const char *name = json_string_value(json_object_get(event, "node_id"));
-        int64_t at_ms =
-            (int64_t)(json_number_value(json_object_get(event, "event_time")) * DAY_MS) + 10 * (int64_t)i;
-        bool starts = text_equal(json_string_value(json_object_get(event, "event_type")), "fault_start");
-        struct row *dimm = update_row(trial.model, KIND_DIMM, KEY(.text = {name, "mc0"}));
+    for (size_t i = 0; i < json_array_size(trace); i++)
+        update_row(trial.model, KIND_DIMM, KEY(.text = {json_string_value(json_object_get(json_array_get(trace, i), "node_id")), "mc0"}));
+    for (int day = 1; next < json_array_size(trace); day++) {
+        for (; next < json_array_size(trace) && day_of(json_array_get(trace, next)) < day; next++)
+            play(&trial, json_array_get(trace, next), next);
+        sample(&trial, (int64_t)day * DAY_MS + 10 * (int64_t)next - 1);
+        days[0] += SERVERS - model_count(trial.model, KIND_DIMM);
+        model_each (dimm, trial.model, KIND_DIMM) {
+            const char *name = row_text(row_parent(dimm), NODE_NAME);
 
-        update_int(row_parent(dimm), NODE_REACH, REACH_OK);
-        update_int(dimm, DIMM_UNCORRECTED, starts);
-        if (!starts)
-            parts_note_repair(&trial.memory, row_parent(dimm), "ann", "", start_ms + at_ms);
-        sample(&trial, at_ms);
-        if (starts)
-            continue;
-        sample(&trial, at_ms + 1);
-        returns[is_named(&trial, name)]++;
-        failures[is_named(&trial, name)] += fails_within_a_month(trace, i);
+            if (row_int(dimm, DIMM_UNCORRECTED))
+                continue;
+            days[is_named(&trial, name)]++;
+            failures[is_named(&trial, name)] += fails_within_a_week(trace, next, name, day);
+        }
     }
-    print_message("failed again within 30 days: %zu of %zu named, %zu of %zu others\n", failures[1],
-                  returns[1], failures[0], returns[0]);
-    assert_in_range(returns[1], 30, returns[0] / 3);
-    assert_true(failures[1] * returns[0] > 2 * failures[0] * returns[1]);
+    print_message("failed within a week: %zu of %zu named, %zu of %zu others\n", failures[1], days[1],
+                  failures[0], days[0]);
+    assert_in_range(days[1], 100, days[0] / 20);
+    assert_true(failures[1] * days[0] > 2 * failures[0] * days[1]);
     json_decref(trace);
     parts_free(&trial.memory);
     rules_free(trial.rules);

@@ -17,7 +17,9 @@ if [ -z "$mirror" ]; then
 fi
 # Patterns, since the libraries' packages are renamed from one release to the next.
 libraries=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' 'libuv1*' 'libssh2-1*' 'libjansson4*' 'libexpat1*' \
-    'libncursesw6*' 'libibmad5*' 'libibumad3*' 'libibnetdisc5*' | sed -n '/-dev$/d; s/^installed //p' | paste -sd ,)
+    'libcsv3*' 'libzstd1' \
+    'libncursesw6*' 'libibmad5*' 'libibumad3*' 'libibnetdisc5*' |
+    sed -n '/-dev$/d; s/^installed //p' | paste -sd ,)
 programs=linux-image-amd64,tiny-initramfs,systemd-sysv,udev,dbus,libpam-systemd,openssh-server,iproute2,kmod,procps
 programs=$programs,tmux,ibverbs-utils,ibverbs-providers,perftest,nfs-kernel-server,pciutils,nftables,sudo
 

@@ -4,7 +4,12 @@
 #include "model/phrase.h"
 #include "rules/fabric/links.h"
 
-/* NULL if all is well. A link that is down receives no light, and link-down speaks for that. */
+enum {
+    NO_LIGHT_DBM = -40
+};
+
+/* NULL if all is well. A link that is down receives no light, and link-down speaks for that. One that is up
+ * has light, so a reading of none is from another time. */
 static const struct cable_gauge *find_excess(const struct row *cable, const struct row *port,
                                              double values[3])
 {
@@ -12,7 +17,7 @@ static const struct cable_gauge *find_excess(const struct row *cable, const stru
         if (row_real(cable, gauge->field, &values[0]) && row_real(cable, gauge->field + 1, &values[1]) &&
             row_real(cable, gauge->field + 2, &values[2]) &&
             (values[0] < values[1] || values[0] > values[2]) &&
-            (gauge->field < CABLE_RX || (row_is(port, PORT_STATE, LINK_ACTIVE) &&
+            (gauge->field < CABLE_RX || (row_is(port, PORT_STATE, LINK_ACTIVE) && values[0] > NO_LIGHT_DBM &&
                                          row_int(cable, CABLE_READ) >= row_int(port, PORT_STATE_SINCE))))
             return gauge;
     return NULL;

@@ -322,30 +322,26 @@ static bool take_row(void *context, const struct vec *cells, size_t line UNUSED,
     return true;
 }
 
-/* What the run gained is put in as a second reading, which gives the rates. */
-static void put_counters(const struct dump *dump, struct row *port)
+/* The totals less what the run gained are put in as a first reading, so that the last gives the rates. */
+static void put_counters(const struct dump *dump, struct row *port, bool last)
 {
     const struct dumped_counters *counters =
         guid_table_get(&dump->counters, row_uint(port, PORT_GUID), (unsigned)row_uint(port, PORT_NUMBER));
 
-    if (!counters || !counters->total.present)
+    if (!counters || !counters->total.present || (!last && !counters->gained.present))
         return;
 
     struct reading reading = counters->total;
+    uint64_t clock_us = 1 + (uint64_t)(last * dump->pause_seconds * 1e6);
 
     counters_set_origin(port, ORIGIN_SWEEP, reading.offers_wide_errors);
     update_uint(port, PORT_NARROW_MASK, reading.offers_wide_errors ? CTRS_ERRORS & ~reading.wide : 0);
     update_int(port, PORT_ANSWERED, true);
-    for (unsigned counter = 0; counter < CTR_COUNT; counter++)
+    for (unsigned counter = 0; !last && counter < CTR_COUNT; counter++)
         if (counters->gained.values[counter] <= reading.values[counter])
             reading.values[counter] -= counters->gained.values[counter];
-    for (int last = !counters->gained.present; last <= 1; last++) {
-        uint64_t clock_us = 1 + (uint64_t)(last * dump->pause_seconds * 1e6);
-
-        counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_ERRORS_AND_WAIT,
-                        last ? &counters->total : &reading);
-        counters_update(port, PORT_DATA_CLOCK, clock_us, CTRS_DATA, last ? &counters->total : &reading);
-    }
+    counters_update(port, PORT_ERROR_CLOCK, clock_us, CTRS_ERRORS_AND_WAIT, &reading);
+    counters_update(port, PORT_DATA_CLOCK, clock_us, CTRS_DATA, &reading);
 }
 
 static bool check_whole(const struct dump *dump, const struct buf *text, struct error *error)
@@ -373,7 +369,10 @@ bool dump_read(struct fabric_ingest *ingest, const struct buf *text, struct erro
     dump.second_pass = true;
     good = good && sheet_split(text, ',', true, take_row, &dump, error);
     model_each (port, ingest->model, KIND_PORT)
-        put_counters(&dump, port);
+        put_counters(&dump, port, false);
+    update_end_readings(ingest->model);
+    model_each (port, ingest->model, KIND_PORT)
+        put_counters(&dump, port, true);
     update_int(cluster, CLUSTER_SURVEYED, true);
     update_state(cluster, CLUSTER_LOCAL_GUID, VALUE_UNKNOWN);
     update_state(cluster, CLUSTER_LOCAL_PORT, VALUE_UNKNOWN);

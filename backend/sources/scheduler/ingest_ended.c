@@ -27,9 +27,14 @@ static struct row *add_ended(struct model *model, const struct batch_job *job, i
     return row;
 }
 
-/* Slurm sets a job's start anew once its nodes have booted. */
+/* Slurm sets a job's start anew once its nodes have booted, and clears it while a requeued job leaves them.
+ */
 static bool is_another_run(const struct batch_job *earlier, const struct batch_job *now)
 {
+    if (text_equal(now->state, "completing"))
+        return false;
+    if (text_equal(earlier->state, "completing"))
+        return !text_equal(now->state, "suspended");
     if (earlier->started_ms && now->started_ms)
         return earlier->started_ms != now->started_ms && !text_equal(earlier->state, "configuring");
     return now->elapsed_seconds >= 0 && now->elapsed_seconds < earlier->elapsed_seconds;

@@ -94,7 +94,7 @@ static void put_job(struct model *model, const struct placed_job *placed)
     batch_ingest_put_seconds(row, JOB_ELAPSED, job->elapsed_seconds);
     batch_ingest_put_seconds(row, JOB_LIMIT, job->limit_seconds);
     update_text(row, JOB_RAW_ID, text_equal(job->raw_id, job->id) ? NULL : job->raw_id);
-    if (job->started_ms)
+    if (job->started_ms && !(row_known(row, JOB_STARTED) && text_equal(job->state, "completing")))
         update_int(row, JOB_STARTED, job->started_ms);
     else if (!row_known(row, JOB_STARTED))
         update_int(row, JOB_STARTED,
