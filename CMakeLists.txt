@@ -21,7 +21,7 @@ set(FABTOP_WARNINGS -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
 if(FABTOP_WERROR)
     list(APPEND FABTOP_WARNINGS -Werror)
 endif()
-add_compile_options(${FABTOP_WARNINGS})
+add_compile_options(${FABTOP_WARNINGS} -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_definitions(_GNU_SOURCE FABTOP_VERSION="${PROJECT_VERSION}")
 include_directories(backend)
 
@@ -40,12 +40,13 @@ include(GNUInstallDirs)
 include(cmake/embed.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(BACKEND REQUIRED IMPORTED_TARGET libuv libssh2 libcrypto jansson expat libzstd)
+pkg_check_modules(BACKEND REQUIRED IMPORTED_TARGET libuv>=1.40 libssh2>=1.9 libcrypto>=1.1.1
+                  jansson>=2.11 expat>=2.2 libzstd>=1.4)
 find_library(CSV_LIBRARY csv)
 if(NOT CSV_LIBRARY)
     message(FATAL_ERROR "libcsv 3.0 or later is needed: libcsv-dev on Debian, libcsv-devel in EPEL")
 endif()
-pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
+pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw>=6.1)
 
 # The part of base/ that needs only libc, which the helper and the agent use too.
 set(FABTOP_LIBC_SOURCES mem.c error.c buf.c vec.c map.c text.c file.c frame.c)

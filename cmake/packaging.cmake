@@ -14,8 +14,8 @@ foreach(name fabtop.1 fabtop.conf.5 fabtop.bash fabtop.conf)
 endforeach()
 add_custom_target(manuals ALL DEPENDS ${filled_files})
 
-# All three programs share a folder, because fabtop looks for its helper beside itself.
-install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/fabtop-agent TYPE BIN)
+# The programs share a folder, because fabtop looks for its helper beside itself.
+install(PROGRAMS ${FABTOP_AGENTS} TYPE BIN)
 install(TARGETS fabtop fabtop-fabric)
 install(DIRECTORY themes DESTINATION ${CMAKE_INSTALL_DATADIR}/fabtop)
 install(FILES ${filled}/fabtop.conf packaging/fabtop-alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/fabtop)
@@ -51,6 +51,9 @@ set(CPACK_RPM_PACKAGE_REQUIRES openssh-clients)
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${scripts}/postinst)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${scripts}/prerm)
 set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
+# The agents for other architectures are no mistake.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define __strip /bin/true
+%define _build_id_links none")
 set(CPACK_PACKAGE_RELOCATABLE OFF)
 # Other packages own these.
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION

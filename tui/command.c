@@ -202,6 +202,11 @@ static int with_recorded_state(const struct config *config,
 
     if (player && player_fell_short(player, &error))
         command_fail(EXIT_DONE, "%s: %s", config->from, error.text);
+    if (player && player_thinned(player))
+        command_fail(EXIT_DONE,
+                     "%s: this time is thinned: the findings, events and jobs are its own, but the other "
+                     "readings may be five minutes older",
+                     config->from);
     int status = player ? use(config, player_model(player)) : command_fail(EXIT_FAILED, "%s", error.text);
 
     player_free(player);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -157,20 +156,4 @@ char *file_beside_program(const char *relative)
     char *slash = readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? strrchr(self, '/') : NULL;
 
     return mem_printf("%.*s%s", slash ? (int)(slash + 1 - self) : 0, self, relative);
-}
-
-char *file_expand_home(const char *path)
-{
-    if (*path != '~')
-        return mem_strdup(path);
-    const char *rest = path + strcspn(path, "/"), *home = getenv("HOME");
-    char *name = mem_strndup(path + 1, (size_t)(rest - path - 1));
-
-    if (*name || !home || !*home) {
-        const struct passwd *user = *name ? getpwnam(name) : getpwuid(geteuid());
-
-        home = user ? user->pw_dir : NULL;
-    }
-    free(name);
-    return home ? mem_printf("%s%s", home, rest) : mem_strdup(path);
 }

@@ -20,6 +20,3 @@ bool file_make_folders(const char *path, mode_t mode, struct error *error);
 char *file_find_program(const char *name);
 /* A path beside the running program, for the caller to free. */
 char *file_beside_program(const char *relative);
-/* With a leading ~ or ~USER as a shell would have it, for the caller to free. It may ask a directory server.
- */
-char *file_expand_home(const char *path);

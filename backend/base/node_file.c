@@ -1,6 +1,7 @@
 #include "base/node_file.h"
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/hostlist.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -149,7 +150,7 @@ static bool read_words(struct node_file *file, const struct vec *words, struct e
 
 bool node_file_read(const char *path, struct vec *names, struct error *error)
 {
-    char *expanded = file_expand_home(path);
+    char *expanded = home_expand(path);
     struct buf content = {0};
     struct vec lines = {0};
     struct node_file file = {.names = names};

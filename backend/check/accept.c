@@ -7,6 +7,7 @@
 #include "base/words.h"
 #include "model/counters.h"
 #include "model/findings.h"
+#include "model/subnets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,8 +46,8 @@ static void judge_finding(const struct acceptance *acceptance, const struct row 
 
 static void judge_coverage(struct candidate *candidate, const struct model *model, const struct row *node)
 {
-    const struct row *cluster = model_cluster(model),
-                     *fabric = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
+    const struct row *cluster = model_cluster(model), *unseen = subnet_unsurveyed(model);
+    const struct row *fabric = unseen ? subnet_source(unseen) : NULL;
 
     if (!row_is(node, NODE_REACH, REACH_OK) && !candidate->reasons.count)
         vec_push_copy(&candidate->reasons,
@@ -54,7 +55,7 @@ static void judge_coverage(struct candidate *candidate, const struct model *mode
     if (row_is(fabric, SOURCE_STATUS, STATUS_OFF))
         vec_push_copy(&candidate->remarks,
                       "not checked: the cabling and the switches' ports, since the fabric is left out");
-    else if (!row_is(cluster, CLUSTER_SURVEYED, true))
+    else if (unseen)
         vec_push(&candidate->reasons, mem_printf("its cabling and links could not be checked: %s",
                                                  row_string(fabric, SOURCE_PROBLEM)));
     else if (!node_first_device(node) && row_is(node, NODE_REACH, REACH_OK))

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct version {
+static const struct held_version {
     enum field field;
     /* In accept_expect and uniformity_ignore. */
     const char *name;
@@ -67,7 +67,7 @@ static char *value_of(const struct row *row, enum field field)
 }
 
 /* Appends the node, or its cards or GPUs. */
-static void list_rows(const struct row *node, const struct version *version, struct vec *rows)
+static void list_rows(const struct row *node, const struct held_version *version, struct vec *rows)
 {
     enum kind kind = field_table[version->field].kind;
 
@@ -79,7 +79,7 @@ static void list_rows(const struct row *node, const struct version *version, str
 }
 
 /* Software goes by the machine's model where that has other nodes, and `any` asks for the others. */
-static char *group_of(const struct row *row, const struct version *version, bool any)
+static char *group_of(const struct row *row, const struct held_version *version, bool any)
 {
     enum field kind = version->kind ? version->kind : any ? FIELD_NONE : NODE_MODEL;
 
@@ -90,7 +90,7 @@ static char *group_of(const struct row *row, const struct version *version, bool
 /* From a group to a map from each value to the list of its rows. Hosts outside the scheduler have no vote
  * where it has any nodes. */
 static void count_votes(const struct acceptance *acceptance, const struct model *model,
-                        const struct version *version, struct map *groups)
+                        const struct held_version *version, struct map *groups)
 {
     struct vec rows = {0};
 
@@ -114,7 +114,8 @@ static void count_votes(const struct acceptance *acceptance, const struct model 
     vec_free(&rows);
 }
 
-static const char *usual_value(const struct map *groups, const struct row *row, const struct version *version)
+static const char *usual_value(const struct map *groups, const struct row *row,
+                               const struct held_version *version)
 {
     const char *usual = NULL;
     size_t most = 0;
@@ -151,7 +152,7 @@ static const char *expected_value(const struct vec *words, const char *name, con
 }
 
 /* Firmware and crash kernels reserve slightly different amounts of memory. */
-static bool agrees(const struct version *version, const char *value, const char *wanted)
+static bool agrees(const struct held_version *version, const char *value, const char *wanted)
 {
     if (version->field == NODE_MEMORY_TOTAL && value)
         return strtod(value, NULL) >= 0.985 * strtod(wanted, NULL);
@@ -159,8 +160,9 @@ static bool agrees(const struct version *version, const char *value, const char 
 }
 
 /* Returns whether there was a value to compare with. */
-static bool compare_node(struct candidate *candidate, const struct row *node, const struct version *version,
-                         const struct map *groups, const struct vec *expected)
+static bool compare_node(struct candidate *candidate, const struct row *node,
+                         const struct held_version *version, const struct map *groups,
+                         const struct vec *expected)
 {
     struct vec rows = {0};
     bool compared = false, differs = false;
@@ -189,7 +191,7 @@ bool accept_compare_versions(const struct acceptance *acceptance, const struct c
     bool any = false, voted = false;
 
     text_split_words(config->accept_expect ? config->accept_expect : "", &expected, &(struct error){0});
-    for (const struct version *version = versions; version < versions + COUNT_OF(versions); version++) {
+    for (const struct held_version *version = versions; version < versions + COUNT_OF(versions); version++) {
         struct map groups = {0};
 
         if (!list_has_word(config->uniformity_ignore, version->name) &&

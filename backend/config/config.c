@@ -2,6 +2,7 @@
 #include "config/config.h"
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -90,7 +91,7 @@ static bool parse_text(const struct option_spec *option, const char *text, char 
     }
     if (!check_list(option, text, error))
         return false;
-    *value = !*text ? NULL : option->path ? file_expand_home(text) : mem_strdup(text);
+    *value = !*text ? NULL : option->path ? home_expand(text) : mem_strdup(text);
     if (!option->path || !*value || **value != '~')
         return true;
     mem_replace(value, NULL);

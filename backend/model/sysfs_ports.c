@@ -2,6 +2,7 @@
 
 #include "base/state_file.h"
 #include "base/text.h"
+#include "model/subnets.h"
 #include "model/update.h"
 
 #include <string.h>
@@ -13,15 +14,18 @@ enum {
 
 bool sysfs_has_sweep(const struct model *model)
 {
-    const struct row *source = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
-
-    return source && !row_is(source, SOURCE_STATUS, STATUS_FAILED) &&
-           !row_is(source, SOURCE_STATUS, STATUS_OFF);
+    subnet_each (subnet, model)
+        if (subnet_is_swept(subnet))
+            return true;
+    return false;
 }
 
 bool sysfs_coverage_known(const struct model *model)
 {
-    return !sysfs_has_sweep(model) || row_int(model_cluster(model), CLUSTER_SURVEYED);
+    subnet_each (subnet, model)
+        if (subnet_is_swept(subnet) && !row_int(subnet, SUBNET_FIELD(subnet, SURVEYED)))
+            return false;
+    return true;
 }
 
 static struct row *find_port(const struct row *hca_port)
@@ -38,7 +42,11 @@ bool sysfs_port_wanted(const struct row *hca_port)
         return false;
     if (hca_port_layer(hca_port) != LAYER_INFINIBAND || !sysfs_has_sweep(model))
         return true;
-    return sysfs_coverage_known(model) && !row_is(find_port(hca_port), PORT_ORIGIN, ORIGIN_SWEEP);
+
+    const struct row *port = find_port(hca_port);
+
+    return row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) ? !subnet_is_swept(port_subnet(port))
+                                                   : sysfs_coverage_known(model);
 }
 
 struct row *sysfs_fabric_port(const struct row *hca_port)

@@ -158,6 +158,13 @@ void update_stale(struct row *row)
     each_child(row, update_stale);
 }
 
+void update_copy(struct row *row, enum field field, const struct row *from, enum field from_field)
+{
+    const struct field_store *store = &from->model->fields[from_field];
+
+    storage_put(storage_of(row, field), row->index, store->states[from->index], store->values[from->index]);
+}
+
 void update_counter(struct row *row, enum field counter, uint64_t value, uint64_t maximum)
 {
     struct field_store *total = storage_of(row, counter), *gain = total + 1;

@@ -53,3 +53,5 @@ void update_commit(struct model *model);
 
 /* Makes the counters' next readings start a new gain, as update_commit() does. */
 void update_end_readings(struct model *model);
+/* The value and its state. The two fields have one type, and are no counters. */
+void update_copy(struct row *row, enum field field, const struct row *from, enum field from_field);

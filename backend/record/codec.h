@@ -24,6 +24,8 @@ bool codec_decode(struct sample_tables *sample, bool key, bool only_summary, con
                   size_t length, struct codec_budget *budget);
 /* Whether a reader would accept a sample of this size. */
 bool codec_fits(const struct sample_tables *sample);
+/* How many of its first tables are the summary. */
+size_t codec_summary_tables(const struct sample_tables *sample);
 
 /* The two sides share what follows. */
 

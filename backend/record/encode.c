@@ -235,7 +235,7 @@ static void write_table(struct sample_table *previous, const struct sample_table
 }
 
 /* A sample of format 1 has no ended jobs. Its reports need its ports too, so all of it is the summary. */
-static size_t count_summary_tables(const struct sample_tables *sample)
+size_t codec_summary_tables(const struct sample_tables *sample)
 {
     size_t count = 0;
     bool has_ended = false;
@@ -251,7 +251,7 @@ static size_t count_summary_tables(const struct sample_tables *sample)
 size_t codec_encode(struct sample_tables *previous, const struct sample_tables *next, bool key,
                     struct buf *out)
 {
-    size_t start = out->length, summary_tables = count_summary_tables(next), summary_end = start;
+    size_t start = out->length, summary_tables = codec_summary_tables(next), summary_end = start;
 
     if (key) {
         sample_tables_copy_schema(previous, next);

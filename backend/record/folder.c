@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "record/format.h"
 #include "record/pauses.h"
+#include "record/thin.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -156,6 +157,8 @@ struct own_file {
     int64_t bytes;
     /* When it was last written, but no earlier than the files before it: the clock may have been behind. */
     time_t time;
+    /* Past record_whole_span, and past record_max_age. */
+    bool old, expired;
 };
 
 static size_t list_own_files(const struct vec *paths, const char *current, time_t now, struct own_file *files,
@@ -167,16 +170,41 @@ static size_t list_own_files(const struct vec *paths, const char *current, time_
     vec_each (const char *, path, paths) {
         if (strcmp(path, current) == 0 || !is_own_file(path, &status))
             continue;
-        files[count++] =
-            (struct own_file){path, status.st_size, status.st_mtime > *newest ? status.st_mtime : *newest};
+        files[count++] = (struct own_file){path, status.st_size,
+                                           .time = status.st_mtime > *newest ? status.st_mtime : *newest};
         if (status.st_mtime > *newest && status.st_mtime <= now + CLOCK_SLACK_SECONDS)
             *newest = status.st_mtime;
     }
     return count;
 }
 
-void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
-                  struct vec *removals)
+/* False if it was in too much of a hurry. */
+static bool thin_oldest(struct own_file *files, size_t count, int64_t excess, bool hurry,
+                        struct vec *removals)
+{
+    for (struct own_file *file = files; file < files + count; file++)
+        excess += file->expired ? 0 : file->bytes;
+    for (struct own_file *file = files; file < files + count && excess > 0; file++) {
+        if (file->expired || !file->old || !thin_is_possible(file->path))
+            continue;
+        if (hurry)
+            return false;
+
+        int64_t bytes = thin_file(file->path);
+
+        if (bytes < 0)
+            continue;
+        vec_push(removals, mem_printf("thinned %s from %s to %s, to keep to record_max_size",
+                                      strrchr(file->path, '/') + 1, units_bytes((double)file->bytes).text,
+                                      units_bytes((double)bytes).text));
+        excess -= file->bytes - bytes;
+        file->bytes = bytes;
+    }
+    return true;
+}
+
+bool folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
+                  bool hurry, struct vec *removals)
 {
     struct vec paths = {0};
     struct error error;
@@ -191,12 +219,18 @@ void folder_prune(const char *folder, const char *current, const struct folder_c
     for (size_t i = 0; i < count; i++)
         oldest = files[i].time < oldest ? files[i].time : oldest;
     pauses_update(&pauses, folder, oldest, newest ? newest : now, now);
+    for (size_t i = 0; i < count; i++) {
+        files[i].old = pauses_age(&pauses, files[i].time, now) > caps->whole_seconds;
+        files[i].expired = pauses_age(&pauses, files[i].time, now) > caps->max_age_seconds;
+    }
+
+    bool thinned = thin_oldest(files, count, room - caps->max_bytes, hurry, removals);
+
     for (size_t i = count; i-- > 0;) {
         const struct own_file *file = &files[i];
-        bool too_large = (total += file->bytes) > caps->max_bytes;
+        bool too_large = (total += file->bytes) > caps->max_bytes && thinned;
 
-        if ((too_large || pauses_age(&pauses, file->time, now) > caps->max_age_seconds) &&
-            unlink(file->path) == 0)
+        if ((too_large || file->expired) && unlink(file->path) == 0)
             vec_push(removals,
                      mem_printf("removed %s (%s), to keep to record_max_%s", strrchr(file->path, '/') + 1,
                                 units_bytes((double)file->bytes).text, too_large ? "size" : "age"));
@@ -204,4 +238,5 @@ void folder_prune(const char *folder, const char *current, const struct folder_c
     buf_free(&pauses);
     free(files);
     vec_free_all(&paths);
+    return thinned;
 }

@@ -7,7 +7,7 @@
 
 struct folder_caps {
     int64_t max_bytes;
-    double max_age_seconds;
+    double max_age_seconds, whole_seconds;
 };
 
 /* The group that the config lets read recordings, or (gid_t)-1. */
@@ -24,7 +24,9 @@ bool folder_list(const char *folder, struct vec *paths, struct error *error);
 uint64_t folder_next_number(const char *folder);
 /* For the caller to free. */
 char *folder_file_path(const char *folder, uint64_t number, int64_t unix_ms);
-/* Removes the oldest files that a recorder made, but never `current`, until the folder is within its caps
- * with `room` bytes to spare. Appends a phrase about each to `removals`, which owns them. */
-void folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
-                  struct vec *removals);
+/* Thins and then removes the oldest files that a recorder made, but never `current`, until the folder is
+ * within its caps with `room` bytes to spare. Appends a phrase about each to `removals`, which owns them.
+ * Thinning takes seconds: in a hurry it returns false in place of that, and has then removed nothing for its
+ * size. */
+bool folder_prune(const char *folder, const char *current, const struct folder_caps *caps, int64_t room,
+                  bool hurry, struct vec *removals);

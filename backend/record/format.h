@@ -41,6 +41,14 @@ enum tally {
     TALLY_COUNT,
 };
 
+enum {
+    /* A mark with no count: the frame is of a thinned file. Unless it is a key frame, it has only a summary.
+     */
+    MARK_THINNED = 1 << TALLY_COUNT,
+    /* The most time between two frames of such a file that is no gap. */
+    THINNED_STEP_MS = 30000,
+};
+
 struct frame {
     uint8_t marks;
     uint32_t stored_size, raw_size;

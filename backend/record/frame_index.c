@@ -167,7 +167,12 @@ int64_t frame_index_position(const struct frame_index *frames, const struct plac
 bool frame_index_gap_between(const struct frame_index *frames, const struct place *before,
                              const struct place *after)
 {
-    return after->frame.marks >> TALLY_GAP & 1 || after->frame.sequence != before->frame.sequence + 1 ||
+    bool skips_on_purpose = after->frame.marks & MARK_THINNED && frame_is_key(&after->frame) &&
+                            after->segment == before->segment &&
+                            after->frame.offset == frame_end_offset(&before->frame);
+
+    return after->frame.marks >> TALLY_GAP & 1 ||
+           (after->frame.sequence != before->frame.sequence + 1 && !skips_on_purpose) ||
            (after->segment != before->segment && part_at(frames, after->segment)->after_gap);
 }
 

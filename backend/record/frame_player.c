@@ -114,7 +114,8 @@ static bool fell_short(const struct frame_player *player, struct error *why)
     if (player->before_gap)
         error_set(why, "That part %s; this is the last whole sample before the gap",
                   unpacker_complaint(player->unpacker));
-    else if (short_seconds > 2 * delay + LATE_SAMPLE_SECONDS)
+    else if (short_seconds > 2 * delay + LATE_SAMPLE_SECONDS +
+                                 (player->current.frame.marks & MARK_THINNED ? THINNED_STEP_MS / 1e3 : 0))
         error_set(why, "Nothing was recorded then; this is the last sample before the gap, %s earlier",
                   units_age(short_seconds).text);
     else
@@ -254,6 +255,7 @@ static void tell(const struct player *base, struct player_state *state)
 
     state->span = span_of(player);
     state->after_gap = player->after_gap;
+    state->thinned = player->current.frame.marks & MARK_THINNED;
     state->fell_short = fell_short(player, &state->why);
 }
 

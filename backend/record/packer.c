@@ -75,11 +75,20 @@ static bool compress_frame(struct packer *packer, const struct buf *raw, size_t 
     return good;
 }
 
+bool packer_add_numbered(struct packer *packer, const struct sample_tables *sample, struct frame *frame,
+                         struct buf *out)
+{
+    struct buf raw = {0};
+    size_t summary = codec_encode(&packer->previous, sample, frame_is_key(frame), &raw);
+    bool good = compress_frame(packer, &raw, summary, frame, out);
+
+    buf_free(&raw);
+    return good;
+}
+
 bool packer_add(struct packer *packer, const struct sample_tables *sample, bool key, struct frame *frame,
                 struct buf *out, struct error *error)
 {
-    struct buf raw = {0};
-
     /* A sample that could not be packed leaves a gap in the numbers, for readers to see. */
     packer->last.sequence += packer->last.sequence && !packer->in_step;
     key = key || !packer->in_step ||
@@ -89,9 +98,7 @@ bool packer_add(struct packer *packer, const struct sample_tables *sample, bool 
         return error_set(error, "a sample is past the limit of %d rows or %d values", ROWS_LIMIT,
                          CELLS_IN_SAMPLE_LIMIT);
     number_frame(&packer->last, key, frame);
-    size_t summary = codec_encode(&packer->previous, sample, key, &raw);
-    packer->in_step = compress_frame(packer, &raw, summary, frame, out);
-    buf_free(&raw);
+    packer->in_step = packer_add_numbered(packer, sample, frame, out);
     if (!packer->in_step)
         return error_set(error, "a sample is past the limit of %d MiB", FRAME_BYTES_LIMIT >> 20);
     packer->last = *frame;

@@ -17,3 +17,7 @@ bool packer_add(struct packer *packer, const struct sample_tables *sample, bool 
 /* The same for a model that has just committed a sample. */
 bool packer_add_model(struct packer *packer, const struct model *model, bool key, struct frame *frame,
                       struct buf *out, struct error *error);
+/* For a frame whose header the caller has filled in, all but the sizes. Unless it is a key frame, the sample
+ * may end after its summary. */
+bool packer_add_numbered(struct packer *packer, const struct sample_tables *sample, struct frame *frame,
+                         struct buf *out);

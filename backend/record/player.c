@@ -42,6 +42,11 @@ bool player_after_gap(const struct player *player)
     return state_of(player).after_gap;
 }
 
+bool player_thinned(const struct player *player)
+{
+    return state_of(player).thinned;
+}
+
 bool player_fell_short(const struct player *player, struct error *why)
 {
     struct player_state state = state_of(player);

@@ -39,6 +39,8 @@ const struct model *player_model(const struct player *player);
 struct player_span player_span(const struct player *player);
 /* Whether samples are missing just before the current one. */
 bool player_after_gap(const struct player *player);
+/* Whether it is from a thinned file, so that its readings may be some minutes older than its findings. */
+bool player_thinned(const struct player *player);
 /* Whether the last move ended short of what it asked for, at damage or where nothing was recorded. If so the
  * error says that. */
 bool player_fell_short(const struct player *player, struct error *why);

@@ -15,7 +15,7 @@ enum player_verb {
 
 struct player_state {
     struct player_span span;
-    bool after_gap, fell_short;
+    bool after_gap, fell_short, thinned;
     struct error why;
 };
 

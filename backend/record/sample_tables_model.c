@@ -87,6 +87,15 @@ static struct row *restore_row(const struct column_binding *binding, size_t inde
         else
             key.number[numbers++] = column->values[index].number;
     }
+
+    /* A thinned frame's findings are newer than its lists of their members. */
+    const struct row *finding =
+        kind_table[binding->kind].parent == KIND_FINDING
+            ? model_find(model, KIND_FINDING, KEY(.text = {key.text[0]}, .number = {key.number[0]}))
+            : NULL;
+
+    if (kind_table[binding->kind].parent == KIND_FINDING && (!finding || finding->marked))
+        return NULL;
     return update_row(model, binding->kind, &key);
 }
 

@@ -16,8 +16,16 @@ enum {
 
 static bool wake(struct segment *segment)
 {
-    if (segment->fd < 0)
-        segment->fd = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    uint64_t known = segment->inode;
+
+    if (segment->fd >= 0 || segment->ring)
+        return true;
+    segment->fd = open(segment->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (segment->fd >= 0 && fstat(segment->fd, &status) == 0)
+        segment->inode = status.st_ino;
+    if (known && known != segment->inode)
+        segment_refresh(segment);
     return segment->fd >= 0;
 }
 
@@ -198,6 +206,8 @@ static bool search_between(struct segment *segment, struct frame low, const stru
 
 bool segment_search(struct segment *segment, frame_test *test, int64_t bound, struct frame *frame)
 {
+    if (segment->filled && test(&segment->first, bound))
+        wake(segment);
     return segment->filled && search_between(segment, segment->first, &segment->last, test, bound, frame);
 }
 
@@ -214,6 +224,9 @@ static bool time_at_most(const struct frame *frame, int64_t bound)
 /* Time rises within an epoch, so each is searched by itself, from the last to the first. */
 bool segment_at_time(struct segment *segment, int64_t unix_ms, struct frame *frame)
 {
+    if (segment->filled && segment->first.time_ms <= unix_ms && unix_ms <= segment->last.time_ms)
+        wake(segment);
+
     struct frame end = segment->last;
     bool found = false;
 

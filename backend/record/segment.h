@@ -12,6 +12,8 @@ struct segment {
     const struct ring *ring;
     int fd;
     uint64_t begin, end;
+    /* Thinning puts another file in its place. 0 until it has been opened. */
+    uint64_t inode;
     /* Whether it holds a whole frame, and so whether the next two are set. */
     bool filled;
     struct frame first, last;

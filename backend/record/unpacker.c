@@ -123,7 +123,9 @@ static bool apply(struct unpacker *unpacker, const struct place *place)
     unpacker->budget = (struct codec_budget){justified_memory(unpacker->stored_bytes),
                                              .text_bytes = key ? 0 : unpacker->budget.text_bytes};
     unpacker->whole =
-        raw && codec_decode(&unpacker->sample, key, unpacker->only_summary, raw, size, &unpacker->budget);
+        raw && codec_decode(&unpacker->sample, key,
+                            unpacker->only_summary || (!key && place->frame.marks & MARK_THINNED), raw, size,
+                            &unpacker->budget);
     unpacker->refused_size |= unpacker->budget.exceeded;
     free(raw);
     return unpacker->whole;

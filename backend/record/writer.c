@@ -50,6 +50,8 @@ struct writer {
     int fd;
     /* Where the last frame that was written whole ends. */
     off_t whole_bytes;
+    /* The start has left the thinning to it. */
+    bool running, unpruned;
 
     /* Shared, under the mutex. */
     uv_mutex_t mutex;
@@ -105,7 +107,8 @@ static void prune(struct writer *writer)
     struct vec removals = {0};
 
     /* Twice the limit, since a file ends with the frame that passes it. */
-    folder_prune(writer->folder, writer->open_path, &writer->caps, 2 * file_bytes_limit(writer), &removals);
+    writer->unpruned = !folder_prune(writer->folder, writer->open_path, &writer->caps,
+                                     2 * file_bytes_limit(writer), !writer->running, &removals);
     uv_mutex_lock(&writer->mutex);
     vec_each (char *, removal, &removals)
         vec_push(&writer->removals, removal);
@@ -205,6 +208,9 @@ static void *run_thread(void *context)
     struct error error;
     bool good = true;
 
+    writer->running = true;
+    if (writer->unpruned)
+        prune(writer);
     for (struct write_job *job; (job = wait_for_job(writer));) {
         /* The frames after a lost one are of no use, up to the next key frame. */
         if (good || job->key) {
@@ -286,7 +292,8 @@ struct writer *writer_new(const char *path, const struct config *config, int64_t
 {
     struct writer *writer = mem_new(1, sizeof(*writer));
 
-    writer->caps = (struct folder_caps){config->record_max_size, config->record_max_age};
+    writer->caps =
+        (struct folder_caps){config->record_max_size, config->record_max_age, config->record_whole_span};
     writer->file_span_ms = (int64_t)(1000 * config->record_file_span);
     writer->fd = writer->folder_fd = -1;
     if (uv_mutex_init(&writer->mutex) || uv_cond_init(&writer->work))

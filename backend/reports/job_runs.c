@@ -46,6 +46,7 @@ static void add_run(struct run_search *search, struct job_run run)
 
     vec_each (struct job_run *, other, &search->runs)
         if (text_equal(other->id, run.id) &&
+            (text_equal(other->name, run.name) || other->started_ms == run.started_ms) &&
             llabs(other->started_ms - run.started_ms) <=
                 (other->estimated || run.estimated ? SAME_ESTIMATE_MS : SAME_START_MS))
             known = other;

@@ -40,7 +40,7 @@ static bool scan_sources(struct scan *scan, const struct summaries *summaries)
     for (size_t row = 0; row < summaries_rows(summaries, KIND_SOURCE); row++) {
         const char *name = summaries_string(summaries, SOURCE_NAME, row);
         int64_t status = summaries_int(summaries, SOURCE_STATUS, row);
-        bool fabric = text_equal(name, "fabric"), nodes = text_equal(name, "nodes");
+        bool fabric = text_starts_with(name, "fabric"), nodes = text_equal(name, "nodes");
         bool troubled = status == STATUS_FAILED || status == STATUS_DEGRADED;
         if (!fabric && !nodes && !text_equal(name, "scheduler"))
             continue;

@@ -138,6 +138,7 @@ int64_t summaries_patience_ms(const struct summaries *summaries)
         SLACK_MS = 5000,
         LONGEST_DELAY_SECONDS = 86400
     };
-    return SLACK_MS + (int64_t)(2000 * fmin(fmax(summaries_real(summaries, CLUSTER_DELAY, 0), 0),
-                                            LONGEST_DELAY_SECONDS));
+    return SLACK_MS + (summaries->place.frame.marks & MARK_THINNED ? THINNED_STEP_MS : 0) +
+           (int64_t)(2000 *
+                     fmin(fmax(summaries_real(summaries, CLUSTER_DELAY, 0), 0), LONGEST_DELAY_SECONDS));
 }

@@ -17,7 +17,7 @@ VIEWS = ["problems", "ports", "nodes", "cpus", "sessions", "jobs", "topology", "
 # name: the view's key, a filter, and the title of the detail that Enter opens
 DETAILS = {"port": ("1", "node22 symbol", "Link "), "node": ("3", "node07", "Node r07-p1-cpu-node07"),
            "socket": ("4", "node07 socket=1", "Socket 1"), "login": ("5", "user=carol", "Login of carol"),
-           "job": ("6", "lammps", "Job 2"), "switch": ("7", "name=R07-P1-IBLEAF-02", "Switch R07-P1-IBLEAF-02")}
+           "job": ("6", "lammps", "Verdict"), "switch": ("7", "name=R07-P1-IBLEAF-02", "Switch R07-P1-IBLEAF-02")}
 
 
 @pytest.fixture
@@ -27,8 +27,10 @@ def fabtop():
 
 
 def replay(fabtop, *arguments, columns=80, rows=24, **env):
-    console = fabtop.console("replay", RECORDING, *(arguments or ["--at", "-0s"]), columns=columns, rows=rows,
-                             env={"TZ": "UTC", "LC_ALL": "C.UTF-8", **env})
+    if not (fabtop.dir / RECORDING.name).exists():
+        (fabtop.dir / RECORDING.name).symlink_to(RECORDING)
+    console = fabtop.console("replay", RECORDING.name, *(arguments or ["--at", "-0s"]), columns=columns,
+                             rows=rows, env={"TZ": "UTC", "LC_ALL": "C.UTF-8", **env})
     console.wait_for("REPLAY")
     console.wait_for("q Quit")
     return console

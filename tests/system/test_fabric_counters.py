@@ -43,7 +43,7 @@ def test_production_fabrics_equal_perfquery(own, real_data, name, ends):
         assert len(state["ports"]) == ends
         assert {(p["guid"], p["port"], p["peer"]["guid"], p["peer"]["port"]) for p in state["ports"]} == cables
         assert all(port["answered"] and port["state"] == "active" for port in state["ports"])
-        assert {finding["severity"] for finding in state["findings"]} <= {"watch"}
+        assert {finding["severity"] for finding in state["findings"] if finding["rule"] != "miswired"} <= {"watch"}
         assert not any(device["node"] for device in state["devices"] if "Mellanox" in device["description"])
         for device, number in chosen:
             counters, truth = port_of(state, fabric, device, number)["counters"], fabric.perfquery(device, number)

@@ -192,6 +192,7 @@ def test_arrays_requeued_jobs_and_reused_ids_come_out_right(own):
         ("node01", False), ("node02", True)]
 
     then = watch.state()["time"]
+    watch.pass_samples(8)  # Slurm gives starts in whole seconds
     watch.server.terminate()
     watch.server.wait()
     other = own(Slurm(2))

@@ -310,7 +310,8 @@ static int random_key(uint64_t *seed)
         int key = random_below(seed, 4) ? binding->keys[random_below(seed, COUNT_OF(binding->keys))]
                                         : letters[random_below(seed, sizeof(letters) - 1)];
 
-        if (key && binding->contexts != IN_ANY && key != 'q' && key != 'c' && key != PRESS_F(10))
+        if (key && binding->contexts != IN_ANY && key != 'q' && key != 'c' && key != 'w' &&
+            key != PRESS_F(10))
             return key;
     }
 }

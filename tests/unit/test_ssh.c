@@ -142,22 +142,24 @@ static void a_host_name_is_never_guessed(void **state UNUSED)
 
 static void the_program_is_sent_once_however_the_bytes_arrive(void **state UNUSED)
 {
-    static const char said[] = "Hi\nfabtop-send-program\n\nfabtop-send-program\n\nfabtop-started\nhello";
-    for (size_t cut = 0; cut < sizeof(said) - 6; cut++) {
+    char *said =
+        mem_printf("Hi\nfabtop-send-program %1$s\n\nfabtop-send-program %1$s\n\nfabtop-started\nhello",
+                   agent_programs->machine);
+    for (size_t cut = 0; cut < strlen(said) - 5; cut++) {
         struct launch launch;
         struct buf reply = {0};
         struct error error;
         launch_begin(&launch, NULL, &reply);
         buf_truncate(&reply, 0);
-        struct cursor first = cursor_over(said, cut),
-                      second = cursor_over(said + cut, sizeof(said) - 1 - cut);
+        struct cursor first = cursor_over(said, cut), second = cursor_over(said + cut, strlen(said) - cut);
         assert_true(launch_feed(&launch, &first, &reply, &error) &&
                     launch_feed(&launch, &second, &reply, &error));
         assert_true(launch.started);
-        assert_int_equal(reply.length, agent_binary_size);
+        assert_int_equal(reply.length, *agent_programs->size);
         assert_string_equal((const char *)second.at, "hello");
         buf_free(&reply);
     }
+    free(said);
 }
 
 static void what_ssh_says_is_private_and_clean(void **state UNUSED)

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "model/subnets.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -112,29 +113,31 @@ static bool check_source(struct diagnosis *report, const char *name, const char 
     return false;
 }
 
-static void check_subnet_manager(struct diagnosis *report)
+static void check_subnet_manager(struct diagnosis *report, const struct row *subnet)
 {
     static const char subject[] = "Subnet manager";
-    const struct row *cluster = model_cluster(report->model);
+    const char *name = subnet_name(subnet);
     bool found = false;
 
-    if (!row_known(cluster, CLUSTER_SWEEP_SECONDS)) {
+    if (!row_known(subnet, SUBNET_FIELD(subnet, SWEEP_SECONDS))) {
         say(report, VERDICT_SKIP, subject, "cannot be checked without umad access");
         return;
     }
     model_each (finding, report->model, KIND_FINDING) {
-        if (!text_equal(row_text(finding, FINDING_RULE), "subnet-manager"))
+        if (!text_equal(row_text(finding, FINDING_RULE), "subnet-manager") ||
+            (name && text_starts_with(row_string(finding, FINDING_WHERE), "subnet ") &&
+             !text_equal(row_string(finding, FINDING_WHERE) + strlen("subnet "), name)))
             continue;
-        bool fatal =
-            row_is(finding, FINDING_SEVERITY, SEVERITY_CRITICAL) || !row_known(cluster, CLUSTER_SM_NAME);
+        bool fatal = row_is(finding, FINDING_SEVERITY, SEVERITY_CRITICAL) ||
+                     !row_known(subnet, SUBNET_FIELD(subnet, SM_NAME));
         say(report, fatal ? VERDICT_FAIL : VERDICT_WARN, subject, "%s", row_string(finding, FINDING_MESSAGE));
         say_fix(report, row_string(finding, FINDING_NEXT_STEP));
         found = true;
     }
     if (found)
         return;
-    if (row_known(cluster, CLUSTER_SM_NAME)) {
-        say(report, VERDICT_OK, subject, "master on %s", row_string(cluster, CLUSTER_SM_NAME));
+    if (row_known(subnet, SUBNET_FIELD(subnet, SM_NAME))) {
+        say(report, VERDICT_OK, subject, "master on %s", row_string(subnet, SUBNET_FIELD(subnet, SM_NAME)));
         return;
     }
     say(report, VERDICT_FAIL, subject, "no master answers");
@@ -145,10 +148,19 @@ static void check_fabric(struct diagnosis *report)
 {
     static const char subject[] = "umad access";
 
-    if (check_source(report, "fabric", subject))
-        say(report, VERDICT_OK, subject, "swept %zu ports of %zu devices",
-            model_count(report->model, KIND_PORT), model_count(report->model, KIND_DEVICE));
-    check_subnet_manager(report);
+    subnet_each (subnet, report->model) {
+        size_t ports = 0;
+
+        model_each (port, report->model, KIND_PORT)
+            ports += port_subnet(port) == subnet;
+        if (!subnet_name(subnet) && check_source(report, "fabric", subject))
+            say(report, VERDICT_OK, subject, "swept %zu ports of %zu devices", ports,
+                model_count(report->model, KIND_DEVICE));
+        else if (subnet_name(subnet) &&
+                 check_source(report, row_string(subnet, SUBNET_SOURCE), row_string(subnet, SUBNET_SOURCE)))
+            say(report, VERDICT_OK, subject, "swept %zu ports of the subnet %s", ports, subnet_name(subnet));
+        check_subnet_manager(report, subnet);
+    }
 }
 
 /* One line for all the nodes that fail alike, with the first one's cause. */

@@ -1,14 +1,15 @@
 #include "command.h"
 
 #include "export/cabling.h"
+#include "model/subnets.h"
 
 static int print_plan(const struct config *config UNUSED, const struct model *model)
 {
-    const struct row *fabric = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
+    const struct row *unseen = subnet_unsurveyed(model), *fabric = unseen ? subnet_source(unseen) : NULL;
     struct buf text = {0};
     size_t down = 0;
 
-    if (!row_is(model_cluster(model), CLUSTER_SURVEYED, true))
+    if (unseen)
         return command_fail(EXIT_FAILED, "the whole fabric has not been seen%s%s",
                             row_text(fabric, SOURCE_PROBLEM) ? ": " : "", row_string(fabric, SOURCE_PROBLEM));
     model_each (port, model, KIND_PORT)

@@ -6,6 +6,7 @@
 #include "export/json.h"
 #include "model/findings.h"
 #include "model/focus.h"
+#include "model/sysfs_ports.h"
 #include "reports/document.h"
 
 #include <stdlib.h>
@@ -159,7 +160,7 @@ static void on_sample(void *context)
 
     if (session_full_samples(routing->session) < 2 || !way || !back)
         return;
-    if (row_is(fabric, SOURCE_STATUS, STATUS_FAILED) || row_is(fabric, SOURCE_STATUS, STATUS_OFF))
+    if (!sysfs_has_sweep(session_model(routing->session)))
         command_fail(EXIT_FAILED, "the fabric is not being swept%s%s",
                      row_text(fabric, SOURCE_PROBLEM) ? ": " : "", row_string(fabric, SOURCE_PROBLEM));
     else if (!row_known(way, ROUTE_GUID))

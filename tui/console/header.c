@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "console/timeline.h"
+#include "model/subnets.h"
 #include "model/trend.h"
 
 #include <stdlib.h>
@@ -156,6 +157,21 @@ static void add_manager(const struct row *cluster, struct buf *out, enum form fo
     }
 }
 
+/* Each name is marked by how its subnet is. */
+static void add_subnets(const struct model *model, struct buf *out)
+{
+    model_each (subnet, model, KIND_SUBNET) {
+        const char *trouble = !subnet_surveyed(subnet)                 ? " not seen"
+                              : row_is(subnet, SUBNET_SM_MASTERS, 0)   ? " has no SM"
+                              : row_int(subnet, SUBNET_SM_MASTERS) > 1 ? " has several SMs"
+                                                                       : "";
+
+        buf_puts(out, subnet == model_first(model, KIND_SUBNET) ? " in " : ", ");
+        styled_printf(out, *trouble ? ROLE_CRITICAL : ROLE_TEXT, "%s%s", row_string(subnet, SUBNET_NAME),
+                      trouble);
+    }
+}
+
 static void add_counts(const struct console *console, struct buf *out, enum form form)
 {
     const struct model *model = console_model(console);
@@ -171,7 +187,10 @@ static void add_counts(const struct console *console, struct buf *out, enum form
     else
         buf_puts(out, source && !row_is(source, SOURCE_STATUS, STATUS_OK) ? row_string(source, SOURCE_STATUS)
                                                                           : "none");
-    add_manager(model_cluster(model), out, form);
+    if (model_count(model, KIND_SUBNET) > 1)
+        add_subnets(model, out);
+    else
+        add_manager(model_cluster(model), out, form);
     if (form == FORM_ROOMY && row_is(model_cluster(model), CLUSTER_SURVEYED, 0))
         styled_text(out, ROLE_WATCH, ", verifying the cached topology");
 }

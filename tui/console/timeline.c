@@ -219,6 +219,8 @@ void timeline_add_state(const struct console *console, struct buf *out)
     if (timeline->speed_power)
         buf_printf(out, " %gx", speed_of(timeline));
     styled_text(out, ROLE_BANNER, " ");
+    if (player_thinned(timeline->player))
+        styled_text(out, ROLE_WARNING, " thinned");
     if (player_after_gap(timeline->player))
         styled_text(out, ROLE_WARNING, " after a gap");
 }

@@ -19,6 +19,14 @@ static const struct column manager_columns[] = {
     {"guid", "GUID", .field = MANAGER_GUID, .priority = 1}, {0},
 };
 
+static const struct column subnet_columns[] = {
+    {"name", "SUBNET", .field = SUBNET_NAME},
+    {"source", "SOURCE", .field = SUBNET_SOURCE},
+    {"master", "MASTER", .field = SUBNET_SM_NAME},
+    {"mads", "MADS", .field = SUBNET_SWEEP_MADS, .priority = 1},
+    {0},
+};
+
 static const enum field run_facts[] = {CLUSTER_HOST,       CLUSTER_SCHEDULER, CLUSTER_SAMPLE,
                                        CLUSTER_TIME,       CLUSTER_JOBS_TIME, CLUSTER_SWEEP_MADS,
                                        CLUSTER_LOCAL_GUID, FIELD_NONE};
@@ -66,11 +74,14 @@ static void add_unchecked(struct page *page, const struct model *model)
 void detail_of_cluster(struct page *page, const struct row *cluster)
 {
     const struct model *model = row_model(cluster);
-    struct vec managers = {0};
+    struct vec managers = {0}, subnets = {0};
     struct buf facts = {0};
 
     add_sources(page, model);
     add_unchecked(page, model);
+    model_each (subnet, model, KIND_SUBNET)
+        vec_push(&subnets, subnet);
+    detail_add_table(page, "Subnets", subnet_columns, &subnets);
     model_each (manager, model, KIND_MANAGER)
         vec_push(&managers, manager);
     detail_add_table(page, "Subnet managers", manager_columns, &managers);

@@ -4,6 +4,7 @@
 
 #include "base/hostlist.h"
 #include "base/units.h"
+#include "model/subnets.h"
 #include "sources/fabric/source.h"
 #include "sources/history/source.h"
 
@@ -106,7 +107,9 @@ static void list_ports(const struct plan *plan, const struct topology *topology,
     model_each (manager, plan->live->model, KIND_MANAGER) {
         port = topology_port(topology, row_uint(manager, MANAGER_GUID),
                              (unsigned)row_uint(manager, MANAGER_PORT));
-        if (port && row_is(manager, MANAGER_STATE, MANAGER_MASTER))
+        if (port && row_is(manager, MANAGER_STATE, MANAGER_MASTER) &&
+            fabric_topology(plan->live, subnet_named(plan->live->model, row_text(manager, MANAGER_SUBNET))) ==
+                topology)
             vec_push(masters, port);
     }
 }
@@ -142,19 +145,29 @@ static bool check_cut(struct plan *plan, struct topology *topology, struct error
 static bool plan_ports(struct plan *plan, const struct vec *rows, struct error *error)
 {
     enum port_operation operation = operation_of(plan->action);
-    struct topology *topology = fabric_topology(plan->live);
+    struct topology *topology = NULL;
     struct vec ports = {0};
+    bool swept = subnets_surveyed(plan->live->model), mixed = false;
 
-    if (!topology)
-        return error_set(error, "this needs a running sweep that has checked the whole fabric");
     vec_each (const struct row *, row, rows) {
         const struct row *port = operand(operation, row);
 
-        if (port)
-            vec_push(&ports, (void *)port);
+        if (!port)
+            continue;
+
+        struct topology *own = fabric_topology(plan->live, port_subnet(port));
+
+        swept = swept && own;
+        mixed |= topology && own != topology;
+        topology = own;
+        vec_push(&ports, (void *)port);
     }
     fabric_add_port_targets(plan, &ports, operation != OPERATION_CLEAR);
     vec_free(&ports);
+    if (!swept)
+        return error_set(error, "this needs a running sweep that has checked the whole fabric");
+    if (mixed && takes_down(operation))
+        return error_set(error, "these ports are in several subnets: take those of one at a time");
     if (!plan->targets.count)
         return error_set(error, "there is no port here that this applies to");
     if (operation == OPERATION_CLEAR)

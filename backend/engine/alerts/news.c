@@ -5,6 +5,7 @@
 #include "export/json.h"
 #include "model/findings.h"
 #include "model/metrics/scheduler.h"
+#include "model/subnets.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -238,14 +239,17 @@ static void find_news(struct news *news, int64_t now_ms)
 /* A finding that has gone with the means to see it has not closed. */
 static bool is_out_of_sight(const struct story *story, const struct model *model)
 {
-    const struct row *fabric = model_find(model, KIND_SOURCE, KEY(.text = {"fabric"}));
+    bool blind = false;
 
+    /* A subnet that has ports keeps its findings by itself. */
+    subnet_each (subnet, model)
+        blind |= row_is(subnet_source(subnet), SOURCE_STATUS, STATUS_FAILED) &&
+                 (subnet_name(subnet) ? !subnet_local_port(subnet) : !model_count(model, KIND_PORT));
     map_each (entry, &story->places) {
         const struct row *node = model_node(model, entry->key);
 
-        if (strchr(entry->key, '/')
-                ? row_is(fabric, SOURCE_STATUS, STATUS_FAILED) && !model_count(model, KIND_PORT)
-                : row_known(node, NODE_REACH) && !row_is(node, NODE_REACH, REACH_OK))
+        if (strchr(entry->key, '/') ? blind
+                                    : row_known(node, NODE_REACH) && !row_is(node, NODE_REACH, REACH_OK))
             return true;
     }
     return false;

@@ -45,7 +45,8 @@ static void set_problem(struct attached *attached, const char *problem)
 
 static void outdate_model(const struct attached *attached)
 {
-    static const enum kind kinds[] = {KIND_NODE, KIND_DEVICE, KIND_MANAGER, KIND_JOB, KIND_QUEUE};
+    static const enum kind kinds[] = {KIND_NODE,    KIND_DEVICE, KIND_SUBNET,
+                                      KIND_MANAGER, KIND_JOB,    KIND_QUEUE};
     static const enum field totals[] = {CLUSTER_TRAFFIC, CLUSTER_ERRORS, CLUSTER_SWEEP_SECONDS,
                                         CLUSTER_SM_MASTERS, CLUSTER_SM_NAME};
     struct model *model = attached->base.model;

@@ -191,6 +191,7 @@ void protocol_add_player(struct buf *out, const struct player_state *state, cons
     for (size_t i = 0; i < COUNT_OF(times); i++)
         buf_add_zigzag(out, times[i]);
     buf_add_u8(out, state->after_gap);
+    buf_add_u8(out, state->thinned);
     buf_add_string(out, state->fell_short ? state->why.text : "");
     for (const struct player_mark *part = parts; part < parts + count; part++) {
         buf_add_zigzag(out, part->position_ms);
@@ -208,6 +209,7 @@ void protocol_read_player(struct cursor *in, struct player_state *state, struct 
     for (size_t i = 0; i < COUNT_OF(times); i++)
         *times[i] = cursor_zigzag(in);
     state->after_gap = cursor_u8(in);
+    state->thinned = cursor_u8(in);
     state->fell_short = *cursor_string(in, state->why.text, sizeof(state->why.text));
     for (struct player_mark *part = parts; part < parts + count; part++) {
         part->position_ms = cursor_zigzag(in);

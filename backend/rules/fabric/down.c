@@ -169,25 +169,23 @@ static void judge_links(const struct judge *judge)
     struct vec lost[LOSS_COUNT] = {0};
     bool unsure = false;
 
-    if (fabric_surveyed(judge))
-        switches_report(judge, true);
-    else
-        keep_findings(judge, &link_down_rule, "switch ");
+    switches_report(judge, true);
+    keep_unsurveyed(judge, &link_down_rule, "switch ");
     model_each (port, judge->model, KIND_PORT) {
         if (row_int(port, PORT_STATE) != LINK_DOWN || !link_speaks(port))
             continue;
 
         bool swept = row_is(port, PORT_ORIGIN, ORIGIN_SWEEP);
 
-        if (!row_known(port, PORT_STATE) || (swept && !fabric_surveyed(judge))) {
+        if (!row_known(port, PORT_STATE) || (swept && !is_surveyed(port))) {
             judge_keep(judge, port_subject(judge, port, ""));
-            unsure |= swept && !fabric_surveyed(judge);
+            unsure |= swept && !is_surveyed(port);
         } else if (!switches_cover_link(judge, port) && !was_replaced(port) && !link_exempt(judge, port)) {
             vec_push(&lost[loss_of(judge, port)], port);
         }
     }
     if (unsure)
-        keep_findings(judge, &link_down_rule, "links ");
+        keep_unsurveyed(judge, &link_down_rule, "links ");
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++) {
         report_loss(judge, &lost[loss], loss);
         vec_free(&lost[loss]);

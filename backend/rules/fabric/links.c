@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/cables.h"
+#include "model/subnets.h"
 
 #include <stdlib.h>
 
@@ -246,7 +247,31 @@ void keep_findings(const struct judge *judge, const struct rule *rule, const cha
     }
 }
 
-bool fabric_surveyed(const struct judge *judge)
+bool is_surveyed(const struct row *row)
 {
-    return row_is(model_cluster(judge->model), CLUSTER_SURVEYED, true);
+    const struct row *port = row_kind(row) == KIND_PORT ? row : row_first_child(row, KIND_PORT);
+
+    return port && subnet_surveyed(port_subnet(port));
+}
+
+static bool lies_unsurveyed(const struct row *finding)
+{
+    const struct model *model = row_model(finding);
+    const struct row *subnet =
+        subnet_at(model, row_uint(finding, FINDING_GUID), row_uint(finding, FINDING_PORT));
+
+    row_each_child (member, finding, KIND_MEMBER)
+        if (!subnet || subnet_surveyed(subnet))
+            subnet = subnet_at(model, row_uint(member, MEMBER_GUID), row_uint(member, MEMBER_PORT));
+    return !subnet || !subnet_surveyed(subnet);
+}
+
+void keep_unsurveyed(const struct judge *judge, const struct rule *rule, const char *prefix)
+{
+    if (!subnet_unsurveyed(judge->model))
+        return;
+    model_each (finding, judge->model, KIND_FINDING)
+        if (text_equal(row_text(finding, FINDING_RULE), rule->name) &&
+            text_starts_with(row_string(finding, FINDING_SUBJECT), prefix) && lies_unsurveyed(finding))
+            judge_keep(judge, row_string(finding, FINDING_SUBJECT));
 }

@@ -48,5 +48,7 @@ void switch_hosts_below(const struct row *device, struct guid_table *visited, st
 /* Keeps every open finding of the rule whose subject starts so. */
 void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix);
 
-/* Whether a sweep has checked the whole fabric, and is current. */
-bool fabric_surveyed(const struct judge *judge);
+/* The same, but only those that lie in a subnet with no current sweep. */
+void keep_unsurveyed(const struct judge *judge, const struct rule *rule, const char *prefix);
+/* Whether a sweep has checked the whole subnet of this port or switch, and is current. */
+bool is_surveyed(const struct row *row);

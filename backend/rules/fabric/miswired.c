@@ -1,6 +1,7 @@
 /* Cables that are not where the plan has them, and what to move where. */
 #include "base/text.h"
 #include "model/phrase.h"
+#include "model/subnets.h"
 #include "rules/fabric/links.h"
 #include "rules/fabric/rails.h"
 
@@ -211,11 +212,21 @@ static void report(const struct judge *judge, struct tangle *const *tangles, siz
     vec_free_all(&members);
 }
 
+/* While a subnet is not seen, a link that is nowhere may be there. */
+static bool may_be_unseen(const struct row *mismatch)
+{
+    const struct row *near =
+        model_find(row_model(mismatch), KIND_DEVICE, KEY(.number = {row_uint(mismatch, MISMATCH_NEAR_GUID)}));
+
+    return subnet_unsurveyed(row_model(mismatch)) &&
+           !(row_is(near, DEVICE_TYPE, DEVICE_IS_SWITCH) && is_surveyed(near));
+}
+
 static bool is_excused(const struct judge *judge, const struct tangle *tangle)
 {
     const char *host = tangle->rows.count == 1 ? row_text(tangle->rows.items[0], MISMATCH_HOST) : NULL;
 
-    return !tangle->rows.count || !judge_covers(judge, host) ||
+    return !tangle->rows.count || may_be_unseen(tangle->rows.items[0]) || !judge_covers(judge, host) ||
            (tangle->mistake == MISSING && node_planned_absence(model_node(judge->model, host)));
 }
 
@@ -257,10 +268,9 @@ static void judge_plan(const struct judge *judge)
 
 static void evaluate(const struct judge *judge)
 {
-    if (!fabric_surveyed(judge)) {
-        keep_findings(judge, &miswired_rule, "");
+    keep_unsurveyed(judge, &miswired_rule, "");
+    if (!subnets_surveyed(judge->model))
         return;
-    }
     judge_plan(judge);
     if (!row_uint(model_cluster(judge->model), CLUSTER_PLANS_HOSTS))
         rails_judge(judge);

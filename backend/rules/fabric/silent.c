@@ -1,6 +1,7 @@
 /* Links that are up, but whose ports do not answer. */
 #include "rules/fabric/links.h"
 
+#include "model/subnets.h"
 #include "rules/fabric/switches.h"
 
 extern const struct rule port_silent_rule;
@@ -12,9 +13,7 @@ static bool is_silent(const struct judge *judge, const struct row *port)
     if (row_int(port, PORT_MISSED) < MISSED_LIMIT)
         return false;
 
-    const struct row *cluster = model_cluster(judge->model);
-    const struct row *local = model_port(judge->model, row_uint(cluster, CLUSTER_LOCAL_GUID),
-                                         row_uint(cluster, CLUSTER_LOCAL_PORT));
+    const struct row *local = subnet_local_port(port_subnet(port));
     bool up = row_is(port, PORT_STATE, LINK_ACTIVE) || row_is(port_peer(port), PORT_STATE, LINK_ACTIVE);
 
     /* Its switch may be about to be found silent too. */
@@ -56,13 +55,10 @@ static void evaluate_silent(const struct judge *judge)
 {
     struct vec ports = {0};
 
-    if (!fabric_surveyed(judge)) {
-        keep_findings(judge, &port_silent_rule, "");
-        return;
-    }
+    keep_unsurveyed(judge, &port_silent_rule, "");
     switches_report(judge, false);
     model_each (port, judge->model, KIND_PORT) {
-        if (is_silent(judge, port))
+        if (is_silent(judge, port) && is_surveyed(port))
             vec_push(&ports, port);
     }
     report_silent(judge, &ports);

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/units.h"
+#include "model/subnets.h"
 #include "rules/fabric/links.h"
 
 /* These facts take a walk over the switch's ports, and are asked for again for each of its links. */
@@ -24,9 +25,7 @@ static bool is_up(const struct row *port)
 /* Without a subnet manager there are no LIDs to ask at, and that is another rule's finding. */
 static bool can_be_asked(const struct row *port)
 {
-    const struct row *cluster = model_cluster(row_model(port));
-    const struct row *local = model_port(row_model(port), row_uint(cluster, CLUSTER_LOCAL_GUID),
-                                         row_uint(cluster, CLUSTER_LOCAL_PORT));
+    const struct row *local = subnet_local_port(port_subnet(port));
 
     return row_uint(port, PORT_LID) && (!local || row_is(local, PORT_STATE, LINK_ACTIVE));
 }
@@ -48,6 +47,7 @@ static bool is_lost(const struct row *device)
 static struct lost_switch *examine(const struct judge *judge, const struct row *device)
 {
     struct lost_switch *found = mem_new(1, sizeof(*found));
+    const struct row *subnet = subnet_at(judge->model, row_uint(device, DEVICE_GUID), 0);
     unsigned links = 0, down = 0;
     bool had_time = true;
 
@@ -62,8 +62,7 @@ static struct lost_switch *examine(const struct judge *judge, const struct row *
             (double)(judge->now_ms - row_int(peer, PORT_STATE_SINCE)) >= 1000 * judge->config->init_time;
     }
     found->is_down = !found->has_link_up && 2 * down > links;
-    found->is_bypassed =
-        found->is_down && had_time && row_uint(model_cluster(judge->model), CLUSTER_SM_MASTERS);
+    found->is_bypassed = found->is_down && had_time && row_uint(subnet, SUBNET_FIELD(subnet, SM_MASTERS));
     return found;
 }
 
@@ -249,7 +248,7 @@ void switches_report(const struct judge *judge, bool links_down)
     vec_each (struct lost_switch *, first, &judge->lost->all) {
         struct switch_group group = {.head = first};
 
-        if (first->in_group)
+        if (first->in_group || !is_surveyed(first->device))
             continue;
         join(&group, first);
         gather(judge, &group);

@@ -124,11 +124,10 @@ static void evaluate(const struct judge *judge)
     struct guid_table by_spine = {0};
     struct vec leaves = {0}, lacking = {0};
 
-    if (!fabric_surveyed(judge))
-        keep_findings(judge, &uplinks_rule, "");
-    else if (!row_uint(model_cluster(judge->model), CLUSTER_PLANS_TRUNKS))
+    keep_unsurveyed(judge, &uplinks_rule, "");
+    if (!row_uint(model_cluster(judge->model), CLUSTER_PLANS_TRUNKS))
         model_each (device, judge->model, KIND_DEVICE)
-            if (row_is(device, DEVICE_LEVEL, 1))
+            if (row_is(device, DEVICE_LEVEL, 1) && is_surveyed(device))
                 vec_push(&leaves, count_leaf(device, &by_spine));
     vec_each (struct counted_leaf *, leaf, &leaves)
         tally(leaf);

@@ -35,6 +35,16 @@ static struct clock_vote find_median(const struct model *model, size_t *voters)
     return fabs(low.offset) < fabs(high.offset) ? low : high;
 }
 
+/* One node against this host is a tie, which the next to answer will break. */
+static bool awaits_voters(const struct model *model)
+{
+    model_each (node, model, KIND_NODE)
+        if (row_is(node, NODE_REACH, REACH_CONNECTING) ||
+            (row_is(node, NODE_REACH, REACH_OK) && !row_known(node, NODE_AGENT)))
+            return true;
+    return false;
+}
+
 static void judge_clocks(const struct judge *judge)
 {
     const struct config *config = judge->config;
@@ -44,6 +54,8 @@ static void judge_clocks(const struct judge *judge)
     model_each (node, judge->model, KIND_NODE)
         if (!voters && read_vote(node, &own) && own.offset != 0)
             median = find_median(judge->model, &voters);
+    if (voters == 2 && awaits_voters(judge->model))
+        return;
     for (struct row *node = model_first(judge->model, KIND_NODE); voters && node; node = row_next(node)) {
         if (!read_vote(node, &own))
             continue;

@@ -1,8 +1,10 @@
 #include "sources/cabling/source.h"
 
 #include "base/file.h"
+#include "base/home.h"
 #include "base/sheet.h"
 #include "base/text.h"
+#include "model/subnets.h"
 #include "model/update.h"
 #include "sources/cabling/compare.h"
 
@@ -13,11 +15,13 @@ struct cabling_keeper {
     struct live *live;
     struct cabling cabling;
     bool stale, unlocated;
+    /* How many subnets the last comparison had. */
+    size_t surveyed;
 };
 
 static bool read_file(struct cabling *cabling, const char *given, bool is_plan, struct error *error)
 {
-    char *path = file_expand_home(given);
+    char *path = home_expand(given);
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     struct buf text = {0};
     bool good = file_read_text(path, SHEET_BYTES_LIMIT, &text, error) &&
@@ -87,20 +91,26 @@ static void prepare(void *self)
 {
     struct cabling_keeper *keeper = self;
     struct model *model = keeper->live->model;
-    bool surveyed = row_is(model_cluster(model), CLUSTER_SURVEYED, true);
+    size_t surveyed = subnets_surveyed(model);
+    bool whole = !subnet_unsurveyed(model);
 
     if (keeper->unlocated && keeper->cabling.locations.count)
         locate_all(&keeper->cabling, model);
     keeper->unlocated = false;
     if (!keeper->cabling.links.count)
         return;
-    if (keeper->stale && surveyed)
+    if ((keeper->stale || keeper->surveyed != surveyed) && surveyed)
         cabling_compare(&keeper->cabling, model);
     keeper->stale &= !surveyed;
+    keeper->surveyed = surveyed;
     if (keeper->live->settled)
-        update_source(model, cabling_source.name, surveyed ? STATUS_OK : STATUS_OFF,
-                      surveyed ? NULL
-                               : "the plan is not being checked, since the whole fabric has not been seen",
+        update_source(model, cabling_source.name,
+                      whole      ? STATUS_OK
+                      : surveyed ? STATUS_DEGRADED
+                                 : STATUS_OFF,
+                      whole      ? NULL
+                      : surveyed ? "the plan is not being checked in the subnets that have not been seen"
+                                 : "the plan is not being checked, since the whole fabric has not been seen",
                       NULL);
 }
 

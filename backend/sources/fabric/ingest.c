@@ -1,7 +1,9 @@
 #include "sources/fabric/ingest.h"
 
+#include "base/text.h"
 #include "model/counters.h"
 #include "model/phrase.h"
+#include "model/subnets.h"
 #include "model/update.h"
 #include "sources/fabric/short_names.h"
 
@@ -22,6 +24,25 @@ void fabric_ingest_free(struct fabric_ingest *ingest)
     name_map_free(&ingest->names);
 }
 
+struct row *fabric_ingest_subnet(const struct fabric_ingest *ingest)
+{
+    return subnet_named(ingest->model, ingest->subnet);
+}
+
+/* The two ports of one card may be on two subnets. */
+static bool is_foreign(const struct fabric_ingest *ingest, const struct row *port)
+{
+    return row_text(port, PORT_SUBNET) && !text_equal(row_text(port, PORT_SUBNET), ingest->subnet);
+}
+
+static bool has_foreign_port(const struct fabric_ingest *ingest, const struct row *device)
+{
+    row_each_child (port, device, KIND_PORT)
+        if (is_foreign(ingest, port))
+            return true;
+    return false;
+}
+
 static const char *name_of(const struct fabric_ingest *ingest, const struct fabric_device *device)
 {
     return device_short_name_of(ingest->model, device->guid);
@@ -35,7 +56,7 @@ static void show_device(struct fabric_ingest *ingest, struct fabric_device *devi
     if (!topology_has_cable(device)) {
         struct row *row = model_find(ingest->model, KIND_DEVICE, &key);
 
-        if (row_known(row, DEVICE_DESCRIPTION))
+        if (row_known(row, DEVICE_DESCRIPTION) && !has_foreign_port(ingest, row))
             update_remove(row);
         return;
     }
@@ -115,12 +136,17 @@ static void show_port(struct topology_changes *changes, struct fabric_port *port
     struct model *model = changes->ingest->model;
     const struct port_facts *facts = &port->facts;
 
+    struct row *old = model_port(model, port->device->guid, port->number);
+
+    /* A cable that has moved to another subnet is only a memory here. */
+    if (is_foreign(changes->ingest, old) && !(topology_cabled(port) && port->seen))
+        return;
     if (!topology_cabled(port)) {
-        update_remove(model_port(model, port->device->guid, port->number));
+        update_remove(old);
         return;
     }
 
-    bool is_new = !model_port(model, port->device->guid, port->number);
+    bool is_new = !old;
     struct row *row = update_row(model, KIND_PORT, KEY(.number = {port->device->guid, port->number}));
 
     if (port->peer)
@@ -131,6 +157,7 @@ static void show_port(struct topology_changes *changes, struct fabric_port *port
     if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP))
         counters_set_origin(row, ORIGIN_SWEEP, false);
     update_int(row, PORT_ETHERNET, false);
+    update_text(row, PORT_SUBNET, changes->ingest->subnet);
     if (port->peer) {
         update_uint(row, PORT_PEER_GUID, port->peer->device->guid);
         update_uint(row, PORT_PEER_PORT, port->peer->number);
@@ -172,6 +199,8 @@ static void show_topology(struct fabric_ingest *ingest, bool everything, int64_t
     struct topology *topology = &ingest->topology;
     struct topology_changes changes = {.ingest = ingest, .now_ms = now_ms};
 
+    struct row *subnet = fabric_ingest_subnet(ingest);
+
     topology_rank(topology);
     /* A change anywhere can move a switch to another level. */
     vec_each (struct fabric_device *, device, &topology->devices) {
@@ -187,8 +216,8 @@ static void show_topology(struct fabric_ingest *ingest, bool everything, int64_t
         }
     }
     announce_totals(&changes);
-    update_uint(model_cluster(ingest->model), CLUSTER_LOCAL_GUID, topology->root->device->guid);
-    update_uint(model_cluster(ingest->model), CLUSTER_LOCAL_PORT, topology->root->number);
+    update_uint(subnet, SUBNET_FIELD(subnet, LOCAL_GUID), topology->root->device->guid);
+    update_uint(subnet, SUBNET_FIELD(subnet, LOCAL_PORT), topology->root->number);
     topology_clear_changes(topology);
     ingest->join_stale = true;
 }
@@ -199,13 +228,25 @@ static void drop_strays(struct fabric_ingest *ingest)
         const struct fabric_port *port =
             topology_port(&ingest->topology, row_uint(row, PORT_GUID), (unsigned)row_uint(row, PORT_NUMBER));
 
-        if (row_is(row, PORT_ORIGIN, ORIGIN_SWEEP) && (!port || !topology_cabled(port)))
+        if (row_is(row, PORT_ORIGIN, ORIGIN_SWEEP) && !is_foreign(ingest, row) &&
+            (!port || !topology_cabled(port)))
             update_remove(row);
     }
     model_each (row, ingest->model, KIND_DEVICE) {
         if (!row_first_child(row, KIND_PORT))
             update_remove(row);
     }
+}
+
+/* The subnet that is already sweeping the switch that this one sends from. */
+static const struct row *find_twin(const struct fabric_ingest *ingest)
+{
+    const struct fabric_port *root = ingest->topology.root, *port = root->peer ? root->peer : root;
+    const struct row *row = model_port(ingest->model, port->device->guid, port->number);
+
+    return is_foreign(ingest, row) && row_known(row, PORT_STATE) && row_is(row, PORT_ORIGIN, ORIGIN_SWEEP)
+               ? port_subnet(row)
+               : NULL;
 }
 
 bool fabric_ingest_take_topology(struct fabric_ingest *ingest, struct cursor *in, int64_t now_ms,
@@ -215,7 +256,13 @@ bool fabric_ingest_take_topology(struct fabric_ingest *ingest, struct cursor *in
 
     if (whole)
         topology_free(&ingest->topology);
-    if (!topology_decode(&ingest->topology, in, error)) {
+
+    bool decoded = topology_decode(&ingest->topology, in, error);
+
+    ingest->twin = decoded && whole ? find_twin(ingest) : NULL;
+    if (ingest->twin)
+        error_set(error, "a topology that another helper has");
+    if (!decoded || ingest->twin) {
         topology_free(&ingest->topology);
         ingest->expects_whole = true;
         return false;
@@ -236,17 +283,21 @@ void fabric_ingest_restore(struct fabric_ingest *ingest, int64_t now_ms)
 
 void fabric_ingest_outdate(struct fabric_ingest *ingest)
 {
-    static const enum field totals[] = {CLUSTER_SWEEP_SECONDS, CLUSTER_SWEEP_MADS, CLUSTER_SURVEYED,
-                                        CLUSTER_SM_NAME, CLUSTER_SM_MASTERS};
+    struct row *subnet = fabric_ingest_subnet(ingest);
+    const enum field totals[] = {SUBNET_FIELD(subnet, SWEEP_SECONDS), SUBNET_FIELD(subnet, SWEEP_MADS),
+                                 SUBNET_FIELD(subnet, SURVEYED), SUBNET_FIELD(subnet, SM_NAME),
+                                 SUBNET_FIELD(subnet, SM_MASTERS)};
 
     for (size_t i = 0; i < COUNT_OF(totals); i++)
-        update_state(model_cluster(ingest->model), totals[i], VALUE_STALE);
+        update_state(subnet, totals[i], VALUE_STALE);
     model_each (manager, ingest->model, KIND_MANAGER)
-        update_stale(manager);
+        if (text_equal(row_text(manager, MANAGER_SUBNET), ingest->subnet))
+            update_stale(manager);
     model_each (device, ingest->model, KIND_DEVICE)
-        update_state(device, DEVICE_MISSED, VALUE_STALE);
+        if (!has_foreign_port(ingest, device))
+            update_state(device, DEVICE_MISSED, VALUE_STALE);
     model_each (port, ingest->model, KIND_PORT) {
-        if (row_is(port, PORT_ORIGIN, ORIGIN_SWEEP)) {
+        if (row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) && !is_foreign(ingest, port)) {
             update_stale(port);
             update_int(port, PORT_ANSWERED, false);
         }

@@ -9,6 +9,10 @@
 /* Starts as {0} with the model set. It owns its topology and names. */
 struct fabric_ingest {
     struct model *model;
+    /* The name of its [fabric NAME], or NULL. Borrowed. */
+    const char *subnet;
+    /* Another subnet has turned out to be the same one, so nothing was taken in. */
+    const struct row *twin;
     struct topology topology;
     struct mastership master;
     struct name_map names;
@@ -35,3 +39,5 @@ void fabric_ingest_outdate(struct fabric_ingest *ingest);
 /* Puts the whole topology into the model again, after fabric_ingest_outdate. */
 void fabric_ingest_restore(struct fabric_ingest *ingest, int64_t now_ms);
 void fabric_ingest_free(struct fabric_ingest *ingest);
+
+struct row *fabric_ingest_subnet(const struct fabric_ingest *ingest);

@@ -1,6 +1,8 @@
 /* Puts one sweep into the model: the readings, who did not answer, and the subnet managers. */
 #include "sources/fabric/ingest.h"
 
+#include "base/text.h"
+#include "model/subnets.h"
 #include "model/update.h"
 #include "programs/fabric/protocol.h"
 
@@ -23,10 +25,14 @@ static bool take_managers(struct fabric_ingest *ingest, const struct sweep_heade
                           int64_t now_ms)
 {
     struct model *model = ingest->model;
+    struct row *subnet = fabric_ingest_subnet(ingest);
     const struct row *master = NULL;
     unsigned masters = 0;
 
     update_mark(model, NULL, KIND_MANAGER);
+    model_each (manager, model, KIND_MANAGER)
+        if (!text_equal(row_text(manager, MANAGER_SUBNET), ingest->subnet))
+            update_row(model, KIND_MANAGER, row_key(manager));
     for (unsigned i = 0; i < header->manager_count; i++) {
         struct manager_report report;
 
@@ -35,7 +41,9 @@ static bool take_managers(struct fabric_ingest *ingest, const struct sweep_heade
         if (!header->surveyed)
             continue;
 
-        const struct row *row = show_manager(model, &report);
+        struct row *row = show_manager(model, &report);
+
+        update_text(row, MANAGER_SUBNET, ingest->subnet);
 
         if (report.state == MANAGER_MASTER && (!masters++ || report.guid == ingest->master.guid))
             master = row;
@@ -43,13 +51,13 @@ static bool take_managers(struct fabric_ingest *ingest, const struct sweep_heade
     if (!header->surveyed)
         return true;
     update_sweep(model, NULL, KIND_MANAGER);
-    update_uint(model_cluster(model), CLUSTER_SM_MASTERS, masters);
-    update_text(model_cluster(model), CLUSTER_SM_NAME, row_text(master, MANAGER_NAME));
+    update_uint(subnet, SUBNET_FIELD(subnet, SM_MASTERS), masters);
+    update_text(subnet, SUBNET_FIELD(subnet, SM_NAME), row_text(master, MANAGER_NAME));
     if (master)
-        update_uint(model_cluster(model), CLUSTER_SM_GUID, row_uint(master, MANAGER_GUID));
+        update_uint(subnet, SUBNET_FIELD(subnet, SM_GUID), row_uint(master, MANAGER_GUID));
     ingest->master_silent = master && !row_known(master, MANAGER_PRIORITY);
     if (masters == 1 && !ingest->master_silent)
-        mastership_note(&ingest->master, model, row_uint(master, MANAGER_GUID), now_ms);
+        mastership_note(&ingest->master, subnet, row_uint(master, MANAGER_GUID), now_ms);
     return true;
 }
 
@@ -96,7 +104,7 @@ static void count_port_miss(struct fabric_ingest *ingest, const struct fabric_po
 {
     struct row *row = model_port(ingest->model, port->device->guid, port->number);
 
-    if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP))
+    if (!row_is(row, PORT_ORIGIN, ORIGIN_SWEEP) || !text_equal(row_text(row, PORT_SUBNET), ingest->subnet))
         return;
     show_silence(row);
     count_miss(row, PORT_MISSED, row_int(row, PORT_STATE) == LINK_ACTIVE && !is_excused(port), step);
@@ -149,14 +157,14 @@ static bool take_readings(struct fabric_ingest *ingest, const struct sweep_heade
 bool fabric_ingest_take_sweep(struct fabric_ingest *ingest, struct cursor *in, int64_t now_ms,
                               struct error *error)
 {
-    struct row *cluster = model_cluster(ingest->model);
+    struct row *subnet = fabric_ingest_subnet(ingest);
     struct sweep_header header;
 
     if (ingest->expects_whole || !protocol_read_header(in, &header) ||
         !take_managers(ingest, &header, in, now_ms) || !take_readings(ingest, &header, in))
         return error_set(error, "a sweep is malformed");
     ingest->sweeps++;
-    update_uint(cluster, CLUSTER_SWEEP_MADS, header.mads);
-    update_int(cluster, CLUSTER_SURVEYED, header.surveyed);
+    update_uint(subnet, SUBNET_FIELD(subnet, SWEEP_MADS), header.mads);
+    update_int(subnet, SUBNET_FIELD(subnet, SURVEYED), header.surveyed);
     return true;
 }

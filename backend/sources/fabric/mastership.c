@@ -1,5 +1,6 @@
 #include "sources/fabric/mastership.h"
 
+#include "model/subnets.h"
 #include "model/update.h"
 
 static const struct row *find_device(const struct model *model, uint64_t guid)
@@ -7,19 +8,19 @@ static const struct row *find_device(const struct model *model, uint64_t guid)
     return model_find(model, KIND_DEVICE, KEY(.number = {guid}));
 }
 
-static void show_failover(const struct mastership *mastership, struct model *model)
+static void show_failover(const struct mastership *mastership, struct row *subnet)
 {
-    const char *name = row_text(find_device(model, mastership->previous_guid), DEVICE_NAME);
+    const char *name = row_text(find_device(row_model(subnet), mastership->previous_guid), DEVICE_NAME);
 
-    update_text(model_cluster(model), CLUSTER_SM_PREVIOUS, name ? name : "unnamed");
-    update_uint(model_cluster(model), CLUSTER_SM_PREVIOUS_GUID, mastership->previous_guid);
-    update_int(model_cluster(model), CLUSTER_SM_CHANGED, mastership->changed_ms);
+    update_text(subnet, SUBNET_FIELD(subnet, SM_PREVIOUS), name ? name : "unnamed");
+    update_uint(subnet, SUBNET_FIELD(subnet, SM_PREVIOUS_GUID), mastership->previous_guid);
+    update_int(subnet, SUBNET_FIELD(subnet, SM_CHANGED), mastership->changed_ms);
 }
 
-void mastership_note(struct mastership *mastership, struct model *model, uint64_t guid, int64_t now_ms)
+void mastership_note(struct mastership *mastership, struct row *subnet, uint64_t guid, int64_t now_ms)
 {
     /* A remembered master that this fabric does not hold was another fabric's. */
-    if (mastership->remembered && !find_device(model, mastership->guid))
+    if (mastership->remembered && !find_device(row_model(subnet), mastership->guid))
         *mastership = (struct mastership){0};
 
     bool moved = mastership->guid && mastership->guid != guid;
@@ -29,7 +30,7 @@ void mastership_note(struct mastership *mastership, struct model *model, uint64_
         mastership->changed_ms = now_ms;
     }
     if (moved || (mastership->remembered && mastership->previous_guid))
-        show_failover(mastership, model);
+        show_failover(mastership, subnet);
     mastership->guid = guid;
     mastership->seen_ms = now_ms;
     mastership->remembered = false;

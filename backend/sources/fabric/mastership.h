@@ -18,7 +18,7 @@ struct mastership {
 };
 
 /* Takes in that this device is the only master now, and puts the last failover into the model. */
-void mastership_note(struct mastership *mastership, struct model *model, uint64_t guid, int64_t now_ms);
+void mastership_note(struct mastership *mastership, struct row *subnet, uint64_t guid, int64_t now_ms);
 /* Forgets what lies before `oldest_ms`: a change since then cannot be called recent. */
 void mastership_expire(struct mastership *mastership, int64_t oldest_ms);
 

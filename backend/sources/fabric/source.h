@@ -11,9 +11,10 @@ extern const struct source_ops fabric_source;
 /* The result is a phrase. */
 typedef void fabric_command_done(void *context, bool done, const char *result);
 
-/* The console's copy of the topology, good until the loop's next turn. NULL unless it is checked and current.
+/* This run's copy of a subnet's topology, good until the loop's next turn. NULL unless it is checked and
+ * current.
  */
-struct topology *fabric_topology(const struct live *live);
+struct topology *fabric_topology(const struct live *live, const struct row *subnet);
 /* Sends a command, whose id it sets. The callback runs once: with the helper's result, when the helper or the
  * source ends, or at once if there is no helper. */
 void fabric_command(struct live *live, struct port_command command, fabric_command_done *done, void *context);

@@ -12,9 +12,13 @@ extern const struct source_ops nodes_source;
 struct agent_link;
 struct agent_request;
 
-/* The static fabtop-agent for this architecture. */
-extern const unsigned char agent_binary[];
-extern const size_t agent_binary_size;
+/* The static fabtop-agent for each architecture, as `uname -m` names it. The first is this host's, and the
+ * last row is empty. */
+extern const struct agent_program {
+    const char *machine;
+    const unsigned char *bytes;
+    const size_t *size;
+} agent_programs[];
 
 /* It queues a copy, and never frees the link. */
 typedef void agent_send(void *context, const void *bytes, size_t length);

@@ -3,12 +3,14 @@
 #include "base/state_file.h"
 #include "base/text.h"
 #include "model/phrase.h"
-#include "record/format.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Far enough from the ends of int64_t for any sum of times. */
+#define TIME_LIMIT_MS (INT64_C(1) << 48)
 
 static const struct state_format format = {.magic = "FTOPPART", .version = PARTS_VERSION};
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/parts.h"
 #include "model/subject.h"
+#include "model/subnets.h"
 #include "model/update.h"
 
 #include <stdlib.h>
@@ -102,7 +103,7 @@ static void note_fault(struct parts_memory *memory, const struct row *finding, c
 static bool is_watched(const struct model *model, const struct part_entry *entry)
 {
     if (text_starts_with(entry->texts[PART_LIST], "port:"))
-        return row_is(model_cluster(model), CLUSTER_SURVEYED, true);
+        return !subnet_unsurveyed(model);
     return row_is(model_node(model, entry->texts[PART_NODE]), NODE_REACH, REACH_OK);
 }
 

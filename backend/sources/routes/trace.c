@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "model/phrase.h"
+#include "model/subnets.h"
 #include "model/update.h"
 #include "sources/fabric/source.h"
 
@@ -46,7 +47,7 @@ static bool comes_before(const struct row *port, const struct row *other)
 static struct trace_end find_end(const struct live *live, const char *name, const struct trace_end *other)
 {
     const struct row *device = device_named(live->model, name), *found = NULL;
-    const void *subnet = other->port ? fabric_forwarding(live, row_uint(other->port, PORT_GUID)) : NULL;
+    const struct row *subnet = other->port ? port_subnet(other->port) : NULL;
     uint64_t lid = 0;
 
     text_to_uint(name, 10, &lid);
@@ -57,8 +58,7 @@ static struct trace_end find_end(const struct live *live, const char *name, cons
                 : (row_parent(port) == device ||
                    (row_text(port, PORT_NODE) && hostlist_same_host(row_text(port, PORT_NODE), name))) &&
                       comes_before(port, found);
-        if (better && row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) &&
-            (!subnet || subnet == fabric_forwarding(live, row_uint(port, PORT_GUID))))
+        if (better && row_is(port, PORT_ORIGIN, ORIGIN_SWEEP) && (!subnet || subnet == port_subnet(port)))
             found = port;
     }
     return (struct trace_end){found, (unsigned)(lid ? lid : row_uint(found, PORT_LID))};

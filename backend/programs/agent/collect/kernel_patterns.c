@@ -49,7 +49,7 @@ struct site_pattern {
 
 static void copy_span(char *out, size_t size, const char *text, size_t length)
 {
-    snprintf(out, size, "%.*s", (int)(length < size ? length : size), text);
+    snprintf(out, size, "%.*s", (int)(length < size ? length : size - 1), text);
 }
 
 static void become(struct log_line *line, const char *name, enum line_verdict verdict, enum remedy remedy,

@@ -4,7 +4,6 @@
 #include "sources/nodes/link.h"
 
 #include <string.h>
-#include <sys/utsname.h>
 
 enum {
     NOISE_LIMIT_BYTES = 256 * 1024
@@ -32,12 +31,10 @@ void launch_begin(struct launch *launch, const char *agent_path, struct buf *rep
         buf_puts(reply, "\n");
         return;
     }
-    /* The embedded agent was built for the machine that fabtop itself runs on. */
-    struct utsname host = {0};
-    uname(&host);
-    buf_puts(reply, "start_pushed ");
-    text_add_quoted(reply, host.machine);
-    buf_printf(reply, " %zu\n", agent_binary_size);
+    buf_puts(reply, "start_pushed");
+    for (const struct agent_program *program = agent_programs; program->machine; program++)
+        buf_printf(reply, " %s %zu", program->machine, *program->size);
+    buf_puts(reply, "\n");
 }
 
 void launch_begin_script(struct launch *launch, const char *reason, struct buf *reply)
@@ -45,6 +42,14 @@ void launch_begin_script(struct launch *launch, const char *reason, struct buf *
     *launch = (struct launch){0};
     buf_puts(reply, (const char *)ssh_bootstrap_script);
     send_script(launch, reason, reply);
+}
+
+static void send_program(struct launch *launch, const char *machine, struct buf *reply)
+{
+    launch->program_sent = true;
+    for (const struct agent_program *program = agent_programs; program->machine; program++)
+        if (strcmp(program->machine, machine) == 0)
+            buf_add(reply, program->bytes, *program->size);
 }
 
 /* Each request is served once, so that a node cannot make the console send without end. */
@@ -56,11 +61,11 @@ static void handle_line(struct launch *launch, const char *line, struct buf *rep
         launch->started = true;
     } else if (launch->kind != LAUNCH_PUSHED || launch->program_sent) {
         return;
-    } else if (strcmp(line, "fabtop-send-program") == 0) {
-        launch->program_sent = true;
-        buf_add(reply, agent_binary, agent_binary_size);
+    } else if (text_starts_with(line, "fabtop-send-program ")) {
+        send_program(launch, strchr(line, ' ') + 1, reply);
     } else if (strcmp(line, "fabtop-other-machine") == 0) {
-        send_script(launch, "the node has another architecture", reply);
+        send_script(launch, "the node has another architecture than those that this fabtop was built for",
+                    reply);
     } else if (strcmp(line, "fabtop-no-folder") == 0) {
         send_script(launch, "no folder on the node can take a program and run it", reply);
     }

@@ -36,9 +36,13 @@ open_nameless() {
     return 1
 }
 
-# start_pushed MACHINE BYTES
+# start_pushed MACHINE BYTES [MACHINE BYTES]...
 start_pushed() {
-    if [ "$(uname -m)" != "$1" ]; then
+    machine=$(uname -m)
+    while [ $# -gt 0 ] && [ "$1" != "$machine" ]; do
+        shift 2
+    done
+    if [ $# -eq 0 ]; then
         mark other-machine
         return
     fi
@@ -46,7 +50,7 @@ start_pushed() {
         mark no-folder
         return
     fi
-    mark send-program
+    mark send-program "$1"
     head -c "$2" >&3 || exit
     exec 3>&-
     mark started
@@ -55,8 +59,13 @@ start_pushed() {
 }
 
 # start_installed PATH
+# Nodes of several architectures may share one folder, so PATH-MACHINE comes first.
 start_installed() {
+    machine=$(uname -m)
     PATH=$login_path
+    if command -v "$1-$machine" >/dev/null; then
+        set -- "$1-$machine"
+    fi
     if ! command -v "$1" >/dev/null; then
         echo "agent_path $1 is not installed here" >&2
         exit 127
