@@ -71,6 +71,10 @@ target_link_libraries(tui PUBLIC backend PkgConfig::CURSES)
 add_executable(fabtop tui/main.c)
 target_link_libraries(fabtop PRIVATE tui)
 
+# These tables leave out the members that a row does not need.
+set_source_files_properties(tui/console/keys.c backend/model/schema.c PROPERTIES
+                            COMPILE_OPTIONS -Wno-missing-field-initializers)
+
 include(cmake/fabric.cmake)
 include(cmake/agent.cmake)
 include(cmake/ssh.cmake)

@@ -39,16 +39,18 @@ unpack_debian_libraries() {
 
 compile() {
     local file debian=$work/debian/usr libs=$work/libs
-    mkdir -p "$work/pkgconfig"
+    mkdir -p "$work/pkgconfig" "$work/static"
+    cp -p "$debian"/lib/*/lib{ncursesw,tinfo}.a "$work/static"
     for file in "$libs"/lib/pkgconfig/*.pc; do
         sed "s|$prefix|$libs|g" "$file" >"$work/pkgconfig/${file##*/}"
     done
     rm -rf "$libs"/include/{curses.h,ncurses*,term.h,unctrl.h}
     printf '%s\n' 'Name: ncursesw' 'Description: Debian 11, static' 'Version: 6.2' 'Cflags: -DNCURSES_WIDECHAR=1' \
-        "Libs: $(echo "$debian"/lib/*/lib{ncursesw,tinfo}.a) -ldl" >"$work/pkgconfig/ncursesw.pc"
+        "Libs: -L$work/static -lncursesw -ltinfo -ldl" >"$work/pkgconfig/ncursesw.pc"
     PKG_CONFIG_LIBDIR=$work/pkgconfig cmake -S "$root" -B "$work/build" -G Ninja --log-level=NOTICE \
         -DBUILD_TESTING=OFF -DFABTOP_WERROR=ON -DCMAKE_C_COMPILER="$work/gcc/bin/$machine-conda-linux-gnu-gcc" \
         -DCMAKE_C_FLAGS="-isystem $debian/include" -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$libs/lib" \
+        -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON -DCMAKE_INSTALL_RPATH="$libs/lib;$(echo "$debian"/lib/*-linux-*)" \
         -DCSV_LIBRARY="$(echo "$debian"/lib/*/libcsv.so.3)" >/dev/null
     cmake --build "$work/build" --target all agent_program agent_main
 }
@@ -57,7 +59,7 @@ copy_licence() {
     local package
     if package=$(grep -l "\"lib/$1\"" "$work"/libs/conda-meta/*.json); then
         package=$(basename "$package" .json)
-        cp -rT "$(find "$work/mamba/pkgs" -type d -path "*/$package/info/licenses" -print -quit)" "$2/${package%-*}"
+        cp -rT "$(find "$work/mamba/pkgs" -type d -path "*/$package/info/licenses" -print -quit)" "$2/${package%-*-*}"
     fi
 }
 
@@ -67,7 +69,7 @@ bundle() {
     cmake --install "$work/build" --strip --prefix "$stage" >/dev/null
     mkdir -p "$bundled" "$licences"
     for library in $(ldd "$work"/build/bin/fabtop{,-fabric} | awk -v work="$work/" 'index($3, work) == 1 { print $3 }' | sort -u); do
-        cp -L "$library" "$bundled"
+        strip --strip-unneeded -o "$bundled/${library##*/}" "$library"
         # shellcheck disable=SC2016
         patchelf --set-rpath '$ORIGIN' "$bundled/${library##*/}"
         copy_licence "${library##*/}" "$licences"
@@ -79,8 +81,6 @@ bundle() {
     cp /usr/share/doc/libc6/copyright "$licences/glibc"
     cp /usr/share/common-licenses/LGPL-2.1 "$licences"
     for program in fabtop fabtop-fabric; do
-        # Removing the old path first wipes its bytes.
-        patchelf --remove-rpath "$stage/bin/$program"
         # shellcheck disable=SC2016
         patchelf --set-rpath '$ORIGIN/../lib/fabtop' "$stage/bin/$program"
     done
@@ -107,7 +107,7 @@ pack() {
     tar -C "$work" --owner=0 --group=0 --transform "s|^stage|$name|" -czf "$out/$name-$machine.tar.gz" stage
     # It asks for nothing that it carries, and offers its libraries to no other package.
     cpack --config "$work/build/CPackConfig.cmake" -G RPM -B "$out" -D CPACK_INSTALL_CMAKE_PROJECTS= \
-        -D "CPACK_INSTALLED_DIRECTORIES=$stage;/" -D CPACK_RPM_PACKAGE_AUTOREQPROV=no \
+        -D "CPACK_INSTALLED_DIRECTORIES=$stage;/usr" -D CPACK_RPM_PACKAGE_AUTOREQPROV=no \
         -D 'CPACK_RPM_PACKAGE_REQUIRES=glibc >= 2.28, openssh-clients, ncurses-base' >/dev/null
 }
 

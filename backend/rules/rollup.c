@@ -49,7 +49,8 @@ static struct cover find_cover(const struct row *finding, const struct history *
 {
     const struct model *model = row_model(finding);
     const char *rule = row_text(finding, FINDING_RULE), *subject = row_text(finding, FINDING_SUBJECT);
-    struct cover cover = {.acknowledgement = model_find(model, KIND_ACK, KEY(.text = {rule, subject}))};
+    const struct row *acknowledgement = model_find(model, KIND_ACK, KEY(.text = {rule, subject}));
+    struct cover cover = {.acknowledgement = acknowledgement};
 
     if (row_int(cover.acknowledgement, ACK_UNTIL) <= model_time_ms(model) ||
         row_int(finding, FINDING_SEVERITY) > row_int(cover.acknowledgement, ACK_SEVERITY))

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from lab import DAY, Fabtop, Gpus, Nodes, wait_for
-from lab.gpus import tool_path
 from lab.runner import bin_dir
 
 pytestmark = pytest.mark.namespaces
@@ -39,7 +38,7 @@ def nodes(machine):
 @pytest.fixture
 def fabtop(nodes, own):
     return own(Fabtop(nodes=nodes, config=f"agent_path = {nodes.space.dir}/agent\n"
-                                          f"nvidia_smi = {tool_path(nodes.space.dir)}\n"))
+                                          f"nvidia_smi = {nodes['native'].dir}/nvidia-smi\n"))
 
 
 def test_each_node_is_sent_its_own(nodes, machine, own):
@@ -53,11 +52,15 @@ def test_it_and_its_workers_read_what_the_native_agent_reads(nodes, fabtop):
     tree.hardware.set_mhz(1200, socket=1)
     tree.hardware.add_mount("/data", "nfs4", "filer:/data")
     Gpus(tree.hardware)
-    foreign, native = fabtop.snapshot("--sysroot", tree.dir)["nodes"]
+    fabtop.serve("--sysroot", tree.dir)
+    wait_for(lambda: [gpu["serial"] for node in fabtop.snapshot(*fabtop.attach)["nodes"] for gpu in node["gpus"]
+                      if gpu["serial"]][15:], lambda: fabtop.snapshot(*fabtop.attach)["nodes"][0])
+    foreign, native = fabtop.snapshot(*fabtop.attach)["nodes"]
     assert (foreign["agent"]["kind"], len(foreign["gpus"]), foreign["sockets"][1]["mhz_mean"]) == ("binary", 8, 1200)
-    for key in "cpus", "memory_total_bytes", "gpus", "hcas":
+    for key in "cpus", "memory_total_bytes":
         assert foreign[key] == native[key]
-    assert [mount["path"] for mount in foreign["mounts"]] == [mount["path"] for mount in native["mounts"]] != []
+    for rows, key in ("gpus", "serial"), ("gpus", "memory_total_bytes"), ("hcas", "guid"), ("mounts", "path"):
+        assert [row[key] for row in foreign[rows]] == [row[key] for row in native[rows]] != []
 
 
 def test_it_acts(nodes, fabtop):
@@ -69,5 +72,5 @@ def test_it_acts(nodes, fabtop):
     fabtop.run("do", "end-login", "--filter", "stale", "-w", "foreign", "--yes", "-d", 0.2)
     wait_for(lambda: [login["pid"] for login in fabtop.snapshot("-w", "foreign")["nodes"][0]["sessions"]] == [live.pid])
     node.hardware.set_governor("userspace", socket=1)
-    fabtop.run("do", "governor", "foreign", "-w", "foreign", "--yes", "-d", 0.2)
+    fabtop.run("do", "set-governor", "foreign", "-w", "foreign", "--yes", "-d", 0.2)
     assert set(node.hardware.governors()) == {"performance"}

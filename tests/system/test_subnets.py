@@ -47,8 +47,9 @@ def test_each_has_its_manager_findings_routes_and_actions(own, fabrics):
     assert "store" in fabtop.run("route", "node02 mlx5_1", "node03").stdout
     assert "swept 8 ports of the subnet storage" in fabtop.run("doctor", "-d", 0.1, check=False).stdout
 
-    fabtop.run("do", "disable-port", "store/3", "--yes", "--count", 1, "--reason", "test")
-    assert storage.state("store", 3).startswith("Down") and compute.state("node03").startswith("Active")
+    fabtop.run("do", "disable-port", "store/3", "--yes", "--count", 1)
+    assert ".Disabled" in storage.run("smpquery", "portinfo", storage.lid("store"), 3)
+    assert ".Disabled" not in compute.run("smpquery", "portinfo", compute.lid("leaf01"), 3)
     storage.stop_opensm()
     state = fabtop.snapshot()
     assert [place for place in places(state) if place[0] == "subnet-manager"] == [("subnet-manager", "subnet storage")]
@@ -74,7 +75,7 @@ def test_one_that_fails_does_not_touch_the_other(own, fabrics):
     compute.unlink("leaf02")
     wait_for(lambda: places(now()) == sorted([known, ("link-down", "leaf02")]), lambda: places(now()))
     console = fabtop.console(*fabtop.attach, columns=160)
-    console.wait_for("in storage not seen, compute")
+    console.wait_for("in compute, storage not seen")
     compute.relink("leaf02")
     wait_for(lambda: ("link-down", "leaf02") not in places(now()) and known in places(now()), lambda: places(now()))
     (fabtop.dir / "gate.shut").unlink()

@@ -53,7 +53,7 @@ static void start_hmac(SHA_CTX *state, const struct buf *salt, unsigned char pad
 {
     unsigned char block[SHA_CBLOCK];
     for (size_t i = 0; i < sizeof(block); i++)
-        block[i] = (i < salt->length ? (unsigned char)salt->data[i] : 0) ^ pad;
+        block[i] = (unsigned char)((i < salt->length ? salt->data[i] : 0) ^ pad);
     SHA1_Init(state);
     SHA1_Update(state, block, sizeof(block));
 }
