@@ -43,6 +43,13 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE test_support)
 endforeach()
 
+pkg_check_modules(LIBSSH IMPORTED_TARGET libssh)
+if(LIBSSH_FOUND)
+    add_executable(crowd standins/crowd.c)
+    target_link_libraries(crowd PRIVATE backend PkgConfig::LIBSSH)
+endif()
+add_executable(sleepers lab/sleepers.c)
+
 include(lab/lab.cmake)
 
 file(GLOB system_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} system/test_*.py screens/test_*.py)

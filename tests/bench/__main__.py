@@ -7,12 +7,12 @@ import platform
 import re
 import sys
 
-from . import console, fabric, nodes, programs, server
+from . import console, crowd, fabric, nodes, programs, server
 from .common import FULL, SMALL
 
 BENCHMARKS = {function.__name__.replace("_", "-"): function for function in (
     fabric.sweep, fabric.start, nodes.refresh, nodes.agent, nodes.storm, console.console, server.attach,
-    programs.scale, programs.instructions, programs.recording)}
+    crowd.serve, programs.scale, programs.instructions, programs.recording)}
 
 
 def machine():

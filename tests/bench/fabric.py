@@ -1,10 +1,11 @@
 """Sweeps and start-up on a simulated fabric, beside ibqueryerrors."""
 
+import pathlib
 import re
 import statistics
 import time
 
-from lab import Fabric, Fabtop, LabError, wait_for
+from lab import Fabric, Fabtop, LabError, usage, wait_for
 from lab.metrics import Metrics
 
 from .common import LATENCY_US, Row, duration, last_samples, timed
@@ -22,11 +23,11 @@ def ibqueryerrors_seconds(fabric, sizes, *options):
     return statistics.median(timed(run) for _ in range(sizes.repeats))
 
 
-def sweep_cost(fabric, sizes, before_samples, fault=None):
+def sweep_cost(fabric, sizes, before_samples, fault=None, config=""):
     """The medians of seconds and MADs, and the fewest ports that answered, in the last sweeps of a run."""
     count = 2 * sizes.repeats + 1
-    with Fabtop(fabric) as fabtop:
-        recorder = fabtop.start("record", "run.ftr", "-d", 1, "-n", before_samples + count)
+    with Fabtop(fabric, config=config) as fabtop:
+        recorder = fabtop.start("record", "run.ftr", "-d", 0.2 if sizes.small else 1, "-n", before_samples + count)
         if fault:
             fault(fabtop)
         if recorder.wait() != 0:
@@ -35,6 +36,21 @@ def sweep_cost(fabric, sizes, before_samples, fault=None):
                     sum(sample.values("port_answered"))) for sample in last_samples(fabtop, "run.ftr", count)]
     seconds, mads, answered = zip(*samples)
     return statistics.median(seconds), statistics.median(mads), min(answered)
+
+
+def ibsim_seconds_a_mad(fabric, sizes):
+    """Its CPU time while fabtop sweeps without a pause, over the MADs that it answered."""
+    with Fabtop(fabric) as fabtop:
+        fabtop.start("record", "run.ftr", "-d", 0.05)
+        wait_for(lambda: answered_so_far(fabtop) == len(fabric.topology.ends()), "the first sweep", 300)
+
+        def costs():
+            received = re.search(r"syscr: (\d+)", pathlib.Path(f"/proc/{fabric.ibsim.pid}/io").read_text())
+            return usage.own_cpu_seconds(fabric.ibsim.pid), int(received[1])
+        before = costs()
+        time.sleep(sizes.repeats)
+        seconds, mads = (now - then for now, then in zip(costs(), before))
+    return seconds / mads
 
 
 def calibration(fabric, sizes, delayed_seconds):
@@ -48,24 +64,34 @@ def calibration(fabric, sizes, delayed_seconds):
 
 
 def sweep(sizes):
-    """one sweep, healthy and with a dead leaf switch, beside ibqueryerrors"""
+    """one sweep of a busy fabric, of an idle one, and with a dead leaf switch, beside ibqueryerrors"""
     with Fabric(sizes.hosts, latency_us=LATENCY_US) as fabric:
         ports = len(fabric.topology.ends())
         fabric.run("ibnetdiscover", "--cache", "cache")
+        idle, idle_mads, _ = sweep_cost(fabric, sizes, WARM_UP_SAMPLES)
+        fabric.make_busy()
         peer = ibqueryerrors_seconds(fabric, sizes, "--load-cache", "cache", "--counters")
-        yield calibration(fabric, sizes, peer)
         healthy, mads, answered = sweep_cost(fabric, sizes, WARM_UP_SAMPLES)
-        yield Row(f"One sweep of {sizes.hosts:,} hosts ({ports:,} ports)",
+        yield Row(f"One sweep of {sizes.hosts:,} hosts ({ports:,} ports), half of them busy",
                   f"{duration(healthy)}, {mads:,.0f} MADs, {answered:,.0f} ports answered",
-                  f"ibqueryerrors, cached: {duration(peer)}", f"10 times faster; is {peer / healthy:.1f}",
-                  peer >= 10 * healthy and answered == ports)
+                  f"ibqueryerrors, cached: {duration(peer)}", f"15 times faster; is {peer / healthy:.1f}",
+                  peer >= 15 * healthy and answered == ports)
+        floor = mads * ibsim_seconds_a_mad(fabric, sizes)
+        yield Row("The same beside the simulator", duration(healthy), f"ibsim's CPU time for them: {duration(floor)}",
+                  f"at most 1.3 times; is {healthy / floor:.2f}", healthy <= 1.3 * floor)
+        both, both_mads, _ = sweep_cost(fabric, sizes, WARM_UP_SAMPLES, config="sweep_economy = never\n")
+        yield Row("The same with traffic read at both ends of each link", f"{duration(both)}, {both_mads:,.0f} MADs",
+                  "", f"none; is {peer / both:.1f} times faster")
+        yield Row("The best case: no counter moves", f"{duration(idle)}, {idle_mads:,.0f} MADs", "",
+                  f"none; is {peer / idle:.1f} times faster")
+        yield calibration(fabric, sizes, peer)
 
         def kill_leaf(fabtop):
             wait_for(lambda: answered_so_far(fabtop) == ports, "the first sweep", 300)
             fabric.drop_mads(fabric.peer(fabric.topology.hcas()[-1])[0], 100)
 
         dead, _, answered = sweep_cost(fabric, sizes, 15, kill_leaf)
-        yield Row("The same with one leaf dead, and full timeouts",
+        yield Row("A busy sweep with one leaf dead, and full timeouts",
                   f"{duration(dead)}, {answered:,.0f} ports answered", f"the healthy sweep: {duration(healthy)}",
                   f"at most 1.2 times as long; is {dead / healthy:.2f}", dead <= 1.2 * healthy and answered < ports)
 

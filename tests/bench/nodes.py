@@ -1,6 +1,9 @@
 """What watching nodes costs, over real sshd, beside clush."""
 
 import os
+import pathlib
+import shutil
+import statistics
 import sys
 import time
 
@@ -9,21 +12,24 @@ from lab.gpus import tool_path
 from lab.metrics import Metrics
 from lab.workspace import descendants
 
-from .common import DELAY_SECONDS, Row, duration, last_samples
+from .common import DELAY_SECONDS, Row, built, duration, last_samples
 
 PEER_COMMAND = "grep MHz /proc/cpuinfo; w -h"
+PROCESSES = 500
 
 
 def cpu_of_both_ends():
-    """Everything below this process: the nodes' processes, and the clients, living or collected."""
-    return usage.cpu_seconds(descendants(os.getpid())) + sum(os.times()[2:4])
+    """Everything below this process: the nodes' processes, and the clients, living or collected.
+    The sleepers stand for the nodes' own work, and are left out."""
+    pids = descendants(os.getpid(), lambda pid: usage.program(pid) != "sleepers")
+    return usage.cpu_seconds(pids) + sum(os.times()[2:4])
 
 
-def start_watching(fabtop, *options):
+def start_watching(fabtop, sizes, *options):
     """Starts a recorder, and returns it once every agent has settled."""
     recorder = fabtop.start("record", "run.ftr", *options)
     wait_for(lambda: all(node.agents() for node in fabtop.nodes), recorder.output, 600, 1)
-    time.sleep(3 * DELAY_SECONDS)
+    time.sleep(DELAY_SECONDS * (1 if sizes.small else 3))
     return recorder
 
 
@@ -36,13 +42,16 @@ def stop_watching(fabtop, recorder):
 
 
 def fabtop_refresh_seconds(nodes, sizes):
+    """The median of three windows, each of which holds a whole round of the process scan."""
     with Fabtop(nodes=nodes) as fabtop:
-        recorder = start_watching(fabtop)
-        before, began = cpu_of_both_ends(), time.monotonic()
-        time.sleep(sizes.window_seconds)
-        seconds = (cpu_of_both_ends() - before) / ((time.monotonic() - began) / DELAY_SECONDS)
+        recorder = start_watching(fabtop, sizes)
+        marks = [(cpu_of_both_ends(), time.monotonic())]
+        for _ in range(1 if sizes.small else 3):
+            time.sleep(sizes.window_seconds / 3)
+            marks.append((cpu_of_both_ends(), time.monotonic()))
         stop_watching(fabtop, recorder)
-    return seconds
+    return statistics.median((cpu - earlier_cpu) / (now - then) * DELAY_SECONDS
+                             for (earlier_cpu, then), (cpu, now) in zip(marks, marks[1:]))
 
 
 def clush_refresh_seconds(nodes, sizes):
@@ -60,21 +69,31 @@ def clush_refresh_seconds(nodes, sizes):
         if len({line.partition(":")[0] for line in output.stdout.splitlines()}) != len(nodes.names):
             raise LabError(f"clush did not reach every node:\n{output.stderr}")
 
-    run()
-    before = cpu_of_both_ends()
-    for _ in range(2 * sizes.repeats):
+    marks = []
+    for _ in range(sizes.repeats + 1):
         run()
-    return (cpu_of_both_ends() - before) / (2 * sizes.repeats)
+        marks.append(cpu_of_both_ends())
+    return statistics.median(now - then for then, now in zip(marks, marks[1:]))
 
 
 def refresh(sizes):
-    """CPU for one refresh of many nodes, both ends together, beside clush"""
-    for count in sizes.ssh_nodes:
+    """CPU for one refresh of many nodes with 500 processes each, both ends together, beside clush"""
+    # All nodes' processes share this kernel's pids.
+    count = min(sizes.ssh_nodes, int(pathlib.Path("/proc/sys/kernel/pid_max").read_text()) * 4 // 5 // PROCESSES)
+    for processes in PROCESSES, 0:
         with Nodes(count) as nodes:
+            sleepers = shutil.copy(built("sleepers"), nodes.space.dir)
+            for node in nodes if processes else []:
+                node.launch(sleepers, processes)
+                wait_for(lambda: len(node.processes("sleepers")) == processes, "the node's processes")
             own = fabtop_refresh_seconds(nodes, sizes)
             peer = clush_refresh_seconds(nodes, sizes)
-        yield Row(f"CPU for one refresh of {count} nodes", duration(own), f"clush, warm: {duration(peer)}",
-                  f"40 times less; is {peer / own:.0f}", peer >= 40 * own)
+        if processes:
+            yield Row(f"CPU for one refresh of {count} nodes with {processes} processes each", duration(own),
+                      f"clush, warm: {duration(peer)}", f"40 times less; is {peer / own:.0f}", peer >= 40 * own)
+        else:
+            yield Row("The same with a handful of processes", duration(own), f"clush, warm: {duration(peer)}",
+                      f"none; is {peer / own:.0f} times less")
 
 
 def equip(node):
@@ -101,7 +120,7 @@ def agent(sizes):
         node = nodes["node01"]
         gpus = equip(node)
         fabtop.config.write_text(f"nvidia_smi = {tool_path(nodes.space.dir)}\n")
-        recorder = start_watching(fabtop, "--sysroot", node.dir)
+        recorder = start_watching(fabtop, sizes, "--sysroot", node.dir)
         pids, runs = node.programs(), len(gpus.calls())
         before = forks_and_all(pids)
         time.sleep(sizes.window_seconds)
@@ -118,7 +137,7 @@ def storm(sizes):
     """a node whose kernel logs 10,000 lines a second, and then an Xid 79"""
     with Nodes(1) as nodes, Fabtop(nodes=nodes) as fabtop:
         node = nodes["node01"]
-        recorder = start_watching(fabtop, "--sysroot", node.dir, "--textfile", "run.prom")
+        recorder = start_watching(fabtop, sizes, "--sysroot", node.dir, "--textfile", "run.prom")
         pids, ups, seen_at = node.programs(), [], None
         began, before, seconds = time.monotonic(), usage.cpu_seconds(pids), sizes.window_seconds // 4 + 8
         for tenth in range(10 * seconds):

@@ -4,24 +4,16 @@ import json
 import math
 import re
 import statistics
-import subprocess
 
 from lab import Fabtop, Workspace, usage
-from lab.runner import bin_dir
 
-from .common import Row, duration
+from .common import Row, built, duration, timed
 from .console import FABTOP_KEYS
 from .screen import Screen
 
 STAGES = {"model": "updating the model, a sample", "rules": "history and rules, a sample",
           "power cut": "the same after a power cut", "errors everywhere": "the same with errors on every link",
           "recording": "recording, a sample", "screen": "the screen, a key"}
-
-
-def built(name):
-    build = bin_dir().parent
-    subprocess.run(["cmake", "--build", build, "--target", name], check=True, stdout=subprocess.DEVNULL)
-    return build / "tests" / name
 
 
 def recording(sizes):

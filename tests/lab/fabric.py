@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import threading
 import time
 
@@ -39,7 +40,7 @@ class Fabric(Closing):
         self.peer = self.topology.peer
         self.device = self.topology.find
         self.latency_us = latency_us
-        self.ibsim = self.opensm = None
+        self.ibsim = self.opensm = self.busy = None
         self._lock = threading.RLock()
         self._rates = {}
         self._values = {}
@@ -107,7 +108,20 @@ class Fabric(Closing):
         if self.devices:
             env.update(LD_PRELOAD=f"{servers.preload('devices')}:{env['LD_PRELOAD']}",
                        FABTOP_LAB_DEVICES=str(self.devices))
+        if self.busy:
+            env.update(LD_PRELOAD=f"{servers.preload('busy')}:{env['LD_PRELOAD']}", FABTOP_LAB_BUSY=str(self.busy))
         return env
+
+    def make_busy(self):
+        """Programs that start from now on run with preload/busy.c."""
+        cards = {card.lid for card in self.topology.hcas()}
+        self.busy = self.space.dir / "busy"
+        self.busy.write_bytes(bytes(8) + bytes(lid in cards for lid in range(1 << 16)))
+
+    def spoil_every_link(self):
+        """It needs make_busy()."""
+        with open(self.busy, "r+b") as file:
+            file.write(int(time.monotonic()).to_bytes(8, sys.byteorder))
 
     def via(self, at=None, env=None):
         """The value for --fabric-via."""

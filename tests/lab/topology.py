@@ -45,14 +45,16 @@ class Topology:
         self.devices = {}
         self.source = None
         self._rate = rate
+        self._switches = 0
 
     def add_switch(self, name, description=None, model=QUANTUM):
-        number = sum(device.is_switch for device in self.devices.values()) + 1
+        self._switches += 1
+        number = self._switches
         return self._add(Device(name, SWITCH_GUIDS + number, description or name, True, model=model))
 
     def add_hca(self, host, index=0, description=None, model=CONNECTX_6):
         """The first HCA of a host has the host's name; the others are HOST-1, HOST-2, ..."""
-        number = sum(not device.is_switch for device in self.devices.values()) + 1
+        number = len(self.devices) - self._switches + 1
         name = f"{host}-{index}" if index else host
         description = description or f"{host} mlx5_{index}"
         return self._add(Device(name, HCA_GUIDS + 16 * number, description, False, host=host, model=model))

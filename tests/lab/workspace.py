@@ -163,13 +163,13 @@ class Workspace(Closing):
             self._janitor.communicate()
 
 
-def descendants(pid):
-    """Every process below pid, parents first."""
+def descendants(pid, wanted=bool):
+    """Every process below pid, parents first. One that is not `wanted` is left out with all below it."""
     found = []
     with contextlib.suppress(OSError):
         for task in os.listdir(f"/proc/{pid}/task"):
             for child in pathlib.Path(f"/proc/{pid}/task/{task}/children").read_text().split():
-                found += [int(child), *descendants(child)]
+                found += [int(child), *descendants(child, wanted)] if wanted(child) else []
     return found
 
 
