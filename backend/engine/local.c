@@ -48,6 +48,12 @@ static void pass_on_sample(struct sampler *sampler)
         session->base.on_sample(session->base.sample_context);
 }
 
+static void pass_on_late_frame(void *context)
+{
+    if (local(context)->server)
+        server_send_frames(local(context)->server);
+}
+
 static size_t stop(struct session *base)
 {
     struct local_session *session = local(base);
@@ -163,6 +169,7 @@ bool session_open_outputs(struct session *base, const struct session_outputs *ou
     session->recorder = recorder_new(live->model, live->config, outputs->recording, outputs->rewind, error);
     if (!session->recorder)
         return false;
+    recorder_use_thread(session->recorder, live->loop, pass_on_late_frame, session);
     if (session->server)
         server_set_recorder(session->server, session->recorder, outputs->recording);
     session->alerts = outputs->alerts ? alerts_new(live) : NULL;

@@ -47,25 +47,35 @@ static bool all_settled(struct sampler *sampler)
     return true;
 }
 
-static void commit_sample(struct sampler *sampler)
+static void gather_sample(struct sampler *sampler)
 {
     struct model *model = sampler->live.model;
     int64_t now_ms = wall_clock_ms(), elapsed = (int64_t)elapsed_ms(sampler);
     int64_t last_elapsed = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
 
-    sampler->sample_open = false;
-    bool full = all_settled(sampler) && !any_busy(sampler);
     /* No two samples share a time, so that a time finds its own. */
     if (now_ms <= model_time_ms(model) && now_ms > model_time_ms(model) - 10)
         now_ms = model_time_ms(model) + 1;
     update_clock(model, now_ms, elapsed > last_elapsed ? elapsed : last_elapsed + 1);
+    sampler->full = all_settled(sampler) && !any_busy(sampler);
+    sampler->gathered = true;
+    LIVE_CALL(&sampler->live, gather);
+}
+
+static void commit_sample(struct sampler *sampler)
+{
+    struct model *model = sampler->live.model;
+
+    if (!sampler->gathered)
+        gather_sample(sampler);
+    sampler->sample_open = sampler->gathered = false;
     if (sampler->live.settled)
         roster_report_exclusions(sampler->live.roster);
     LIVE_CALL(&sampler->live, prepare);
     rules_run(sampler->rules, model, sampler->live.history);
     LIVE_CALL(&sampler->live, judged);
     /* What the rules have found may raise questions. */
-    sampler->full_samples += full && !any_busy(sampler);
+    sampler->full_samples += sampler->full && !any_busy(sampler);
     update_commit(model);
     sampler->on_sample(sampler);
 }
@@ -75,19 +85,26 @@ static void on_wake(uv_timer_t *timer)
 {
     struct sampler *sampler = timer->data;
 
-    if (!all_settled(sampler))
-        uv_timer_start(timer, on_wake, SETTLE_POLL_MS, 0);
-    else if (sampler->sample_open && !any_busy(sampler))
+    if (sampler->gathered) {
         commit_sample(sampler);
+    } else if (!all_settled(sampler)) {
+        uv_timer_start(timer, on_wake, SETTLE_POLL_MS, 0);
+    } else if (sampler->sample_open && !any_busy(sampler)) {
+        gather_sample(sampler);
+        sampler->live.wake(&sampler->live);
+    }
 }
 
-/* The timer gets a commit out of the call stack of the source that made it possible. */
+/* The timer gets a commit out of the call stack of the source that made it possible, and gives the loop a
+ * turn between the two. */
 static void wake(struct live *live)
 {
     struct sampler *sampler = (struct sampler *)live;
 
-    if (!sampler->stopped)
-        uv_timer_start(&sampler->wake_timer, on_wake, 0, 0);
+    if (sampler->stopped)
+        return;
+    uv_update_time(live->loop);
+    uv_timer_start(&sampler->wake_timer, on_wake, 1, 0);
 }
 
 static void on_tick(uv_timer_t *timer)

@@ -21,6 +21,8 @@ struct sampler {
     uint64_t started_ns;
     double next_tick_ms;
     bool sample_open, stopped;
+    /* The open sample has been gathered; every source had answered by then. */
+    bool gathered, full;
 };
 
 /* Adds the nodes that the config names, and starts the sources. False means a wrong option or config. Either

@@ -5,7 +5,8 @@
 
 /* Immutable and shared by count, so that a codec can keep the previous sample's text without a copy. */
 struct shared_text {
-    size_t references;
+    /* Atomic, for the recorder's thread. */
+    _Atomic size_t references;
     /* The phrase with its marks, or `plain` itself. */
     const char *marked;
     char plain[];

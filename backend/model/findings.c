@@ -119,9 +119,21 @@ static bool is_on_place(const struct row *finding, int64_t guid, int64_t number)
     return names_place(finding, FINDING_GUID, FINDING_PORT, guid, number);
 }
 
+struct row *finding_folding(const struct row *port)
+{
+    static const char *const rules[] = {"symbol-errors", "link-errors", "counter-saturated"};
+    struct row *finding = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(rules) && !finding && row_known(port, PORT_FOLDED_IN); i++)
+        finding = model_find(row_model(port), KIND_FINDING,
+                             KEY(.text = {rules[i]}, .number = {row_uint(port, PORT_FOLDED_IN)}));
+    return finding;
+}
+
 static bool is_on_port(const struct row *finding, const struct row *port)
 {
-    return port && is_on_place(finding, row_int(port, PORT_GUID), row_int(port, PORT_NUMBER));
+    return port && (row_is(port, PORT_FOLDED_IN, row_int(finding, FINDING_ID)) ||
+                    is_on_place(finding, row_int(port, PORT_GUID), row_int(port, PORT_NUMBER)));
 }
 
 void findings_on_link(const struct row *port, struct vec *rows)

@@ -29,3 +29,5 @@ const char *finding_counted_noun(const char *rule);
 /* Appends its jobs and those that it may touch, with commas between. */
 void finding_add_all_jobs(const struct row *finding, struct buf *ids);
 void finding_give_jobs_to_event(const struct row *finding, struct row *event);
+/* The finding that counts the port among too many to list, or NULL. */
+struct row *finding_folding(const struct row *port);

@@ -226,18 +226,23 @@ struct row *model_find(const struct model *model, enum kind kind, const struct k
     return row;
 }
 
-struct row *row_follow(const struct row *from, enum kind kind, const struct key *key)
+struct row *model_find_again(const struct model *model, enum kind kind, const struct key *key,
+                             uint32_t *guess)
 {
-    const struct kind_store *store = &from->model->kinds[kind];
-    uint32_t *guess = &from->model->kinds[from->kind].followed[from->index];
+    const struct kind_store *store = &model->kinds[kind];
     struct row *row = *guess < store->used ? store->handles[*guess] : NULL;
 
     if (row && !row->removed && key_equal(&row->key, key))
         return row;
-    row = model_find(from->model, kind, key);
+    row = model_find(model, kind, key);
     if (row)
         *guess = row->index;
     return row;
+}
+
+struct row *row_follow(const struct row *from, enum kind kind, const struct key *key)
+{
+    return model_find_again(from->model, kind, key, &from->model->kinds[from->kind].followed[from->index]);
 }
 
 struct row *model_node(const struct model *model, const char *name)

@@ -51,6 +51,10 @@ struct row *model_cluster(const struct model *model);
 int64_t model_time_ms(const struct model *model);
 size_t model_count(const struct model *model, enum kind kind);
 struct row *model_find(const struct model *model, enum kind kind, const struct key *key);
+/* model_find, quicker for a key that is asked for again and again. `guess` is its own, and starts as
+ * anything. */
+struct row *model_find_again(const struct model *model, enum kind kind, const struct key *key,
+                             uint32_t *guess);
 /* model_find, for a key that `from` names in every sample. It is quick while each row follows only one. */
 struct row *row_follow(const struct row *from, enum kind kind, const struct key *key);
 /* NULL for a NULL name too. */
@@ -59,6 +63,8 @@ struct row *model_port(const struct model *model, uint64_t guid, uint64_t number
 
 /* Rows come in key order, natural for text. A loop may remove rows, but not add any of its own kind. */
 struct row *model_first(const struct model *model, enum kind kind);
+/* How many rows came before it at the last commit. Good only as a guess. */
+size_t row_place(const struct row *row);
 struct row *row_next(const struct row *row);
 struct row *row_first_child(const struct row *parent, enum kind kind);
 struct row *row_next_sibling(const struct row *row);

@@ -16,6 +16,11 @@ const struct key *row_key(const struct row *row)
     return &row->key;
 }
 
+size_t row_place(const struct row *row)
+{
+    return row->index;
+}
+
 struct row *row_parent(const struct row *row)
 {
     return row ? row->parent : NULL;

@@ -30,8 +30,9 @@ bool sysfs_coverage_known(const struct model *model)
 
 static struct row *find_port(const struct row *hca_port)
 {
-    return model_port(row_model(hca_port), sysfs_device_guid(row_parent(hca_port)),
-                      row_uint(hca_port, HCA_PORT_NUMBER));
+    return row_follow(
+        hca_port, KIND_PORT,
+        KEY(.number = {sysfs_device_guid(row_parent(hca_port)), row_uint(hca_port, HCA_PORT_NUMBER)}));
 }
 
 bool sysfs_port_wanted(const struct row *hca_port)

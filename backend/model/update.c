@@ -30,14 +30,18 @@ static struct row *update_row_cleaned(struct model *model, enum kind kind, const
     return row;
 }
 
+struct row *update_keep(struct row *row)
+{
+    row->marked = false;
+    return row;
+}
+
 struct row *update_row(struct model *model, enum kind kind, const struct key *key)
 {
     struct row *row = model_find(model, kind, key), *parent = NULL;
 
-    if (row) {
-        row->marked = false;
-        return row;
-    }
+    if (row)
+        return update_keep(row);
     if (!is_storable(key->text[0]) || !is_storable(key->text[1]))
         return update_row_cleaned(model, kind, key);
     if (kind_table[kind].parent) {

@@ -36,6 +36,8 @@ void update_counter(struct row *row, enum field counter, uint64_t value, uint64_
 /* To replace a list: mark the old rows, update_row the present ones, and sweep away the rest.
  * A NULL parent means every row of the kind. */
 void update_mark(struct model *model, struct row *parent, enum kind kind);
+/* As update_row, for a row that is at hand. Returns it. */
+struct row *update_keep(struct row *row);
 void update_sweep(struct model *model, struct row *parent, enum kind kind);
 
 /* Adds an event whose message is a phrase, and returns it for further fields. `node` may be NULL. */

@@ -125,12 +125,18 @@ static uint8_t mark_new_events(struct packer *packer, const struct model *model)
     return (uint8_t)marks;
 }
 
-bool packer_add_model(struct packer *packer, const struct model *model, bool key, struct frame *frame,
-                      struct buf *out, struct error *error)
+const struct sample_tables *packer_show_model(struct packer *packer, const struct model *model,
+                                              struct frame *frame)
 {
     *frame = (struct frame){.marks = mark_new_events(packer, model),
                             .time_ms = model_time_ms(model),
                             .position_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS)};
     sample_tables_from_model(&packer->shown, model);
-    return packer_add(packer, &packer->shown, key, frame, out, error);
+    return &packer->shown;
+}
+
+bool packer_add_model(struct packer *packer, const struct model *model, bool key, struct frame *frame,
+                      struct buf *out, struct error *error)
+{
+    return packer_add(packer, packer_show_model(packer, model, frame), key, frame, out, error);
 }

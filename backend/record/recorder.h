@@ -5,12 +5,17 @@
 #include "config/config.h"
 #include "model/update.h"
 
+#include <uv.h>
+
 struct recorder;
 struct ring;
 
 /* `path` is a new file, a folder, or NULL for none. With `rewind` it keeps the recent samples in memory. */
 struct recorder *recorder_new(struct model *model, const struct config *config, const char *path, bool rewind,
                               struct error *error);
+/* From now on a large sample is packed on a thread, and reaches the ring a moment after recorder_take. */
+void recorder_use_thread(struct recorder *recorder, uv_loop_t *loop, void (*on_late_frame)(void *context),
+                         void *context);
 /* Records the sample that the model has just committed. */
 void recorder_take(struct recorder *recorder);
 /* Waits for the queued writes, unless the disk hangs; false if the last samples

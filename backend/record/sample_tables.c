@@ -117,3 +117,36 @@ void sample_column_set(struct sample_column *column, size_t row, uint8_t state, 
     column->states[row] = state;
     column->values[row] = value;
 }
+
+static void copy_column(struct sample_column *copy, const struct sample_column *column, size_t rows)
+{
+    if (!rows || (copy->version == column->version && copy->version))
+        return;
+    copy->version = column->version;
+    /* Many columns stay empty. Left unwritten, their pages take no memory. */
+    if (memcmp(copy->states, column->states, rows) != 0)
+        memcpy(copy->states, column->states, rows);
+    if (!sample_column_is_text(column)) {
+        if (memcmp(copy->values, column->values, rows * sizeof(*column->values)) != 0)
+            memcpy(copy->values, column->values, rows * sizeof(*column->values));
+        return;
+    }
+    for (size_t row = 0; row < rows; row++)
+        if (copy->values[row].text != column->values[row].text)
+            sample_column_set(copy, row, column->states[row], column->values[row]);
+}
+
+void sample_tables_copy(struct sample_tables *copy, const struct sample_tables *sample)
+{
+    if (!copy->tables.count)
+        sample_tables_copy_schema(copy, sample);
+    vec_each (const struct sample_table *, table, &sample->tables) {
+        struct sample_table *own = copy->tables.items[table_at];
+
+        sample_table_set_rows(own, table->rows);
+        if (table->rows)
+            memcpy(own->ids, table->ids, table->rows * sizeof(*table->ids));
+        vec_each (const struct sample_column *, column, &table->columns)
+            copy_column(own->columns.items[column_at], column, table->rows);
+    }
+}

@@ -49,6 +49,8 @@ struct sample_table *sample_tables_add(struct sample_tables *sample, const char 
 void sample_table_add_column(struct sample_table *table, const char *name, uint8_t type, bool key);
 /* Replaces the sample by one with the other's tables and columns, and no rows. */
 void sample_tables_copy_schema(struct sample_tables *sample, const struct sample_tables *other);
+/* `copy` is empty, or a copy of an earlier sample with the same columns. Only what has changed is copied. */
+void sample_tables_copy(struct sample_tables *copy, const struct sample_tables *sample);
 /* New rows are empty. */
 void sample_table_set_rows(struct sample_table *table, size_t rows);
 /* The edits must use up the table's rows exactly. Added rows have the id 0. */

@@ -196,7 +196,27 @@ static void count_errors(struct row *finding)
     update_uint(finding, FINDING_ERRORS, total);
 }
 
-void rollup_findings(struct model *model, const struct history *history)
+static void roll_up_unlisted(struct model *model)
+{
+    struct row *finding = NULL;
+    uint32_t counters = 0;
+
+    model_each (port, model, KIND_PORT) {
+        if (!row_known(port, PORT_FOLDED_IN))
+            continue;
+        if (row_uint(port, PORT_FOLDED_IN) != row_uint(finding, FINDING_ID)) {
+            finding = finding_folding(port);
+            counters = finding_counters(row_text(finding, FINDING_RULE));
+        }
+        raise_link(port, row_known(finding, FINDING_ACKED_UNTIL) ? LEVEL_ACKNOWLEDGED
+                                                                 : row_int(finding, FINDING_SEVERITY));
+        if (counters)
+            update_uint(finding, FINDING_ERRORS,
+                        row_uint(finding, FINDING_ERRORS) + port_gain(port, counters));
+    }
+}
+
+void rollup_findings(struct model *model, const struct history *history, bool has_unlisted)
 {
     model_each (node, model, KIND_NODE)
         update_int(node, NODE_SEVERITY, SEVERITY_OK);
@@ -211,5 +231,7 @@ void rollup_findings(struct model *model, const struct history *history)
         roll_up_finding(model, finding, history, &silences);
         count_errors(finding);
     }
+    if (has_unlisted)
+        roll_up_unlisted(model);
     silences_free(&silences);
 }

@@ -3,4 +3,4 @@
 
 #include "sources/history/history.h"
 
-void rollup_findings(struct model *model, const struct history *history);
+void rollup_findings(struct model *model, const struct history *history, bool has_unlisted);

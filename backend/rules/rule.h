@@ -67,6 +67,8 @@ struct finding {
     const struct vec *members;
     /* Of struct member: ports that suffer from it, and are not at fault. */
     const struct vec *victims;
+    /* The rows of ports that are too many to be members. Each gets its level, and leads here. */
+    const struct vec *unlisted;
     /* The port or device, job, queue or login that it is about. Port 0 is the device itself. */
     uint64_t guid;
     unsigned port;

@@ -44,6 +44,8 @@ struct rules {
     const struct config *config;
     struct vec active;
     uint64_t last_id;
+    /* In the last sample, and then in this one, some port has PORT_FOLDED_IN. */
+    bool has_unlisted;
     /* These hold while rules_run does. */
     struct model *model;
     struct active_rule *current;
@@ -226,6 +228,13 @@ static void write_members(struct model *model, struct row *row, enum field where
     update_sweep(model, row, kind);
 }
 
+static void mark_unlisted(const struct row *row, const struct vec *ports)
+{
+    vec_each (struct row *, port, ports)
+        if (row_int(finding_folding(port), FINDING_SEVERITY) < row_int(row, FINDING_SEVERITY))
+            update_uint(port, PORT_FOLDED_IN, row_uint(row, FINDING_ID));
+}
+
 /* `news` stands between the place and the message. */
 static struct row *announce(struct model *model, const struct row *finding, enum event_type type,
                             const char *news)
@@ -305,6 +314,9 @@ static void write_finding(const struct judge *judge, struct tracked *tracked, co
     write_place(judge, row, finding);
     write_members(rules->model, row, MEMBER_WHERE, finding->members);
     write_members(rules->model, row, VICTIM_WHERE, finding->victims);
+    if (finding->unlisted)
+        mark_unlisted(row, finding->unlisted);
+    rules->has_unlisted |= finding->unlisted != NULL;
     update_text(row, FINDING_MESSAGE, finding->message);
     update_text(row, FINDING_SEEN, finding->seen);
     update_text(row, FINDING_EXPECTED, finding->expected);
@@ -389,6 +401,10 @@ void rules_run(struct rules *rules, struct model *model, const struct history *h
     switches_find_lost(&lost, &judge);
     rules->model = model;
     rules->elapsed_ms = row_int(model_cluster(model), CLUSTER_ELAPSED_MS);
+    if (rules->has_unlisted)
+        model_each (port, model, KIND_PORT)
+            update_state(port, PORT_FOLDED_IN, VALUE_UNKNOWN);
+    rules->has_unlisted = false;
     update_mark(model, NULL, KIND_UNDECIDED);
     vec_each (struct active_rule *, active, &rules->active) {
         rules->current = active;
@@ -399,5 +415,5 @@ void rules_run(struct rules *rules, struct model *model, const struct history *h
     }
     update_sweep(model, NULL, KIND_UNDECIDED);
     switches_free(&lost);
-    rollup_findings(model, history);
+    rollup_findings(model, history, rules->has_unlisted);
 }

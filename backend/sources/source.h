@@ -49,6 +49,9 @@ struct source_ops {
     bool (*busy)(void *self);
     /* It has answered in full or failed, at least once. Samples count towards -n only when all have. */
     bool (*settled)(void *self);
+    /* The sample has its time. The loop may turn once more before `prepare`, so that neither holds it for
+     * long. */
+    void (*gather)(void *self);
     /* Just before the rules: mark what is out of date, and join with other sources' rows. */
     void (*prepare)(void *self);
     /* Just after the rules. */

@@ -11,8 +11,8 @@ from . import console, crowd, fabric, nodes, programs, server
 from .common import FULL, SMALL
 
 BENCHMARKS = {function.__name__.replace("_", "-"): function for function in (
-    fabric.sweep, fabric.start, nodes.refresh, nodes.agent, nodes.storm, console.console, server.attach,
-    crowd.serve, programs.scale, programs.instructions, programs.recording)}
+    fabric.sweep, fabric.start, fabric.routes, nodes.refresh, nodes.agent, nodes.storm, console.console, server.attach,
+    crowd.serve, programs.scale, programs.instructions, programs.recording, programs.night, programs.files)}
 
 
 def machine():

@@ -5,7 +5,7 @@ import time
 
 from lab import Fabric, Fabtop, servers, usage, wait_for
 from lab.workspace import descendants
-from standins.crowd import Crowd
+from standins.crowd import Crowd, play_slurm
 
 from .common import DELAY_SECONDS, LATENCY_US, Row, built, duration, last_samples
 from .console import FABTOP_KEYS, fewest_fresh_nodes, percentile
@@ -36,16 +36,16 @@ def serve(sizes):
     built("crowd")
     with Fabric(sizes.crowd, latency_us=LATENCY_US) as fabric, Crowd(fabric.topology) as crowd:
         fabric.make_busy()
-        with Fabtop(fabric, crowd, config="agent_path = fabtop-agent\n") as fabtop:
+        with Fabtop(fabric, crowd, config="scheduler_jobs_interval = 10\n") as fabtop:
             yield from watch(sizes, fabric, crowd, fabtop)
 
 
 def watch(sizes, fabric, crowd, fabtop):
     ports, seconds = len(fabric.topology.ends()), sizes.window_seconds / 2
+    play_slurm(fabtop, sizes.crowd, 0)
     server = fabtop.serve("--record", "run.ftr", "-d", DELAY_SECONDS / (4 if sizes.small else 1), "--scheduler", "slurm",
                           "-w", f"node[{crowd.names[0][4:]}-{crowd.names[-1][4:]}]",
-                          env={"PATH": f"{crowd.space.dir}/bin:{fabtop.env['PATH']}", "FABTOP_LAB_HOLDS": "holds",
-                               "LD_PRELOAD": str(servers.preload("holds"))})
+                          env={"FABTOP_LAB_HOLDS": "holds", "LD_PRELOAD": str(servers.preload("holds"))})
     wait_for(lambda: counts(fabtop) == (sizes.crowd, ports), lambda: f"{counts(fabtop)}\n{server.output()}", 900,
              seconds / 10)
     time.sleep(seconds / 4)
@@ -67,9 +67,9 @@ def watch(sizes, fabric, crowd, fabtop):
     yield Row("A key in an attached console", f"median {duration(percentile(keys, 50))}, 99% within "
               f"{duration(percentile(keys, 99))}", "", "99% within 30 ms", percentile(keys, 99) <= 0.03)
     yield healthy
-    crowd.set_jobs(4 * sizes.crowd)
+    play_slurm(fabtop, sizes.crowd, 4 * sizes.crowd)
     yield longest_hold(fabtop, f"with {4 * sizes.crowd:,} jobs", seconds)
-    crowd.set_jobs(0)
+    play_slurm(fabtop, sizes.crowd, 0)
     time.sleep(seconds / 2)
     fabric.spoil_every_link()
     yield longest_hold(fabtop, "with errors on every link", seconds / 2)

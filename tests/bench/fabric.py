@@ -7,6 +7,7 @@ import time
 
 from lab import Fabric, Fabtop, LabError, usage, wait_for
 from lab.metrics import Metrics
+from standins.crowd import play_slurm
 
 from .common import LATENCY_US, Row, duration, last_samples, timed
 
@@ -126,3 +127,29 @@ def start(sizes):
               f"no slower; is {peer / fresh:.1f} times as fast", fresh <= peer)
     yield Row("The same from a cached topology", duration(cached), f"ibqueryerrors: {duration(peer)}",
               f"3 times faster; is {peer / cached:.1f}", 3 * cached <= peer)
+
+
+def routes(sizes):
+    """every route of a job that is spread over the fabric, from nothing, while sweeps go on"""
+    count, runs = min(512, sizes.hosts // 2), []
+    with Fabric(sizes.hosts, latency_us=LATENCY_US) as fabric:
+        fabric.make_busy()
+        for _ in range(sizes.repeats):
+            with Fabtop(fabric) as fabtop:
+                play_slurm(fabtop, sizes.hosts, 1, count)
+                console = fabtop.console("--scheduler", "slurm", "--view", "jobs", "--record", "run.ftr", "-d", 0.5,
+                                         columns=200, rows=200)
+                console.wait_for(re.compile(r"Sweep \d.*run-1", re.S), timeout=300)
+                time.sleep(sizes.repeats)
+                quiet = statistics.median(sample.value("sweep_duration_seconds")
+                                          for sample in last_samples(fabtop, "run.ftr", 3))
+                console.keys("Enter")
+                console.keys("End")
+                seconds = timed(lambda: console.wait_for("on its static routes"))
+                runs.append((seconds, quiet, max(sample.value("sweep_duration_seconds")
+                                                 for sample in last_samples(fabtop, "run.ftr", 3))))
+    seconds, quiet, meanwhile = map(statistics.median, zip(*runs))
+    yield Row(f"The routes of a job on {count} of {sizes.hosts:,} hosts, until its page shows them", duration(seconds),
+              "", "under 2 s", seconds < 2)
+    yield Row("The slowest sweep meanwhile", duration(meanwhile), f"before: {duration(quiet)}",
+              f"none; is {meanwhile / quiet:.2f} times")

@@ -5,7 +5,7 @@ import math
 import re
 import statistics
 
-from lab import Fabtop, Workspace, usage
+from lab import Fabtop, Topology, Workspace, usage
 
 from .common import Row, built, duration, timed
 from .console import FABTOP_KEYS
@@ -22,6 +22,64 @@ def recording(sizes):
         done = space.run([built("bench_record"), *(["--small"] if sizes.small else [])], timeout=3600)
     for line in done.stdout.splitlines():
         yield Row("A generated recording", line.removeprefix("recording: "))
+
+
+def measured(fabtop, sizes, *arguments):
+    """The medians of a command's seconds and peak megabytes."""
+    runs = []
+    for _ in range(sizes.repeats):
+        seconds = timed(lambda: fabtop.space.run(["/usr/bin/time", "-f", "%M", "-o", "peak", *fabtop.argv(*arguments)],
+                                                 fabtop.env, timeout=600))
+        runs.append((seconds, int((fabtop.dir / "peak").read_text()) * 1024 / 1e6))
+    return tuple(map(statistics.median, zip(*runs)))
+
+
+def night(sizes):
+    """the reports on a job of twelve hours and on that night, and how many days a folder holds"""
+    with Fabtop() as fabtop:
+        for folder in "night", "hour":
+            (fabtop.dir / folder).mkdir()
+        fabtop.space.run([built("bench_night"), sizes.hosts, sizes.night_hours, "night", 30], timeout=3600)
+        for work, command in [("a job", ["job", 1]), ("the night", ["report"]),
+                              ("its last ten minutes", ["report", "--since", "-10m"])]:
+            seconds, memory = measured(fabtop, sizes, *command, "--from", "night")
+            yield Row(f"The report on {work}, in {sizes.night_hours} hours of {sizes.hosts:,} nodes",
+                      f"{duration(seconds)}, {memory:.0f} MB", "", "under 3 s and 300 MB", seconds < 3 and memory < 300)
+        hour = json.loads(fabtop.space.run([built("bench_night"), sizes.hosts, 1, "hour", 1], timeout=3600).stdout)
+    # The recorder keeps an eighth of the cap free for the file that it writes, and thins none of the last 12 hours.
+    days = (13 + (10 * 2**30 * 7 / 8 - 13 * hour["whole"]) / hour["thinned"]) / 24
+    yield Row(f"What 10G holds of {sizes.hosts:,} nodes",
+              f"{days:.0f} days: an hour takes {hour['whole'] / 1e6:.0f} MB, and {hour['thinned'] / 1e6:.1f} MB thinned",
+              "", "14 days", days >= 14)
+
+
+def dump_of(topology):
+    devices, ends = topology.devices.values(), topology.ends()
+    sections = {
+        "NODES": ["NodeDesc,NumPorts,NodeType,NodeGUID,DeviceID", *(
+            f'"{each.description}",{36 if each.is_switch else 1},{1 + each.is_switch},{each.guid_text},{each.model}'
+            for each in devices)],
+        "PORTS": ["NodeGuid,PortNum,LID,PortState,PortPhyState,LinkWidthActv,LinkSpeedActv",
+                  *(f"{each.guid_text},{port},{each.lid},4,5,2,1028" for each, port in ends)],
+        "LINKS": ["NodeGuid1,PortNum1,NodeGuid2,PortNum2", *(
+            f"{each.guid_text},{port},{each.links[port][0].guid_text},{each.links[port][1]}"
+            for each, port in ends if each.lid < each.links[port][0].lid)],
+        "PM_INFO": ["NodeGUID,PortNumber,SymbolErrorCounter" + "".join(f",Other{number}" for number in range(60)),
+                    *(f"{each.guid_text},{port},0{',0x0000000000000000' * 60}" for each, port in ends)]}
+    return "".join("\n".join([f"START_{name}", *lines, f"END_{name}\n"]) for name, lines in sections.items())
+
+
+def files(sizes):
+    """a dump of 40,000 ports, and the plan of its 20,000 links"""
+    topology = Topology.fat_tree(sizes.hosts * 10 // 3)
+    ports = len(topology.ends())
+    with Fabtop() as fabtop:
+        source = ["--ibdiagnet", fabtop.space.write("ibdiagnet2.db_csv", dump_of(topology)), "-n", 1]
+        fabtop.space.write("plan.csv", fabtop.run("plan", *source).stdout)
+        for work, options in (f"A dump of {ports:,} ports", []), (f"That and a plan of {ports // 2:,} links",
+                                                                  ["--plan", "plan.csv"]):
+            seconds, _ = measured(fabtop, sizes, "snapshot", "--view", "problems", *source, *options)
+            yield Row(f"{work}, read and judged", duration(seconds), "", "under 2 s", seconds < 2)
 
 
 def cost_at(nodes):

@@ -28,7 +28,7 @@ def install(chroot, kind):
         chroot.run("sh", "-c", "mkdir /opt/anywhere && tar -C /opt/anywhere --strip-components=1 -xf /package.tar.gz")
         return "/opt/anywhere/bin/fabtop"
     chroot.run(*{"deb": ["apt-get", "install", "-qq", "/package.deb"],
-                 "rpm": ["rpm", "-i", "--force-debian", "--nodeps", "/package.rpm"]}[kind])
+                 "rpm": ["rpm", "-i", "--nodeps", "/package.rpm"]}[kind])
     return "/usr/bin/fabtop"
 
 

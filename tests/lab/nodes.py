@@ -207,7 +207,7 @@ class Nodes(Closing):
             self.port = self.space.reserve_port()
             self.key = self.make_key("id_ed25519")
             self.host_key = self.make_key("host_ed25519")
-            self.sshd_config = [*SSHD_CONFIG, f"HostKey {self.host_key}", *_helper_paths()]
+            self.sshd_config = [*SSHD_CONFIG, f"HostKey {self.host_key}", *_newer_options()]
             self._nodes = {name: self._make_node(number, name, name in login_nodes, topology, sockets, cores)
                            for number, name in enumerate(self.names)}
             host_key = self.host_key.with_suffix(".pub").read_text()
@@ -275,9 +275,10 @@ class Nodes(Closing):
         return self.space.write(name, "\n".join([*lines, *hosts, "\n    ".join(["Host *", *common]), ""]))
 
 
-def _helper_paths():
-    """From OpenSSH 9.8, sshd hands each connection to further programs."""
+def _newer_options():
+    """From OpenSSH 9.8, sshd hands each connection to further programs, and shuts out an address that keeps
+    failing, as that of the tests does."""
     for option, name in ("SshdSessionPath", "sshd-session"), ("SshdAuthPath", "sshd-auth"):
         path = servers.root() / "usr/lib/openssh" / name
         if path.exists():
-            yield f"{option} {path}"
+            yield from (f"{option} {path}", "PerSourcePenalties no")

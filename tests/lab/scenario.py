@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import resource
 import shutil
 import time
@@ -13,10 +14,12 @@ from .workspace import DAY
 HOSTS = 36
 HDR_BYTES_PER_SECOND = 25e9
 # Nodes go by their number, from 1: 28 CPU nodes, then 8 GPU nodes.
-# user, job name, first node, last node, minutes allowed, share of a link that it fills
-JOBS = [("bob", "wrf-conus", 5, 16, 1440, 0.45), ("alice", "lammps-melt", 17, 24, 300, 0.7),
-        ("dave", "openfoam", 25, 28, 720, 0.2), ("carol", "gromacs", 33, 34, 1, 0.1),
-        ("alice", "llm-pretrain", 29, 30, 2880, 0.6)]
+# user, job name, nodes, minutes allowed, share of a link that it fills
+JOBS = [("bob", "wrf-conus", range(5, 16), 1440, 0.45), ("alice", "lammps-melt", range(17, 25), 300, 0.7),
+        ("dave", "openfoam", range(25, 29), 720, 0.2), ("carol", "gromacs", (33, 34), 1, 0.1),
+        ("alice", "llm-pretrain", (29, 30), 2880, 0.6), ("carol", "cp2k-water", (1, 2, 16), 600, 0.5)]
+# The last job spans two leaves. After this long an uplink on its route goes bad, and slows it.
+BAD_UPLINK_SECONDS, BAD_UPLINK_ERRORS_PER_SECOND, SLOWED_SHARE = 40, 12, 0.13
 # Slurm cannot date a job back, so gromacs reaches its walltime in a minute, and this lets it stay.
 SLURM_LINES = ["OverTimeLimit=UNLIMITED"]
 # node: symbol errors gained since the start, which make it healthy, a watch and a warning
@@ -37,6 +40,7 @@ class Scenario(Site):
         self._random = random.Random(1)
         self._began = time.monotonic()
         self._cleared = 0
+        self._bad_uplink = self._find_uplink(JOBS[-1][2][0], JOBS[-1][2][-1])
         self._start_daemons()
         self._start_jobs()
         self._log_in()
@@ -54,6 +58,11 @@ class Scenario(Site):
 
     def _node(self, number):
         return self.nodes[self.names[number - 1]]
+
+    def _find_uplink(self, *numbers):
+        """The spine's end of the link that leads from one node's leaf towards the other."""
+        route = self.fabric.run("ibtracert", *(self.fabric.lid(self._node(number).name) for number in numbers))
+        return self.fabric.peer("leaf01", int(re.findall(r"^\[(\d+)\] -> ", route, re.M)[1]))
 
     def fabtop(self, config=""):
         """The nodes inherit this machine's limit on locked memory, and only root could raise it."""
@@ -101,8 +110,8 @@ class Scenario(Site):
         self._node(25).launch("sh", "-c", "sleep 0.1 & exec sleep infinity")
 
     def _start_jobs(self):
-        for user, name, first, last, minutes, _ in JOBS:
-            self.slurm.start_job(",".join(self.names[first - 1:last]), name, user, minutes)
+        for user, name, places, minutes, _ in JOBS:
+            self.slurm.start_job(",".join(self.names[place - 1] for place in places), name, user, minutes)
         self.slurm.drain(self.names[-1], "DIMM B2 to be replaced")
 
     def _log_in(self):
@@ -137,12 +146,17 @@ class Scenario(Site):
             self._cleared = seconds
             self.fabric.set_counter(card, 1, "SymbolErrorCounter", 0)
         self.fabric.set_rate(card, 1, "SymbolErrorCounter", BAD_CABLE_ERRORS_PER_SECOND)
+        self.fabric.set_counter(*self._bad_uplink, "SymbolErrorCounter",
+                                int(max(0, seconds - BAD_UPLINK_SECONDS) * BAD_UPLINK_ERRORS_PER_SECOND) % 60000)
 
     def _move_work(self, seconds):
         total = 0
-        for number, (_, _, first, last, _, share) in enumerate(JOBS):
+        for number, (_, _, places, _, share) in enumerate(JOBS):
             phase = 0.65 + 0.35 * math.sin(seconds / (5 + 2 * number) + number)
-            for place, host in enumerate(self.names[first - 1:last], first):
+            if places is JOBS[-1][2]:
+                phase = SLOWED_SHARE if seconds > BAD_UPLINK_SECONDS else 1
+            for place in places:
+                host = self.names[place - 1]
                 rate = HDR_BYTES_PER_SECOND * share * phase / (4 if place == NARROW else 1)
                 self.fabric.set_traffic(host, 1, self._about(rate), self._about(rate))
                 self.nodes[host].hardware.set_load(self._random.uniform(0.94, 1),

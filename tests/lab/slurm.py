@@ -121,7 +121,8 @@ class Slurm(Closing):
         folder, database_port = self.space.dir, self.space.reserve_port()
         env = {**self.env, "LD_LIBRARY_PATH": ":".join(
             servers.env(group)["LD_LIBRARY_PATH"] for group in ("cluster", "accounts"))}
-        (folder / "database").mkdir()
+        # Some MariaDB clients break if slurmdbd has to make its database, and connect again.
+        (folder / "database/slurm_acct_db").mkdir(parents=True)
         self.space.spawn([servers.program("mariadbd", "accounts"), "--no-defaults", f"--user={users.ME}",
                           f"--basedir={servers.root('accounts')}/usr", f"--datadir={folder}/database",
                           f"--socket={folder}/database.sock", "--bind-address=127.0.0.1", f"--port={database_port}",

@@ -1,6 +1,7 @@
 /* crowd PORT HOST_KEY FOLDER: a stand-in for thousands of nodes, in one process on loopback. It speaks real
- * SSH, lets any key in, and runs nothing. To each login it plays the file FOLDER/NODE, which holds what a
- * real agent said at its start, and then a sample of new readings in every interval. */
+ * SSH, lets any key in, and throws away the agent that it is sent. To each login it plays the file
+ * FOLDER/NODE, which holds what a real agent said at its start, and then a sample of new readings in every
+ * interval. */
 #include "base/file.h"
 #include "base/text.h"
 #include "programs/agent/protocol.h"
@@ -13,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <time.h>
 
@@ -29,6 +31,8 @@ struct login {
     struct ssh_channel_callbacks_struct channel_callbacks;
     struct buf heard, reply;
     bool started;
+    /* Of the program that is being sent. */
+    size_t bytes_due;
     /* The first is 0 until it has its settings. */
     double sample_at, delay;
     unsigned samples;
@@ -65,9 +69,12 @@ static bool obey(void *context, char *line)
     struct error error;
     double now = seconds_of(CLOCK_MONOTONIC), wall = seconds_of(CLOCK_REALTIME);
 
-    if (!login->started && text_starts_with(line, "start_installed ")) {
-        login->started = true;
-        buf_puts(&login->reply, "\nfabtop-started\n");
+    if (!login->started && text_starts_with(line, "start_pushed ")) {
+        char *size = strchr(line + strlen("start_pushed "), ' ');
+
+        login->bytes_due = strtoul(size, NULL, 10);
+        *size = '\0';
+        buf_printf(&login->reply, "\nfabtop-send-program %s\n", line + strlen("start_pushed "));
     } else if (!login->started || !message_parse(line, &message)) {
         return true;
     } else if (text_equal(message.type, "settings") && login->sample_at == 0) {
@@ -98,7 +105,12 @@ static int on_data(ssh_session session UNUSED, ssh_channel channel UNUSED, void 
 {
     struct login *login = context;
 
-    message_feed(&login->heard, data, length, obey, login);
+    if (!login->bytes_due) {
+        message_feed(&login->heard, data, length, obey, login);
+    } else if (!(login->bytes_due -= length)) {
+        login->started = true;
+        buf_puts(&login->reply, "\nfabtop-started\n");
+    }
     return (int)length;
 }
 
@@ -147,15 +159,22 @@ static struct login *admit(ssh_bind server, int fd)
     return login;
 }
 
-/* The second turn sends what the first has queued. A login that has ended stays, without its socket. */
+/* Writing may read too, and so bring more to say. A login that has ended stays, without its socket. */
 static void attend(struct login *login)
 {
     bool good = ssh_event_dopoll(login->event, 0) != SSH_ERROR;
 
-    if (good && login->reply.length)
-        good = ssh_channel_write(login->channel, login->reply.data, (uint32_t)login->reply.length) >= 0;
-    buf_truncate(&login->reply, 0);
-    if (!good || ssh_event_dopoll(login->event, 0) == SSH_ERROR || !ssh_is_connected(login->session)) {
+    do {
+        struct buf reply = login->reply;
+
+        login->reply = (struct buf){0};
+        good =
+            good &&
+            (!reply.length || ssh_channel_write(login->channel, reply.data, (uint32_t)reply.length) >= 0) &&
+            ssh_event_dopoll(login->event, 0) != SSH_ERROR;
+        buf_free(&reply);
+    } while (good && login->reply.length);
+    if (!good || !ssh_is_connected(login->session)) {
         ssh_silent_disconnect(login->session);
         login->sample_at = 0;
     }

@@ -13,21 +13,31 @@ from lab.workspace import Closing, accepts
 
 SLURM = f"""#!{sys.executable} -IS
 import os, re, sys, time
-hosts, jobs = map(int, open(os.path.dirname(sys.argv[0]) + "/sizes").read().split())
+hosts, jobs, each = map(int, open(os.path.dirname(sys.argv[0]) + "/sizes").read().split())
 width, command, now = max(2, len(str(hosts))), os.path.basename(sys.argv[0]), int(time.time())
 if command == "squeue":
     form = re.sub(r"%(.)", r"{{\\1}}", os.environ["SQUEUE_FORMAT"])
     began = int(os.path.getmtime(sys.argv[0]))
     ran = time.strftime("%H:%M:%S", time.gmtime(now - began))
-    print("\\n".join(form.format(i=n, A=n, u=f"user{{n % 300}}", P="batch", T="RUNNING", M=ran, l="1-00:00:00", S=began,
-                                e=began + 86400, N=f"node{{n % hosts + 1:0{{width}}}}", j=f"run-{{n % 97}}")
-                    for n in range(1, jobs + 1)))
+    for n in range(1, jobs + 1):
+        nodes = ",".join(f"{{(n + k * (hosts // each)) % hosts + 1:0{{width}}}}" for k in range(each))
+        print(form.format(i=n, A=n, u=f"user{{n % 300}}", P="batch", T="RUNNING", M=ran, l="1-00:00:00", S=began,
+                          e=began + 86400, N=f"node[{{nodes}}]" if each > 1 else f"node{{nodes}}", j=f"run-{{n % 97}}"))
 elif command == "sinfo" and "--Format" in sys.argv:
     values = dict(NodeList=f"node[{{1:0{{width}}}}-{{hosts}}]", StateLong="allocated", StateComplete="allocated")
     print(re.sub(r"(\\w+?):0([^,]*),?", lambda field: values.get(field[1], "none") + field[2], sys.argv[-1]))
 elif "config" in sys.argv:
     print("ClusterName = crowd")
 """
+
+
+def play_slurm(fabtop, hosts, jobs, nodes_each=1):
+    """Puts the scripts on a runner's PATH, or changes their jobs. Each job's nodes are spread over the cluster."""
+    fabtop.space.write("slurm/next", f"{hosts} {jobs} {nodes_each}").replace(fabtop.dir / "slurm/sizes")
+    if not (fabtop.dir / "slurm/squeue").exists():
+        for name in "squeue", "sinfo", "scontrol":
+            fabtop.space.write(f"slurm/{name}", SLURM, 0o755)
+        fabtop.env["PATH"] = f"{fabtop.dir}/slurm:{fabtop.env['PATH']}"
 
 
 def colons(guid):
@@ -56,9 +66,6 @@ class Crowd(Closing):
             self.ssh_config = space.write("ssh_config", "\n".join([
                 "HostName 127.0.0.1", f"Port {port}", f"IdentityFile {space.dir}/key", "GlobalKnownHostsFile /dev/null",
                 f"UserKnownHostsFile {space.dir}/known_hosts", "StrictHostKeyChecking yes", ""]))
-            for name in "squeue", "sinfo", "scontrol":
-                space.write(f"bin/{name}", SLURM, 0o755)
-            self.set_jobs(0)
             self.process = space.spawn([bin_dir().parent / "tests/crowd", port, "host_key", "said"], "crowd")
             wait_for(lambda: accepts("127.0.0.1", port), lambda: space.log("crowd"))
 
@@ -74,9 +81,6 @@ class Crowd(Closing):
             time.sleep(0.05)
         agent.stdin.close()
         return re.sub(r"^(hello|sample|settled)\b.*\n", "", self.space.log("agent"), flags=re.M)
-
-    def set_jobs(self, count):
-        self.space.write("bin/next", f"{len(self.names)} {count}").replace(self.space.dir / "bin/sizes")
 
     def close(self):
         self.space.close()

@@ -146,6 +146,12 @@ void server_take(struct server *server, bool full)
     attend(server);
 }
 
+void server_send_frames(struct server *server)
+{
+    if (!server->stopped)
+        attend(server);
+}
+
 void server_stop(struct server *server)
 {
     if (!server || server->stopped)

@@ -14,6 +14,8 @@ void server_set_recorder(struct server *server, struct recorder *recorder, const
 /* Passes on the sample that has just been recorded. It is `full` once the sources have settled, and have
  * rates. */
 void server_take(struct server *server, bool full);
+/* For a frame that has reached the recorder's ring after that. */
+void server_send_frames(struct server *server);
 /* Hangs up on everyone. Both take NULL; free it once the loop has run out. */
 void server_stop(struct server *server);
 void server_free(struct server *server);

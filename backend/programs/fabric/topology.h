@@ -53,6 +53,8 @@ struct fabric_port {
     bool changed;
     /* In the sweep that the console is taking in: it answered, or is not to blame if it did not. */
     bool answered, excused;
+    /* For the console's model_find_again. */
+    uint32_t row_guess;
 };
 
 struct fabric_device {

@@ -2,7 +2,10 @@
 #include "rules/fabric/links.h"
 
 #include "base/units.h"
+#include "rules/fabric/flood.h"
 #include "sources/history/history.h"
+
+extern const struct rule symbol_errors_rule, link_errors_rule, counter_saturated_rule;
 
 struct window {
     enum severity severity;
@@ -18,7 +21,7 @@ struct verdict {
 
 /* An open finding holds its level until the count has fallen by a quarter, so that it does not flicker. */
 static struct verdict weigh(const struct judge *judge, const struct port_history *past, unsigned series,
-                            int64_t end_ms, const char *subject, enum severity worst)
+                            int64_t end_ms, const struct row *previous, enum severity worst)
 {
     const struct config *config = judge->config;
     const struct window windows[] = {
@@ -27,7 +30,6 @@ static struct verdict weigh(const struct judge *judge, const struct port_history
         {SEVERITY_WARNING, config->symbol_long_warning_count, config->symbol_long_warning_window},
         {SEVERITY_WATCH, config->symbol_watch_count, config->symbol_watch_window},
     };
-    const struct row *previous = judge_previous(judge, subject);
 
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
         struct verdict verdict = {.window = windows[i]};
@@ -95,25 +97,28 @@ static const char *describe_count(const struct judge *judge, const struct row *p
 }
 
 /* A counter that has filled up can show no more, so the verdict stays as it was at that moment. */
-static bool judge_series(const struct judge *judge, const struct row *port, const struct windowed *kind)
+static bool judge_series(struct flood *flood, const struct row *port, const struct port_history *past,
+                         const struct windowed *kind)
 {
-    const struct port_history *past = history_port(judge->history, port);
+    const struct judge *judge = flood->judge;
     int64_t last_ms = port_history_last_gain_ms(past, kind->series);
 
     if (!last_ms)
         return false;
 
-    const char *subject = port_subject(judge, port, kind->suffix);
+    const struct row *previous = flood_has_finding(flood, port)
+                                     ? judge_previous(judge, port_subject(judge, port, kind->suffix))
+                                     : NULL;
     struct verdict verdict =
         weigh(judge, past, kind->series, port_history_is_full(past, kind->series) ? last_ms : judge->now_ms,
-              subject, kind->worst);
+              previous, kind->worst);
 
-    if (!verdict.count)
-        return false;
+    if (!verdict.count || flood_takes(flood, port, verdict.window.severity))
+        return verdict.count;
     (kind->worst == SEVERITY_WATCH ? link_report : link_report_cable)(
         judge, port,
         (struct finding){
-            .subject = subject,
+            .subject = port_subject(judge, port, kind->suffix),
             .severity = verdict.window.severity,
             .message = describe_count(judge, port, kind, &verdict),
             .seen = judge_printf(judge, "%s receives the errors", port_label(judge, port)),
@@ -127,13 +132,15 @@ static bool judge_series(const struct judge *judge, const struct row *port, cons
     return true;
 }
 
-static void judge_old_total(const struct judge *judge, const struct row *port,
-                            const struct port_history *past)
+static void judge_old_total(struct flood *flood, const struct row *port, const struct port_history *past)
 {
+    const struct judge *judge = flood->judge;
+
     /* A dump has no later reading to wait for. */
     if (past->undated < (judge->config->ibdiagnet ? 1 : (uint64_t)judge->config->symbol_long_warning_count) ||
         port_history_is_full(past, CTR_SYMBOL_ERRORS) ||
-        (double)(judge->now_ms - past->undated_ms) > 1000 * judge->config->symbol_watch_window)
+        (double)(judge->now_ms - past->undated_ms) > 1000 * judge->config->symbol_watch_window ||
+        flood_takes(flood, port, SEVERITY_WATCH))
         return;
     link_report(
         judge, port,
@@ -176,12 +183,16 @@ static bool judge_dumped_rise(const struct judge *judge, const struct row *port)
 
 static void evaluate_symbols(const struct judge *judge)
 {
+    struct flood flood;
+
+    flood_begin(&flood, judge, &symbol_errors_rule);
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct port_history *past = history_port(judge->history, port);
 
-        if (!judge_dumped_rise(judge, port) && !judge_series(judge, port, &symbol_errors))
-            judge_old_total(judge, port, past);
+        if (!judge_dumped_rise(judge, port) && !judge_series(&flood, port, past, &symbol_errors))
+            judge_old_total(&flood, port, past);
     }
+    flood_end(&flood, "symbol errors");
 }
 
 const struct rule symbol_errors_rule = {
@@ -210,15 +221,16 @@ static const struct tripwire tripwires[] = {
     {CTR_RCV_CONSTRAINT, false, "packets refused by a partition", partition_advice},
 };
 
-static void judge_tripwire(const struct judge *judge, const struct row *port, const struct port_history *past,
+static void judge_tripwire(struct flood *flood, const struct row *port, const struct port_history *past,
                            const struct tripwire *wire)
 {
+    const struct judge *judge = flood->judge;
     double seconds = judge->config->link_error_window;
     uint64_t limit = wire->physical ? 1 : (uint64_t)judge->config->partition_error_count;
     int64_t since_ms = 0;
     uint64_t count = port_history_count(past, wire->series, judge->now_ms, seconds, &since_ms);
 
-    if (count < limit)
+    if (count < limit || flood_takes(flood, port, wire->physical ? SEVERITY_WARNING : SEVERITY_WATCH))
         return;
     (wire->physical ? link_report_cable : link_report)(
         judge, port,
@@ -238,14 +250,18 @@ static void judge_tripwire(const struct judge *judge, const struct row *port, co
 /* Packets that arrive already marked bad, relay errors and VL15 drops say nothing about this link. */
 static void evaluate_errors(const struct judge *judge)
 {
+    struct flood flood;
+
+    flood_begin(&flood, judge, &link_errors_rule);
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct port_history *past = history_port(judge->history, port);
 
-        judge_series(judge, port, &damaged_packets);
-        judge_series(judge, port, &fec_blocks);
+        judge_series(&flood, port, past, &damaged_packets);
+        judge_series(&flood, port, past, &fec_blocks);
         for (size_t i = 0; i < COUNT_OF(tripwires); i++)
-            judge_tripwire(judge, port, past, &tripwires[i]);
+            judge_tripwire(&flood, port, past, &tripwires[i]);
     }
+    flood_end(&flood, "errors");
 }
 
 const struct rule link_errors_rule = {
@@ -266,9 +282,9 @@ static const enum severity blinds[SERIES_FEC] = {
 
 static const char clear_advice[] = "Clear the port's counters, and see whether they rise again.";
 
-static void judge_saturated(const struct judge *judge, const struct row *port,
-                            const struct port_history *past)
+static void judge_saturated(struct flood *flood, const struct row *port, const struct port_history *past)
 {
+    const struct judge *judge = flood->judge;
     enum severity severity = SEVERITY_OK;
     const char *names = NULL;
     unsigned count = 0;
@@ -279,7 +295,7 @@ static void judge_saturated(const struct judge *judge, const struct row *port,
         names = count++ ? judge_printf(judge, "%s, %s", names, counter_name(counter)) : counter_name(counter);
         severity = blinds[counter] > severity ? blinds[counter] : severity;
     }
-    if (!names)
+    if (!names || flood_takes(flood, port, severity))
         return;
     link_report(judge, port,
                 (struct finding){
@@ -297,16 +313,19 @@ static void judge_saturated(const struct judge *judge, const struct row *port,
 static void evaluate_saturated(const struct judge *judge)
 {
     struct vec blind = {0};
+    struct flood flood;
 
+    flood_begin(&flood, judge, &counter_saturated_rule);
     vec_each (struct row *, port, history_troubled(judge->history)) {
         const struct port_history *past = history_port(judge->history, port);
         double rate;
 
-        judge_saturated(judge, port, past);
+        judge_saturated(&flood, port, past);
         if (port_history_wait_is_full(past, &rate) && rate < judge->config->congestion_wait_rate &&
             !link_exempt(judge, port))
             vec_push(&blind, port);
     }
+    flood_end(&flood, "counters that are stuck at the maximum");
 
     struct finding finding = {
         .subject = "waits",

@@ -93,6 +93,7 @@ static void survey_node(struct like_hosts *like, const struct row *node, uint64_
         group->has_infiniband |= layer == LAYER_INFINIBAND && !row_is(port, HCA_PORT_STATE, LINK_DOWN);
         if (layer != LAYER_ETHERNET)
             continue;
+        like->any_ethernet = true;
 
         struct board *board = tally(like, board_hash(hash, port), TALLY_BOARD);
 
@@ -119,7 +120,7 @@ static void count_node(struct like_hosts *like, const struct row *node, uint64_t
 {
     struct host_group *group = tally(like, hash, TALLY_GROUP);
 
-    for (enum port_class which = 0; which < CLASS_COUNT; which++) {
+    for (enum port_class which = 0; which < like_hosts_classes(like); which++) {
         unsigned active = 0;
 
         node_each_hca_port (port, node)
@@ -159,6 +160,12 @@ static void count_hosts(struct like_hosts *like)
     like->counted = true;
     each_node(like, survey_node);
     each_node(like, count_node);
+}
+
+enum port_class like_hosts_classes(struct like_hosts *like)
+{
+    count_hosts(like);
+    return like->any_ethernet ? CLASS_COUNT : CLASS_INFINIBAND + 1;
 }
 
 void like_hosts_free(struct like_hosts *like)

@@ -33,7 +33,7 @@ struct like_count {
 /* Starts as {.model = model}. The hosts are counted at the first question. */
 struct like_hosts {
     const struct model *model;
-    bool counted, slots_counted;
+    bool counted, slots_counted, any_ethernet;
     struct guid_table index;
     struct vec tallies;
 };
@@ -41,6 +41,8 @@ struct like_hosts {
 void like_hosts_free(struct like_hosts *like);
 /* Whether the agent has given the state of all of the node's ports, and still does. */
 bool like_hosts_can_judge(const struct row *node);
+/* The classes below this one are all that any such node has. */
+enum port_class like_hosts_classes(struct like_hosts *like);
 /* These take only such a node, or a port of one. */
 bool like_hosts_in_class(struct like_hosts *like, const struct row *hca_port, enum port_class which);
 struct like_count like_hosts_count(struct like_hosts *like, const struct row *node, enum port_class which,

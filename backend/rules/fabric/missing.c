@@ -175,7 +175,7 @@ void missing_judge_hosts(const struct judge *judge)
         }
         if (node_planned_absence(node) || !judge_covers(judge, name))
             continue;
-        for (enum port_class which = 0; which < CLASS_COUNT && !finding; which++)
+        for (enum port_class which = 0; which < like_hosts_classes(&like) && !finding; which++)
             finding = judge_class(judge, &like, node, which);
         if (finding)
             vec_push(&findings[finding->severity], finding);

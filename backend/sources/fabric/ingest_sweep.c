@@ -32,7 +32,7 @@ static bool take_managers(struct fabric_ingest *ingest, const struct sweep_heade
     update_mark(model, NULL, KIND_MANAGER);
     model_each (manager, model, KIND_MANAGER)
         if (!text_equal(row_text(manager, MANAGER_SUBNET), ingest->subnet))
-            update_row(model, KIND_MANAGER, row_key(manager));
+            update_keep(manager);
     for (unsigned i = 0; i < header->manager_count; i++) {
         struct manager_report report;
 
@@ -138,7 +138,9 @@ static bool take_readings(struct fabric_ingest *ingest, const struct sweep_heade
             return false;
 
         struct fabric_port *port = topology_port(&ingest->topology, report.guid, report.port);
-        struct row *row = port ? model_port(ingest->model, report.guid, report.port) : NULL;
+        struct row *row = port ? model_find_again(ingest->model, KIND_PORT,
+                                                  KEY(.number = {report.guid, report.port}), &port->row_guess)
+                               : NULL;
 
         if (!row)
             return false;

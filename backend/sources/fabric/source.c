@@ -113,6 +113,15 @@ static void copy_to_cluster(const struct row *subnet, struct row *cluster)
         update_copy(cluster, CLUSTER_SWEEP_SECONDS + i, subnet, SUBNET_SWEEP_SECONDS + i);
 }
 
+static void gather(void *self)
+{
+    struct fabric *fabric = self;
+
+    vec_each (struct sweeper *, sweeper, &fabric->sweepers)
+        sweeper_note_lateness(sweeper);
+    totals_update(fabric->live->model);
+}
+
 static void prepare(void *self)
 {
     struct fabric *fabric = self;
@@ -130,7 +139,6 @@ static void prepare(void *self)
     if (model_count(model, KIND_SUBNET))
         copy_to_cluster(sweeper_subnet(fabric->sweepers.items[0]), model_cluster(model));
     sysfs_mark_stale(model);
-    totals_update(model);
 }
 
 static const struct vec *sweepers_of(const struct live *live)
@@ -178,5 +186,6 @@ const struct source_ops fabric_source = {.name = "fabric",
                                          .tick = tick,
                                          .busy = busy,
                                          .settled = settled,
+                                         .gather = gather,
                                          .prepare = prepare,
                                          .stop = stop};

@@ -365,10 +365,9 @@ bool sweeper_settled(const struct sweeper *sweeper)
     return sweeper->settled && !(sweeper->settings.thorough && master_in_doubt);
 }
 
-bool sweeper_prepare(struct sweeper *sweeper)
+void sweeper_note_lateness(struct sweeper *sweeper)
 {
     uint64_t waited_ms = (uv_hrtime() - sweeper->requested_ns) / 1000000;
-    bool changed = sweeper->ingest.join_stale;
 
     if (sweeper->sweeping && sweeper->delivered && !sweeper->outdated &&
         waited_ms > sweeper->settings.delay_ms + LATE_SLACK_MS) {
@@ -376,6 +375,12 @@ bool sweeper_prepare(struct sweeper *sweeper)
         report(sweeper, STATUS_DEGRADED, "the sweep is late, so the ports' values are out of date",
                "The helper is restarted if it stays silent. On a slow fabric, raise --delay.");
     }
+}
+
+bool sweeper_prepare(struct sweeper *sweeper)
+{
+    bool changed = sweeper->ingest.join_stale;
+
     if (sweeper->forwarding.rerouted && !sweeper->forwarding.awaited) {
         update_event(sweeper->live->model, EVENT_STATE, SEVERITY_OK, NULL,
                      "the %s has been rerouted: of the forwarding entries that were read again, %zu lead "

@@ -15,6 +15,8 @@ bool sweeper_busy(const struct sweeper *sweeper);
 bool sweeper_settled(const struct sweeper *sweeper);
 /* Before each sample. True if devices or cables have changed since the last. */
 bool sweeper_prepare(struct sweeper *sweeper);
+/* Marks its ports out of date if the sweep is late. */
+void sweeper_note_lateness(struct sweeper *sweeper);
 const struct row *sweeper_subnet(const struct sweeper *sweeper);
 
 /* As their namesakes in source.h. The first two take NULL for a subnet that nobody sweeps. */

@@ -87,13 +87,6 @@ void history_add_port(struct history *history, struct port_history *past)
     guid_table_add(&history->index, past->guid, past->number, past);
 }
 
-struct port_history *history_port(const struct history *history, const struct row *port)
-{
-    if (!history || !port)
-        return NULL;
-    return guid_table_get(&history->index, row_key(port)->number[0], (unsigned)row_key(port)->number[1]);
-}
-
 const struct vec *history_troubled(const struct history *history)
 {
     static const struct vec none;

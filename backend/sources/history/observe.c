@@ -33,6 +33,21 @@ struct port_observation {
     bool fell;
 };
 
+/* Ports nearly always come in the same order, so the port history that was in its place is tried first. */
+struct port_history *history_port(const struct history *history, const struct row *port)
+{
+    if (!history || !port)
+        return NULL;
+
+    const uint64_t *key = row_key(port)->number;
+    struct port_history *past =
+        row_place(port) < history->observation_count ? history->observations[row_place(port)].past : NULL;
+
+    return past && past->guid == key[0] && past->number == key[1]
+               ? past
+               : guid_table_get(&history->index, key[0], (unsigned)key[1]);
+}
+
 static PREFETCHER void port_history_prefetch(const struct port_history *past)
 {
     for (size_t offset = 0; past && offset < sizeof *past; offset += 64)
@@ -353,15 +368,11 @@ static void show_port_history(const struct history *history, struct port_history
     past->shown = true;
 }
 
-/* Ports nearly always come in the same order, so the port history that was in this place is tried first. */
 static void observe_port(struct history *history, struct row *port, struct port_observation *observation)
 {
-    struct port_history *past = observation->past;
-    const uint64_t *key = row_key(port)->number;
+    struct port_history *past = history_port(history, port);
     bool read = row_known(port, PORT_ERROR_CLOCK);
 
-    if (!past || past->guid != key[0] || past->number != key[1])
-        past = history_port(history, port);
     if (!past && read)
         past = open_port_history(history, port);
     *observation = (struct port_observation){.port = port, .device = row_parent(port), .past = past};

@@ -82,9 +82,10 @@ static bool read_key(const struct decoder *decoder, enum kind kind, const struct
 static struct row *admit_row(struct decoder *decoder, enum kind kind, const struct key *key,
                              struct error *error)
 {
-    /* update_row also tells a sweep that the row is still there. */
-    if (model_find(decoder->model, kind, key))
-        return update_row(decoder->model, kind, key);
+    struct row *row = model_find(decoder->model, kind, key);
+
+    if (row)
+        return update_keep(row);
     if (kind == KIND_HCA_PORT &&
         !admit_row(decoder, KIND_HCA, KEY(.text = {key->text[0], key->text[1]}), error))
         return NULL;

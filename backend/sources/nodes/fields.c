@@ -23,7 +23,7 @@ static bool is_consoles_own(enum field field)
 const struct wire_field *fields_find(enum kind kind, const char *name)
 {
     for (const struct wire_field *wire = wire_fields; wire->field; wire++)
-        if (wire->kind == kind && strcmp(wire->name, name) == 0)
+        if (wire->kind == kind && *wire->name == *name && strcmp(wire->name, name) == 0)
             return is_consoles_own(wire->field) ? NULL : wire;
     return NULL;
 }

@@ -251,12 +251,16 @@ static void draw_gpu_trends(struct model *model)
     }
 }
 
+static void nodes_gather(void *self)
+{
+    batch_read(((struct nodes *)self)->pool.batch);
+}
+
 static void nodes_prepare(void *self)
 {
     struct nodes *nodes = self;
     size_t answering = 0;
     bool listening = has_been_listening(nodes);
-    batch_read(nodes->pool.batch);
     map_each (entry, &nodes->peers) {
         struct peer *peer = entry->value;
         peer_check(peer, listening);
@@ -313,6 +317,7 @@ const struct source_ops nodes_source = {
     .tick = nodes_tick,
     .busy = nodes_busy,
     .settled = nodes_settled,
+    .gather = nodes_gather,
     .prepare = nodes_prepare,
     .nodes_changed = nodes_changed,
     .focus = nodes_focus,

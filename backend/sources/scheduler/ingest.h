@@ -8,6 +8,13 @@
 struct placed_job {
     const struct batch_job *job;
     struct vec hosts;
+    /* Its row, from when it is placed until the next list comes. */
+    struct row *row;
+    /* In this sample: what its hosts send, and of how many that is known; its worst finding, and the worst
+     * that it may meet. */
+    double traffic;
+    size_t senders;
+    const struct row *worst, *possible;
     /* The last finding that counted it, so that each does so once. */
     const struct row *counted_by;
 };

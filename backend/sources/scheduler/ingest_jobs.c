@@ -8,6 +8,7 @@
 #include "model/walltime.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,10 +80,10 @@ static void place_jobs(struct batch_ingest *ingest)
     map_free(&index.watched, NULL);
 }
 
-static void put_job(struct model *model, const struct placed_job *placed)
+static void put_job(struct model *model, struct placed_job *placed)
 {
     const struct batch_job *job = placed->job;
-    struct row *row = update_row(model, KIND_JOB, KEY(.text = {job->id}));
+    struct row *row = placed->row = update_row(model, KIND_JOB, KEY(.text = {job->id}));
     /* Where there are many jobs, most have one node. */
     char *folded = placed->hosts.count == 1 ? NULL : hostlist_fold(&placed->hosts);
 
@@ -198,21 +199,22 @@ static int64_t elapsed_by_now(const struct batch_job *job, int64_t seconds_since
     return elapsed > job->limit_seconds ? elapsed : job->limit_seconds;
 }
 
-/* A sum over only some of its nodes would understate it. */
-static bool sum_traffic(const struct model *model, const struct vec *hosts, double *sum)
+static void sum_traffic(const struct batch_ingest *ingest)
 {
-    vec_each (const char *, host, hosts) {
+    map_each (entry, &ingest->jobs_on_host) {
         double rate;
-        if (!row_real(model_node(model, host), NODE_TX_RATE, &rate))
-            return false;
-        *sum += rate;
+
+        if (!row_real(model_node(ingest->live->model, entry->key), NODE_TX_RATE, &rate))
+            continue;
+        vec_each (struct placed_job *, placed, (const struct vec *)entry->value) {
+            placed->traffic += rate;
+            placed->senders++;
+        }
     }
-    return hosts->count > 0;
 }
 
 void batch_ingest_advance_jobs(struct batch_ingest *ingest)
 {
-    const struct model *model = ingest->live->model;
     int64_t seconds_since = (int64_t)(uv_now(ingest->live->loop) - ingest->jobs_listed_ms) / 1000;
 
     int64_t passed_ms = ingest->advanced_ms ? (int64_t)(uv_now(ingest->live->loop) - ingest->advanced_ms) : 0;
@@ -220,14 +222,17 @@ void batch_ingest_advance_jobs(struct batch_ingest *ingest)
     ingest->advanced_ms = uv_now(ingest->live->loop);
     if (!ingest->fresh[SUBJECT_JOBS])
         return;
-    model_each (row, model, KIND_JOB) {
-        const struct placed_job *placed = map_get(&ingest->jobs, row_text(row, JOB_ID));
-        double traffic = 0;
+    sum_traffic(ingest);
+    map_each (entry, &ingest->jobs) {
+        struct placed_job *placed = entry->value;
+        struct row *row = placed->row;
+
         batch_ingest_put_seconds(row, JOB_ELAPSED, elapsed_by_now(placed->job, seconds_since));
-        if (sum_traffic(model, &placed->hosts, &traffic))
-            update_real(row, JOB_TRAFFIC, traffic);
-        else
-            update_state(row, JOB_TRAFFIC, VALUE_UNKNOWN);
+        /* A sum over only some of its nodes would understate it. */
+        update_real(row, JOB_TRAFFIC,
+                    placed->senders && placed->senders == placed->hosts.count ? placed->traffic : NAN);
+        placed->traffic = 0;
+        placed->senders = 0;
         batch_ingest_follow_talk(ingest->live->config, row, &placed->hosts, passed_ms);
     }
 }
@@ -307,16 +312,8 @@ static void count_listed_jobs(const struct batch_ingest *ingest, const struct ro
     free(ids);
 }
 
-static void mark_jobs(const struct vec *jobs, struct row *finding, struct map *worst)
-{
-    vec_each (const struct placed_job *, placed, jobs)
-        if (!map_get(worst, placed->job->id))
-            map_put(worst, placed->job->id, finding);
-}
-
 /* Findings come worst first. */
-static void join_finding(struct batch_ingest *ingest, struct row *finding, struct map *worst,
-                         struct map *possible)
+static void join_finding(struct batch_ingest *ingest, struct row *finding)
 {
     struct vec hosts = {0}, jobs = {0}, others = {0};
 
@@ -327,8 +324,10 @@ static void join_finding(struct batch_ingest *ingest, struct row *finding, struc
     count_jobs_on(ingest, &hosts, finding, &jobs);
     count_listed_jobs(ingest, finding, FINDING_ROUTED_JOB_IDS, &jobs);
     count_listed_jobs(ingest, finding, FINDING_POSSIBLE_JOB_IDS, &others);
-    mark_jobs(&jobs, finding, worst);
-    mark_jobs(&others, finding, possible);
+    vec_each (struct placed_job *, placed, &jobs)
+        placed->worst = placed->worst ? placed->worst : finding;
+    vec_each (struct placed_job *, placed, &others)
+        placed->possible = placed->possible ? placed->possible : finding;
     put_finding_jobs(finding, &jobs, &others);
     vec_free(&jobs);
     vec_free(&others);
@@ -375,25 +374,20 @@ static void put_worst_finding(struct row *job, const struct row *finding)
 
 void batch_ingest_join_findings(struct batch_ingest *ingest)
 {
-    const struct model *model = ingest->live->model;
     struct vec ranked = {0};
-    struct map worst = {0}, possible = {0};
 
-    map_each (entry, &ingest->jobs)
-        ((struct placed_job *)entry->value)->counted_by = NULL;
-    findings_ranked(model, &ranked);
+    findings_ranked(ingest->live->model, &ranked);
     vec_each (struct row *, finding, &ranked)
-        join_finding(ingest, finding, &worst, &possible);
-    model_each (job, model, KIND_JOB) {
-        const struct row *finding = map_get(&worst, row_text(job, JOB_ID));
-        const struct row *perhaps = finding ? NULL : map_get(&possible, row_text(job, JOB_ID));
-        if (perhaps)
-            put_possible_finding(job, perhaps);
+        join_finding(ingest, finding);
+    map_each (entry, &ingest->jobs) {
+        struct placed_job *placed = entry->value;
+
+        if (placed->possible && !placed->worst)
+            put_possible_finding(placed->row, placed->possible);
         else
-            put_worst_finding(job, finding);
+            put_worst_finding(placed->row, placed->worst);
+        placed->counted_by = placed->worst = placed->possible = NULL;
     }
     join_events(ingest);
-    map_free(&possible, NULL);
     vec_free(&ranked);
-    map_free(&worst, NULL);
 }

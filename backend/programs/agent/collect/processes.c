@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
@@ -173,9 +174,30 @@ void processes_discover(struct processes *table, struct collect_context *context
     avoid_stuck_peeks(table, &context->tree);
 }
 
-static void scan_process(struct process *process, struct collect_context *context)
+/* A process that has used no CPU time has not changed, unless it lost its parent. Its clock is far cheaper
+ * to read than its file. */
+static bool has_slept(const struct processes *table, struct process *process)
 {
-    if (process->found_at != context->now && !process_refresh(&context->tree, process)) {
+    struct timespec used;
+    clockid_t clock;
+    uint64_t before = process->used_ns;
+
+    process->used_ns =
+        table->are_ours && clock_getcpuclockid(process->pid, &clock) == 0 && clock_gettime(clock, &used) == 0
+            ? (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec
+            : 0;
+
+    const struct process *parent = processes_find(table, process->parent);
+
+    return before && before == process->used_ns && process->state == 'S' && !process->terminal && parent &&
+           !parent->zombie;
+}
+
+static void scan_process(const struct processes *table, struct process *process,
+                         struct collect_context *context)
+{
+    if (process->found_at != context->now && !has_slept(table, process) &&
+        !process_refresh(&context->tree, process)) {
         process->busy = process->zombie = false;
         process->waiting_since = 0;
         return;
@@ -196,8 +218,11 @@ static void scan_process(struct process *process, struct collect_context *contex
 
 bool processes_scan(struct processes *table, struct collect_context *context, size_t limit)
 {
-    if (!table->next_pid)
+    if (!table->next_pid) {
+        table->are_ours =
+            !context->tree.is_copy && leading_number(tree_link_name(&context->tree, "proc/self")) == getpid();
         processes_discover(table, context);
+    }
     for (size_t i = 0; i < table->count; i++) {
         struct process *process = &table->list[i];
         if (process->kernel || process->pid < table->next_pid)
@@ -206,7 +231,7 @@ bool processes_scan(struct processes *table, struct collect_context *context, si
             table->next_pid = process->pid;
             return false;
         }
-        scan_process(process, context);
+        scan_process(table, process, context);
     }
     table->next_pid = 0;
     table->rounds++;

@@ -17,6 +17,8 @@ struct process {
 
     /* The table's own notes. */
     uint64_t inode, scanned_ticks;
+    /* Its CPU time just before it was last scanned, or 0. */
+    uint64_t used_ns;
     /* From logind_scope_of, once it has been asked. */
     uint64_t scope;
     bool scope_known;
@@ -35,6 +37,8 @@ struct processes {
     /* Where the scan goes on; 0 between rounds. */
     int next_pid;
     unsigned rounds;
+    /* The pids are of the agent's own namespace. */
+    bool are_ours;
 };
 
 void processes_free(struct processes *table);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 enum {
+    /* The pages that a larger packet touches in libssh2 would stay for the life of the connection. */
+    WRITE_BYTES = 4096,
     WINDOW_BYTES = 512 * 1024,
     PACKET_BYTES = 32 * 1024,
     ERRORS_KEPT_BYTES = 1024,
@@ -154,8 +156,9 @@ static void write_channel(struct ssh_session *session)
     struct buf *unwritten = &session->unwritten;
     size_t done = 0;
     while (done < unwritten->length) {
-        ssize_t written =
-            libssh2_channel_write(session->channel, unwritten->data + done, unwritten->length - done);
+        size_t left = unwritten->length - done;
+        ssize_t written = libssh2_channel_write(session->channel, unwritten->data + done,
+                                                left < WRITE_BYTES ? left : WRITE_BYTES);
         if (written <= 0)
             break;
         done += (size_t)written;

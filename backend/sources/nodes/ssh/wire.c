@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -75,12 +76,32 @@ static void set_callback(LIBSSH2_SESSION *session, int type, void (*callback)(vo
 #endif
 }
 
+/* A session has some 80 KB of buffers, which libssh2 clears and an agent's short lines never reach. A page
+ * that is given back reads as zeros again. */
+static void give_back_blank_pages(char *memory)
+{
+    size_t size = (size_t)sysconf(_SC_PAGESIZE);
+    char *page = memory + (size - (uintptr_t)memory % size) % size,
+         *end = memory + malloc_usable_size(memory);
+
+    while (page + size <= end) {
+        char *first = page;
+
+        while (page + size <= end && !*page && memcmp(page, page + 1, size - 1) == 0)
+            page += size;
+        if (page > first)
+            madvise(first, (size_t)(page - first), MADV_DONTNEED);
+        page += size;
+    }
+}
+
 bool wire_open(struct wire *wire, int fd)
 {
     *wire = (struct wire){.fd = fd};
     wire->session = libssh2_session_init_ex(allocate, release, resize, wire);
     if (!wire->session)
         return false;
+    give_back_blank_pages((char *)wire->session);
     libssh2_session_set_blocking(wire->session, 0);
     set_callback(wire->session, LIBSSH2_CALLBACK_RECV, (void (*)(void))receive);
     set_callback(wire->session, LIBSSH2_CALLBACK_SEND, (void (*)(void))transmit);
