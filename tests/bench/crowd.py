@@ -74,6 +74,8 @@ def watch(sizes, fabric, crowd, fabtop):
     fabric.spoil_every_link()
     yield longest_hold(fabtop, "with errors on every link", seconds / 2)
     crowd.process.send_signal(signal.SIGSTOP)
-    fabric.command(*(f'Unlink "{name}"' for name, device in fabric.topology.devices.items()
-                     if device.is_switch and name != fabric.peer(fabric.attach)[0]))
+    # Pulling every cable would keep ibsim busy for minutes. From this leaf it looks the same.
+    leaf = fabric.device(fabric.peer(fabric.attach)[0])
+    for port in [port for port, (far, _) in leaf.links.items() if far.is_switch]:
+        fabric.unlink(leaf, port)
     yield longest_hold(fabtop, "after a power cut on top of that", seconds)

@@ -138,13 +138,12 @@ def routes(sizes):
             with Fabtop(fabric) as fabtop:
                 play_slurm(fabtop, sizes.hosts, 1, count)
                 console = fabtop.console("--scheduler", "slurm", "--view", "jobs", "--record", "run.ftr", "-d", 0.5,
-                                         columns=200, rows=200)
+                                         columns=200, rows=500)
                 console.wait_for(re.compile(r"Sweep \d.*run-1", re.S), timeout=300)
                 time.sleep(sizes.repeats)
                 quiet = statistics.median(sample.value("sweep_duration_seconds")
                                           for sample in last_samples(fabtop, "run.ftr", 3))
                 console.keys("Enter")
-                console.keys("End")
                 seconds = timed(lambda: console.wait_for("on its static routes"))
                 runs.append((seconds, quiet, max(sample.value("sweep_duration_seconds")
                                                  for sample in last_samples(fabtop, "run.ftr", 3))))

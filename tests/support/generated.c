@@ -122,7 +122,7 @@ static void sample_port(struct row *port, uint64_t sample)
                   {PORT_RCV_PACKETS, 12500000},
                   {PORT_XMIT_WAIT, 1000000}};
     uint64_t guid = row_uint(port, PORT_GUID), number = row_uint(port, PORT_NUMBER);
-    uint64_t noise = map_hash_number(map_hash_number(guid, number), sample);
+    uint64_t noise = map_hash_number(map_hash_number(map_hash_number(0, guid), number), sample);
     bool bad = guid < LEAF_GUIDS && guid % FAULT_EVERY == 0, busy = (guid + number) % 2;
 
     for (enum field field = PORT_SYMBOL_ERRORS; field < PORT_XMIT_WAIT; field += 2)

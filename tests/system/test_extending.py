@@ -65,7 +65,7 @@ int main(void)
 }
 """
 SOURCES = [f"base/{name}.c" for name in "mem error buf vec map text units pool file state_file".split()] + """
-    base/hostlist.c base/node_file.c base/words.c
+    base/home.c base/hostlist.c base/node_file.c base/words.c
     model/**/*.c export/json.c export/prometheus.c sources/nodes/decoder.c sources/nodes/fields.c
     sources/nodes/clock.c sources/nodes/memos.c sources/nodes/mlxlink.c
     programs/agent/protocol.c programs/agent/wire.c programs/agent/collect/report.c""".split()

@@ -612,7 +612,8 @@ static int find_fabric_manager(const struct collector *collector)
 {
     const struct processes *table = &collector->processes;
     bool sees_all = collector->context.tree.is_copy && table->count;
-    for (const struct process *process = table->list; process < table->list + table->count; process++) {
+    for (const struct process *process = table->list; process && process < table->list + table->count;
+         process++) {
         if (text_equal(process->name, "nv-fabricmanage") && !process->zombie)
             return true;
         sees_all |= process->kernel;

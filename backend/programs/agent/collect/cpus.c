@@ -122,7 +122,7 @@ static void read_every_frequency(struct cpus *cpus, struct collect_context *cont
 static void read_next_frequency(struct cpus *cpus, struct collect_context *context, size_t socket)
 {
     struct cpu *oldest = NULL, *oldest_busy = NULL;
-    for (struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++) {
+    for (struct cpu *cpu = cpus->list; cpu && cpu < cpus->list + cpus->count; cpu++) {
         if (cpu->socket != socket)
             continue;
         if (!oldest || cpu->mhz_pass < oldest->mhz_pass)
@@ -142,7 +142,7 @@ static bool a_busy_cpu_looks_slow(const struct cpus *cpus)
     struct mean mhz = {0};
     for (size_t i = 0; i < cpus->count; i++)
         mean_add(&mhz, cpus->list[i].mhz);
-    for (const struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++) {
+    for (const struct cpu *cpu = cpus->list; cpu && cpu < cpus->list + cpus->count; cpu++) {
         int64_t expected = cpu->nominal_mhz > 0 ? cpu->nominal_mhz : mhz.max;
         if (is_busy(cpu) && cpu->mhz > 0 && cpu->mhz < expected / 4 * 3)
             return true;
@@ -173,7 +173,7 @@ static void report_frequencies(struct report *report, const struct cpus *cpus, s
 {
     struct mean mhz = {0}, nominal = {0}, load = {0}, busy_mhz = {0}, busy_nominal = {0};
     int64_t count = 0, busy = 0;
-    for (const struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++) {
+    for (const struct cpu *cpu = cpus->list; cpu && cpu < cpus->list + cpus->count; cpu++) {
         if (cpu->socket != socket)
             continue;
         count++;
@@ -260,7 +260,7 @@ static const char *verdict_gap(const struct cpus *cpus, bool has_mhz, bool has_l
         return "the kernel shows no CPU frequency";
     if (!has_load && cpus->pass > 1)
         return "the CPUs' load is unknown";
-    for (const struct cpu *cpu = cpus->list; cpu < cpus->list + cpus->count; cpu++)
+    for (const struct cpu *cpu = cpus->list; cpu && cpu < cpus->list + cpus->count; cpu++)
         if (cpu->tickless && cpu->load_percent >= BUSY_PERCENT)
             return "busy nohz_full CPUs show no true frequency, and are left out";
     if (!cpus->is_x86 && cpus->has_cpufreq && !cpus->list[0].measures)

@@ -34,7 +34,7 @@ static const struct process *pane_of(const struct processes *table, const struct
 
 void panes_survey(struct map *by_uid, struct processes *table, struct tree *tree)
 {
-    for (struct process *process = table->list; process < table->list + table->count; process++) {
+    for (struct process *process = table->list; process && process < table->list + table->count; process++) {
         const struct process *shell = process->kernel ? NULL : pane_of(table, process);
         struct stat status;
         char uid[24];

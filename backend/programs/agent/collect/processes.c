@@ -137,7 +137,7 @@ bool process_is_worker(struct tree *tree, struct process *process)
 
 static void avoid_stuck_peeks(struct processes *table, struct tree *tree)
 {
-    for (struct process *process = table->list; process < table->list + table->count; process++)
+    for (struct process *process = table->list; process && process < table->list + table->count; process++)
         if (process->state == 'D' && text_starts_with(process->name, PEEK_NAME_PREFIX) &&
             process_is_worker(tree, process) && process->state == 'D')
             peeker_avoid(&tree->peeker, (int)leading_number(process->name + strlen(PEEK_NAME_PREFIX)));

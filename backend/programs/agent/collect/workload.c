@@ -166,7 +166,8 @@ static void report_stuck(struct report *report, const struct processes *table, s
 {
     const struct process *first = NULL;
     int64_t count = 0;
-    for (const struct process *process = table->list; process < table->list + table->count; process++) {
+    for (const struct process *process = table->list; process && process < table->list + table->count;
+         process++) {
         bool waits =
             process->waiting_since > 0 && process->scanned_at - process->waiting_since >= STUCK_SECONDS;
         if ((waits || peeker_stuck_seconds(&tree->peeker, process->pid) >= LOCKED_SECONDS) && !count++)
