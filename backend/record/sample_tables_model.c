@@ -5,6 +5,7 @@
 #include "model/update.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The kinds of the summary come first. */
 static enum kind kind_at(size_t index)
@@ -114,35 +115,78 @@ static void restore_field(struct field_store *store, const struct sample_column 
     }
 }
 
-static void restore_table(const struct sample_table *table, enum kind kind, struct model *model)
+static bool is_same_column(const struct field_store *store, const struct sample_column *column, size_t rows)
+{
+    return memcmp(store->states, column->states, rows) == 0 &&
+           memcmp(store->values, column->values, rows * sizeof(*column->values)) == 0;
+}
+
+/* Whether the model has the table's rows already, at the same indexes, as it has from one sample to the next.
+ */
+static bool has_rows(struct model *model, const struct sample_table *table, enum kind kind)
+{
+    struct column_binding binding = {.kind = kind};
+
+    if (!table->rows || model_count(model, kind) != table->rows)
+        return false;
+    bind_columns(table, &binding);
+    storage_arrange(model, kind);
+    for (const enum field *field = schema_fields(kind); field_table[*field].key; field++) {
+        const struct sample_column *column = binding.columns[*field];
+        const struct field_store *store = &model->fields[*field];
+
+        if (!column || memcmp(store->states, column->states, table->rows) != 0 ||
+            (!store->is_text && !is_same_column(store, column, table->rows)))
+            return false;
+        for (size_t row = 0; store->is_text && row < table->rows; row++)
+            if (strcmp(store->values[row].text->plain, column->values[row].text->plain) != 0)
+                return false;
+    }
+    return true;
+}
+
+static void restore_table(const struct sample_table *table, enum kind kind, bool in_place,
+                          struct model *model)
 {
     struct column_binding binding = {.kind = kind};
     int32_t *places = mem_resize(NULL, table->rows, sizeof(*places));
 
     bind_columns(table, &binding);
     for (size_t index = 0; index < table->rows; index++) {
-        const struct row *row = restore_row(&binding, index, model);
+        const struct row *row = in_place ? NULL : restore_row(&binding, index, model);
 
-        places[index] = row ? (int32_t)row->index : NO_ROW;
+        places[index] = in_place ? (int32_t)index : row ? (int32_t)row->index : NO_ROW;
     }
     for (const enum field *field = schema_stored_fields(kind); *field; field++) {
-        if (!field_table[*field].key)
-            restore_field(&model->fields[*field], binding.columns[*field], places, table->rows);
+        const struct sample_column *column = binding.columns[*field];
+
+        if (!field_table[*field].key &&
+            !(in_place && column && is_same_column(&model->fields[*field], column, table->rows)))
+            restore_field(&model->fields[*field], column, places, table->rows);
     }
     free(places);
 }
 
 void sample_tables_to_model(const struct sample_tables *sample, struct model *model)
 {
+    const struct sample_table *in_place[KIND_COUNT] = {0};
+
+    vec_each (const struct sample_table *, table, &sample->tables) {
+        enum kind kind = schema_find_kind(table->name);
+
+        in_place[kind] = kind && has_rows(model, table, kind) ? table : NULL;
+    }
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        update_mark(model, NULL, kind);
+        if (!in_place[kind])
+            update_mark(model, NULL, kind);
     vec_each (const struct sample_table *, table, &sample->tables) {
         enum kind kind = schema_find_kind(table->name);
 
         if (kind)
-            restore_table(table, kind, model);
+            restore_table(table, kind, in_place[kind] == table, model);
     }
     for (enum kind kind = KIND_NONE + 1; kind < KIND_COUNT; kind++)
-        update_sweep(model, NULL, kind);
+        if (!in_place[kind])
+            update_sweep(model, NULL, kind);
     model_free_removed(model);
 }

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 
 enum {
-    DAY_MS = 86400000, SERVERS = 400,
+    DAY_MS = 86400000,
+    SERVERS = 400,
 };
 
 static const int64_t start_ms = 1800000000000;
@@ -133,7 +134,9 @@ static void those_that_it_names_fail_again_far_more_often(void **state UNUSED)
 
     trial.rules = rules_new(trial.config, 0, &(struct error){0});
     for (size_t i = 0; i < json_array_size(trace); i++)
-        update_row(trial.model, KIND_DIMM, KEY(.text = {json_string_value(json_object_get(json_array_get(trace, i), "node_id")), "mc0"}));
+        update_row(
+            trial.model, KIND_DIMM,
+            KEY(.text = {json_string_value(json_object_get(json_array_get(trace, i), "node_id")), "mc0"}));
     for (int day = 1; next < json_array_size(trace); day++) {
         for (; next < json_array_size(trace) && day_of(json_array_get(trace, next)) < day; next++)
             play(&trial, json_array_get(trace, next), next);

@@ -22,7 +22,7 @@ enum {
 struct agent {
     struct collector *collector;
     struct workers workers;
-    struct buf pending;
+    struct buf pending, lines;
     double sample_at;
     /* A moment that samples keep in step with; 0 until the console names one. */
     double beat_at;
@@ -83,11 +83,10 @@ static bool speak(struct agent *agent, struct collect_context *context)
         agent->said_settled = true;
     }
     /* The empty line ends whatever else has printed to this login. */
-    struct buf lines = {0};
+    buf_truncate(&agent->lines, 0);
     if (context->out.length)
-        buf_printf(&lines, "\n%s", context->out.data);
-    bool sent = file_write_all(STDOUT_FILENO, lines.data, lines.length);
-    buf_free(&lines);
+        buf_printf(&agent->lines, "\n%s", context->out.data);
+    bool sent = file_write_all(STDOUT_FILENO, agent->lines.data, agent->lines.length);
     buf_truncate(&context->out, 0);
     return sent;
 }
@@ -140,5 +139,6 @@ int main(int count, UNUSED char **arguments)
     workers_stop(&agent.workers);
     collector_free(agent.collector);
     buf_free(&agent.pending);
+    buf_free(&agent.lines);
     return 0;
 }

@@ -142,7 +142,14 @@ static void prepare(void *self)
     struct keeper *keeper = self;
 
     history_observe(keeper->history, keeper->live->model);
-    if (uv_now(keeper->live->loop) >= keeper->due_ms && keeper->live->settled && !keeper->live->state_hangs)
+}
+
+/* Not with the rules, since copying a large history takes about as long as they do. */
+static void tick(void *self)
+{
+    struct keeper *keeper = self;
+
+    if (uv_now(keeper->loop) >= keeper->due_ms && keeper->live->settled && !keeper->live->state_hangs)
         start_save(keeper);
 }
 
@@ -181,4 +188,4 @@ void history_save_soon(struct live *live, history_saved *saved, void *context)
 }
 
 const struct source_ops history_source = {
-    .name = "history", .start = start, .prepare = prepare, .stop = stop};
+    .name = "history", .start = start, .tick = tick, .prepare = prepare, .stop = stop};

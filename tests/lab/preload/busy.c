@@ -83,6 +83,8 @@ static void edit_reply(uint8_t *mad)
     } else if (attribute == PORT_COUNTERS_EXTENDED) {
         for (unsigned i = 0; i < 4; i++)
             put(data + 8 + 8 * (size_t)i, 8, busy ? count_at(seconds, seed + i % 2, i < 2 ? 3e9 : 3e6) : 0);
+        /* ibsim leaves the bytes of an earlier reply where the wide error counters are. */
+        memset(data + 72, 0, 96);
         put(data + 168, 8, waits);
     }
 }

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -145,15 +146,15 @@ bool tree_list(struct tree *tree, struct vec *names, const char *format, ...)
     int fd = openat(tree->root_fd, path, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
     if (fd < 0)
         return false;
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return false;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            vec_push_copy(names, entry->d_name);
-    closedir(folder);
+    /* Not opendir: musl maps and unmaps its buffer each time, which costs more than the listing. */
+    _Alignas(struct dirent) char entries[PAGE_BYTES];
+    const struct dirent *entry;
+
+    for (long size; (size = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0;)
+        for (long at = 0; at < size; at += entry->d_reclen)
+            if ((entry = (const void *)(entries + at))->d_name[0] != '.')
+                vec_push_copy(names, entry->d_name);
+    close(fd);
     vec_sort_unique(names);
     return true;
 }

@@ -97,3 +97,17 @@ void batch_read(struct batch *batch)
         continue;
     uv_timer_start(&batch->timer, on_slice, slice_ms(batch), 0);
 }
+
+bool batch_pause(struct batch *batch)
+{
+    if (batch->members <= SLICE_MEMBERS || batch->delay_ms > 2 * LONGEST_SLICE_MS)
+        return false;
+    batch_read(batch);
+    uv_timer_stop(&batch->timer);
+    return true;
+}
+
+void batch_resume(struct batch *batch)
+{
+    uv_timer_start(&batch->timer, on_slice, slice_ms(batch), 0);
+}

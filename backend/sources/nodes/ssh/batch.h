@@ -25,5 +25,8 @@ void batch_free(struct batch *batch);
 void batch_join(struct batch *batch, struct batch_member *member, int fd);
 /* Before the socket is closed. Safe for one that is no member. */
 void batch_leave(struct batch_member *member);
-/* Reads all that are ready. Call it just before each sample. */
+/* Reads all that are ready. Call it just before each sample, or else batch_pause and later batch_resume. */
 void batch_read(struct batch *batch);
+/* With many members, it reads all that are ready, and then no more for a while. False if there are few. */
+bool batch_pause(struct batch *batch);
+void batch_resume(struct batch *batch);
