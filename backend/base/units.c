@@ -290,7 +290,7 @@ bool units_parse_end(const char *text, int64_t now_ms, int64_t *unix_ms, struct 
     };
     time_t now = (time_t)(now_ms / 1000);
     struct tm parts;
-    double seconds;
+    double seconds = 0;
     int64_t ms = 0;
 
     if (units_parse_duration(text + (*text == '+'), &seconds, error)) {

@@ -57,12 +57,12 @@ static void renumber_summary(struct thinning *thinning, struct sample_tables *sh
     struct guid_table places = {0};
     size_t rows = 0;
 
-    for (size_t i = 0; i < tables; i++)
-        rows += ((struct sample_table *)shown->tables.items[i])->rows;
+    vec_each (const struct sample_table *, table, &shown->tables)
+        rows += table_at < tables ? table->rows : 0;
 
     uint64_t *ids = mem_new(rows, sizeof(*ids)), *id = ids;
 
-    for (unsigned i = 0; i < tables; i++) {
+    for (unsigned i = 0; i < tables && i < shown->tables.count; i++) {
         struct sample_table *table = shown->tables.items[i];
 
         table->ids = id;

@@ -152,6 +152,16 @@ static void add_line(struct document *document, struct buf *out, const struct ve
     buf_free(&place);
 }
 
+static int compare_openings(const void *left, const void *right)
+{
+    const json_t *a = (*(struct vec *const *)left)->items[0], *b = (*(struct vec *const *)right)->items[0];
+    int64_t order = document_time(a, "opened") - document_time(b, "opened");
+
+    order = order ? order : (int64_t)severity_of(b) - (int64_t)severity_of(a);
+    return order ? (order > 0) - (order < 0)
+                 : text_compare_natural(document_text(a, "where"), document_text(b, "where"));
+}
+
 void document_add_incidents(struct document *document, const char *heading, const struct vec *incidents,
                             bool with_relation)
 {
@@ -161,6 +171,9 @@ void document_add_incidents(struct document *document, const char *heading, cons
     if (!incidents->count)
         return;
     group_incidents(incidents, &lines);
+    /* A job's come with the likeliest cause first. */
+    if (!with_relation)
+        qsort(lines.items, lines.count, sizeof(*lines.items), compare_openings);
     for (enum severity severity = SEVERITY_CRITICAL; severity > SEVERITY_OK; left -= room[severity--])
         vec_each (const struct vec *, group, &lines)
             room[severity] += severity_of(group->items[0]) == severity && room[severity] < left;

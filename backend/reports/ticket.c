@@ -193,7 +193,7 @@ static void add_past(const struct row *subject, bool faulty, struct buf *out)
     struct vec entries = {0};
     struct buf summary = {0};
 
-    buf_puts(out, "\nEarlier faults and repairs\n");
+    buf_puts(out, "\nFaults and repairs so far\n");
     parts_find_past(subject, &entries);
     parts_describe_past(subject, faulty, &summary);
     add_line(out, "In short", "%s", buf_text(&summary));

@@ -43,8 +43,8 @@ def serve(sizes):
 def watch(sizes, fabric, crowd, fabtop):
     ports, seconds = len(fabric.topology.ends()), sizes.window_seconds / 2
     play_slurm(fabtop, sizes.crowd, 0)
-    server = fabtop.serve("--record", "run.ftr", "-d", DELAY_SECONDS / (4 if sizes.small else 1), "--scheduler", "slurm",
-                          "-w", f"node[{crowd.names[0][4:]}-{crowd.names[-1][4:]}]",
+    server = fabtop.serve("--record", "run.ftr", "-d", DELAY_SECONDS / (4 if sizes.small else 1),
+                          "--scheduler", "slurm", "-w", f"node[{crowd.names[0][4:]}-{crowd.names[-1][4:]}]",
                           env={"FABTOP_LAB_HOLDS": "holds", "LD_PRELOAD": str(servers.preload("holds"))})
     wait_for(lambda: counts(fabtop) == (sizes.crowd, ports), lambda: f"{counts(fabtop)}\n{server.output()}", 900,
              seconds / 10)

@@ -49,7 +49,7 @@ def night(sizes):
     # The recorder keeps an eighth of the cap free for the file that it writes, and thins none of the last 12 hours.
     days = (13 + (10 * 2**30 * 7 / 8 - 13 * hour["whole"]) / hour["thinned"]) / 24
     yield Row(f"What 10G holds of {sizes.hosts:,} nodes",
-              f"{days:.0f} days: an hour takes {hour['whole'] / 1e6:.0f} MB, and {hour['thinned'] / 1e6:.1f} MB thinned",
+              f"{days:.0f} days: an hour takes {hour['whole'] / 1e6:.0f} MB, or {hour['thinned'] / 1e6:.1f} MB thinned",
               "", "14 days", days >= 14)
 
 

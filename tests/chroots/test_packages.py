@@ -55,7 +55,7 @@ def test_the_tarball_is_roots_and_has_a_licence_for_each_library():
     assert all(member.uid == member.gid == 0 and not member.mode & 0o022 for member in members)
     names = [member.name.partition("/")[2] for member in members]
     licensed = {name.split("/")[4] for name in names if name.startswith("share/doc/fabtop/licences/")}
-    owners = {"libcrypto": "openssl", "libssl": "openssl", "libz": "libzlib", "libzstd": "zstd", "libjansson": "jansson",
+    owners = {"libcrypto": "openssl", "libz": "libzlib", "libzstd": "zstd", "libjansson": "jansson",
               "libibmad": "rdma-core", "libibumad": "rdma-core", "libibnetdisc": "rdma-core"}
     libraries = [re.match(r"lib/fabtop/([^.]+)", name)[1] for name in names if name.startswith("lib/fabtop/")]
     assert len(libraries) > 8 and {owners.get(name, name) for name in libraries} | {"ncurses", "musl"} <= licensed

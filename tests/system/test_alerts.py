@@ -21,8 +21,8 @@ class Inbox:
 
     def __init__(self, fabtop, more=""):
         self.path, self.broken = fabtop.space.write("inbox", ""), fabtop.dir / "broken"
-        script = fabtop.space.write("take", f"#!/bin/sh\n[ ! -e {self.broken} ] || . {self.broken}\ncat >>{self.path}\n",
-                                    0o755)
+        script = fabtop.space.write(
+            "take", f"#!/bin/sh\n[ ! -e {self.broken} ] || . {self.broken}\ncat >>{self.path}\n", 0o755)
         fabtop.config.write_text(f"min_locked_memory = 1\n{more}\n[alert night]\ncommand = {script}\nafter = 1\n"
                                  "timeout = 1\n")
 
@@ -97,7 +97,8 @@ def test_the_examples_keep_text_from_the_cluster_as_text(machine, own):
 
     class Chat(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
-            posts.append((self.headers["Authorization"], json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            posts.append((self.headers["Authorization"], json.loads(body)))
             self.send_response(200)
             self.end_headers()
 

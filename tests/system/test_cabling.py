@@ -56,7 +56,7 @@ def test_each_mistake_is_one_finding_that_says_what_to_move(fabtop, plan):
     [finding] = found(look(fabtop, plan.replace("leaf01,3\n", "leaf01,9\n")))
     assert finding["next_step"].startswith("Move the cable of node03 mlx5_0 from leaf01/3 to leaf01/9.")
     assert messages(look(fabtop, plan.replace("leaf0", "other0"))) == ["spine01/1 and 15 more: 16 places are cabled "
-                                                                      "otherwise than planned"]
+                                                                       "otherwise than planned"]
 
 
 def resaved(plan, header, delimiter=",", change=list, title=()):

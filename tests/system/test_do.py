@@ -67,7 +67,8 @@ def test_what_is_named_wrongly_or_matches_nothing(lab, fabtop, served):
     for words, status, said in [
         (["drain", "node01,node99"], 1, "node99"), (["drian", "node01"], 1, "no action 'drian'"),
         (["drain"], 2, "name the targets"), (["drain", "--filter", " "], 2, "no term"),
-        (["drain", "--filter", "mzh<1"], 2, "no column 'mzh'"), (["drain", "--filter", "nothing"], 0, "matches nothing"),
+        (["drain", "--filter", "mzh<1"], 2, "no column 'mzh'"),
+        (["drain", "--filter", "nothing"], 0, "matches nothing"),
         (["drain", "node02", "--until", "8h"], 1, "takes no until"), (["end-login", "node01"], 1, "NODE:TTY"),
         (["disable-port", "leaf01"], 1, "SWITCH/PORT"), (["clear-counters", "leaf01/99"], 1, "no port"),
         (["silence", "node01", "--until", "2020-01-01"], 1, "ahead"),
@@ -97,7 +98,8 @@ def test_a_filter_on_what_is_out_of_date_selects_nothing(lab, fabtop, served):
     lab.slurm.drain("node03", "fan")
     lab.nodes["node03"].signal(signal.SIGSTOP)
     try:
-        wait_for(lambda: fabtop.snapshot(*fabtop.attach, "--view", "nodes", "--filter", "reach=silent drained")["nodes"])
+        wait_for(lambda: fabtop.snapshot(*fabtop.attach, "--view", "nodes",
+                                         "--filter", "reach=silent drained")["nodes"])
         for text in "mhz>1", "!mhz<1", "load!=50", "level<warning", "mem<100":
             chosen = fabtop.do("drain", "--filter", f"node=node[02-03] {text}", "--json")
             assert outcomes(chosen) == {"node02": "planned"} and ("out of date" in chosen.stdout or "mem" in text), text
@@ -184,6 +186,7 @@ def test_every_view_prints_its_own_rows(fabtop):
     for view, key in keys.items():
         state = fabtop.snapshot("--from", "run.ftr", "--view", view)
         assert [name for name in keys.values() if name in state] == [key]
-        assert len(fabtop.run("snapshot", "--from", "run.ftr", "--view", view).stdout.splitlines()) == 1 + len(state[key])
+        lines = fabtop.run("snapshot", "--from", "run.ftr", "--view", view).stdout.splitlines()
+        assert len(lines) == 1 + len(state[key])
     sockets = fabtop.snapshot("--from", "run.ftr", "--view", "cpus", "--filter", "node[01-02] socket=1")["sockets"]
     assert [(socket["node"], socket["id"]) for socket in sockets] == [("node01", 1), ("node02", 1)]

@@ -77,7 +77,8 @@ def test_the_real_dump(offline, dump):
     switch = next(device for device in state["devices"] if device["short_name"] == "ib-switch-sequoia")
     assert (switch["model"], switch["firmware"], switch["temperature_celsius"]) == ("Quantum-2", "31.2012.1024", 46)
     port = next(port for port in state["ports"] if (port["guid"], port["port"]) == ("0xb0cf0e0300e5b940", 1))
-    assert (port["label"], port["cable"]["serial"], port["cable"]["temperature_celsius"]) == ("1/1/1", "G2430283435", 58)
+    assert (port["label"], port["cable"]["serial"], port["cable"]["temperature_celsius"]) == (
+        "1/1/1", "G2430283435", 58)
     cables = [port["cable"] for port in state["ports"] if port["cable"]]
     assert {cable["temperature_celsius"] for cable in cables if cable["passive"]} == {None}
 

@@ -88,9 +88,9 @@ def test_errors_that_move_with_a_cable_and_its_ticket(own):
     fabtop.serve("--record", "run.ftr")
     wait_for(lambda: "CABLE" in fabtop.run("ticket", "leaf01/2", *fabtop.attach, check=False).stdout)
     ticket = " ".join(fabtop.run("ticket", "leaf01/2", *fabtop.attach).stdout.split())
-    for expected in ("symbol errors", "rack R07, unit 12", "rack R08, unit 40", "Model ConnectX-6", "Firmware 20.39.1002",
-                     "serial CABLE-node03", "Firmware unknown", "node02 loses this port", "swapped; the cable has changed",
-                     "fabtop accept -w node02"):
+    for expected in ("symbol errors", "rack R07, unit 12", "rack R08, unit 40", "Model ConnectX-6",
+                     "Firmware 20.39.1002", "serial CABLE-node03", "Firmware unknown", "node02 loses this port",
+                     "swapped; the cable has changed", "fabtop accept -w node02"):
         assert expected in ticket
     assert "rack R07" in fabtop.run("ticket", "node02", "--from", "run.ftr").stdout
     assert "no such node" in fabtop.run("ticket", "leaf09/1", *fabtop.attach, check=False).stderr

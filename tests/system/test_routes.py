@@ -43,7 +43,8 @@ def serve(own, topology, *options):
     return fabtop
 
 
-@pytest.mark.parametrize("options", [["-R", "minhop"], ["-R", "updn"], ["-R", "ftree"], ["-r", "-l", "2"]], ids=" ".join)
+@pytest.mark.parametrize("options", [["-R", "minhop"], ["-R", "updn"], ["-R", "ftree"], ["-r", "-l", "2"]],
+                         ids=" ".join)
 def test_routes_agree_with_ibtracert(own, options):
     assert_agrees(serve(own, Topology.fat_tree(24, hosts_per_leaf=4), *options), offset=3 * ("-l" in options))
 

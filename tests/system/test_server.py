@@ -91,8 +91,8 @@ def test_an_attached_console_acts_and_the_recording_has_it(lab, fabtop):
     assert name != "mallory" and lab.slurm.reason("node02") == f"fabtop: fan (by {name})"
     dialogs.choose(console, "Resume the node")
     dialogs.confirm(console)
-    wait_for(lambda: {"drain", "resume"} <= {event["rule"] for event in fabtop.snapshot("--from", "recordings")["events"]
-                                            if event["user"] == name})
+    wait_for(lambda: {"drain", "resume"} <= {
+        event["rule"] for event in fabtop.snapshot("--from", "recordings")["events"] if event["user"] == name})
 
 
 def test_it_rewinds_into_the_recordings_of_an_earlier_run(lab, fabtop):

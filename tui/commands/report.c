@@ -12,6 +12,8 @@
 struct reporting {
     const struct config *config;
     struct report_request request;
+    /* Hold the request's times, once they are fixed. */
+    struct label since, until;
     struct session *session;
     struct inquiry *inquiry;
     int64_t deadline_ms;
@@ -82,13 +84,12 @@ static int report_on_cluster(struct reporting *reporting)
 {
     const struct config *config = reporting->config;
     struct session *session = NULL;
-    struct label since, until;
     int64_t since_ms = 0, until_ms = 0;
     int status = command_attach(config, ATTACH, &session);
 
     reporting->request.live = true;
-    reporting->request.since = fix_time(config->since, wall_clock_ms(), &since_ms, &since);
-    reporting->request.until = fix_time(config->until, wall_clock_ms(), &until_ms, &until);
+    reporting->request.since = fix_time(config->since, wall_clock_ms(), &since_ms, &reporting->since);
+    reporting->request.until = fix_time(config->until, wall_clock_ms(), &until_ms, &reporting->until);
     if (until_ms < since_ms)
         reporting->request.until = config->until;
 

@@ -276,8 +276,8 @@ void requests_add_progress(struct server_client *client, struct buf *out)
 
 void requests_end(struct server_client *client)
 {
-    while (client->plans.count)
-        release(client->plans.items[0]);
+    for (size_t i = client->plans.count; i-- > 0;)
+        release(client->plans.items[i]);
     vec_free(&client->plans);
     set_focus(client, NULL);
     inquiry_cancel(client->inquiry);

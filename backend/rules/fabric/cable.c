@@ -25,7 +25,7 @@ static const struct cable_gauge *find_excess(const struct row *cable, const stru
 
 static void report_port(const struct judge *judge, const struct row *port)
 {
-    double values[3];
+    double values[3] = {0};
     const struct cable_gauge *gauge = find_excess(port_cable(port), port, values);
     bool low = values[0] < values[1];
 
