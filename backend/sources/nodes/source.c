@@ -31,8 +31,6 @@ struct nodes {
     uint64_t started_ms, ticked_ms;
     /* The last sample came after a stall. */
     bool stalled;
-    /* The open sample takes no more reports. */
-    bool paused;
     /* Remote nodes wait for the scheduler's first answer, which says which of them are off. */
     bool scheduler_heard;
     /* The names of the nodes in focus. */
@@ -180,7 +178,8 @@ static void nodes_tick(void *self)
     schedule_dialling(nodes);
     /* The sweep of a large fabric ends now before an agent's report and now after it, so that some samples
      * would get two and some none. There a sample has the reports up to its tick. */
-    nodes->paused = nodes->live->mode == LIVE_WATCH && nodes->live->settled && batch_pause(nodes->pool.batch);
+    if (nodes->live->mode == LIVE_WATCH && nodes->live->settled)
+        batch_pause(nodes->pool.batch);
     map_each (entry, &nodes->peers) {
         if (peer_is_overdue(entry->value) && !uv_is_active((uv_handle_t *)&nodes->catch_up_timer))
             uv_timer_start(&nodes->catch_up_timer, on_caught_up, CATCH_UP_MS, 0);
@@ -258,9 +257,7 @@ static void draw_gpu_trends(struct model *model)
 
 static void nodes_gather(void *self)
 {
-    struct nodes *nodes = self;
-
-    (nodes->paused ? batch_resume : batch_read)(nodes->pool.batch);
+    batch_read(((struct nodes *)self)->pool.batch);
 }
 
 static void nodes_prepare(void *self)

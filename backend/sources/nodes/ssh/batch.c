@@ -20,6 +20,8 @@ struct batch {
     int epoll_fd;
     size_t members;
     double delay_ms;
+    /* It is to stop once all that are ready have been read; it has. */
+    bool pausing, paused;
     uv_timer_t timer;
 };
 
@@ -87,27 +89,26 @@ static uint64_t slice_ms(const struct batch *batch)
 static void on_slice(uv_timer_t *timer)
 {
     struct batch *batch = timer->data;
-    uv_timer_start(timer, on_slice, read_part(batch) ? 1 : slice_ms(batch), 0);
+    bool more = read_part(batch);
+
+    batch->paused = batch->pausing && !more;
+    if (!batch->paused)
+        uv_timer_start(timer, on_slice, more ? 1 : slice_ms(batch), 0);
 }
 
 void batch_read(struct batch *batch)
 {
     /* Members that keep sending would never run out. */
-    for (size_t parts = batch->members / PART_MEMBERS + 1; parts > 0 && read_part(batch); parts--)
+    for (size_t parts = batch->members / PART_MEMBERS + 1; !batch->paused && parts > 0 && read_part(batch);
+         parts--)
         continue;
+    batch->pausing = batch->paused = false;
     uv_timer_start(&batch->timer, on_slice, slice_ms(batch), 0);
 }
 
-bool batch_pause(struct batch *batch)
+void batch_pause(struct batch *batch)
 {
-    if (batch->members <= SLICE_MEMBERS || batch->delay_ms > 2 * LONGEST_SLICE_MS)
-        return false;
-    batch_read(batch);
-    uv_timer_stop(&batch->timer);
-    return true;
-}
-
-void batch_resume(struct batch *batch)
-{
-    uv_timer_start(&batch->timer, on_slice, slice_ms(batch), 0);
+    batch->pausing = batch->members > SLICE_MEMBERS && batch->delay_ms <= 2 * LONGEST_SLICE_MS;
+    if (batch->pausing)
+        uv_timer_start(&batch->timer, on_slice, 0, 0);
 }

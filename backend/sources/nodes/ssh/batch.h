@@ -25,8 +25,7 @@ void batch_free(struct batch *batch);
 void batch_join(struct batch *batch, struct batch_member *member, int fd);
 /* Before the socket is closed. Safe for one that is no member. */
 void batch_leave(struct batch_member *member);
-/* Reads all that are ready. Call it just before each sample, or else batch_pause and later batch_resume. */
+/* Reads all that are ready, unless it has paused, and ends the pause. Call it just before each sample. */
 void batch_read(struct batch *batch);
-/* With many members, it reads all that are ready, and then no more for a while. False if there are few. */
-bool batch_pause(struct batch *batch);
-void batch_resume(struct batch *batch);
+/* With many members, it reads those that are ready, a part in each turn of the loop, and then no more. */
+void batch_pause(struct batch *batch);
