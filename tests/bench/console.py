@@ -86,7 +86,7 @@ def measure(hosts, sizes, with_peers):
             sent = screen.watch(sizes.window_seconds)
             used = usage.own_cpu_seconds(pid) - before[0], usage.cpu_seconds(helpers) - before[1]
             with screen.watched():
-                peers = peer_key_seconds(fabtop.space, sizes.key_presses) if with_peers else {}
+                peers = peer_key_seconds(fabtop.space, sizes.key_presses // 6) if with_peers else {}
             screen.press("1")
             keys = time_keys(screen, FABTOP_KEYS, sizes.key_presses)
             memory = usage.resident_mb(pid, peak=True), sum(usage.resident_mb(each, True) for each in helpers)
