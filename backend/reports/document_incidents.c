@@ -172,7 +172,7 @@ void document_add_incidents(struct document *document, const char *heading, cons
         return;
     group_incidents(incidents, &lines);
     /* A job's come with the likeliest cause first. */
-    if (!with_relation)
+    if (!with_relation && lines.count > 1)
         qsort(lines.items, lines.count, sizeof(*lines.items), compare_openings);
     for (enum severity severity = SEVERITY_CRITICAL; severity > SEVERITY_OK; left -= room[severity--])
         vec_each (const struct vec *, group, &lines)

@@ -1,7 +1,7 @@
 """Renews what is made from the lab's scenario. Run it as root from tests/:
 
     python3 -m screens.make_recording                          # scenario.ftr; then see test_screens.py
-    python3 -m screens.make_recording ../docs/screenshot.png   # the picture, which takes five minutes; see lab/picture.py
+    python3 -m screens.make_recording ../docs/screenshot.png   # the picture, in five minutes; see lab/picture.py
 """
 
 import pathlib
