@@ -140,7 +140,9 @@ def routes(sizes):
                 console = fabtop.console("--scheduler", "slurm", "--view", "jobs", "--record", "run.ftr", "-d", 0.5,
                                          columns=200, rows=500)
                 console.wait_for(re.compile(r"Sweep \d.*run-1", re.S), timeout=300)
-                time.sleep(sizes.repeats)
+                wait_for(lambda: answered_so_far(fabtop), "the first sweep")
+                first = fabtop.snapshot("--from", "run.ftr", "--view", "jobs")["sample"]
+                wait_for(lambda: fabtop.snapshot("--from", "run.ftr", "--view", "jobs")["sample"] >= first + 6)
                 quiet = statistics.median(sample.value("sweep_duration_seconds")
                                           for sample in last_samples(fabtop, "run.ftr", 3))
                 console.keys("Enter")
