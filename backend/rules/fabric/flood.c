@@ -52,15 +52,9 @@ bool flood_takes(struct flood *flood, const struct row *port, enum severity seve
 static void report_level(const struct judge *judge, const struct vec *ports, enum severity severity,
                          const char *what)
 {
-    struct map listed = {0};
     struct vec hosts = {0};
 
-    vec_each (const struct row *, port, ports) {
-        const char *host = port_link_host(port);
-
-        if (host && !map_put(&listed, host, (void *)host))
-            vec_push(&hosts, (void *)host);
-    }
+    links_list_hosts(ports, &hosts);
     judge_report(
         judge,
         &(struct finding){
@@ -76,7 +70,6 @@ static void report_level(const struct judge *judge, const struct vec *ports, enu
             .seen = "too many to list; each has its level in the Ports view",
             .next_step = "So many at once points to a common cause, such as power, cooling or firmware.",
         });
-    map_free(&listed, NULL);
     vec_free(&hosts);
 }
 

@@ -204,18 +204,27 @@ static int compare_ends(const void *left, const void *right)
     return order ? order : key_compare(row_key(a), row_key(b));
 }
 
-void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
+void links_list_hosts(const struct vec *ports, struct vec *hosts)
 {
-    struct guid_table visited = {0};
-    struct vec hosts = {0}, affected = {0}, members = {0};
     struct map listed = {0};
 
-    qsort(ports->items, ports->count, sizeof *ports->items, compare_ends);
     vec_each (const struct row *, port, ports) {
         const char *host = port_link_host(port);
 
         if (host && !map_put(&listed, host, (void *)host))
-            vec_push(&hosts, (void *)host);
+            vec_push(hosts, (void *)host);
+    }
+    map_free(&listed, NULL);
+}
+
+void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding)
+{
+    struct guid_table visited = {0};
+    struct vec hosts = {0}, affected = {0}, members = {0};
+
+    qsort(ports->items, ports->count, sizeof *ports->items, compare_ends);
+    links_list_hosts(ports, &hosts);
+    vec_each (const struct row *, port, ports) {
         add_affected(port, &visited, &affected);
         members_add(&members, (struct member){link_label(judge, port), row_uint(port, PORT_GUID),
                                               (unsigned)row_uint(port, PORT_NUMBER)});
@@ -231,20 +240,10 @@ void link_report_many(const struct judge *judge, const struct vec *ports, struct
         finding.where =
             judge_printf(judge, "%s and %zu more", port_label(judge, ports->items[0]), ports->count - 1);
     judge_report(judge, &finding);
-    map_free(&listed, NULL);
     vec_free(&hosts);
     vec_free_all(&members);
     guid_table_free(&visited);
     vec_free(&affected);
-}
-
-void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix)
-{
-    model_each (finding, judge->model, KIND_FINDING) {
-        if (text_equal(row_text(finding, FINDING_RULE), rule->name) &&
-            text_starts_with(row_string(finding, FINDING_SUBJECT), prefix))
-            judge_keep(judge, row_string(finding, FINDING_SUBJECT));
-    }
 }
 
 bool is_surveyed(const struct row *row)

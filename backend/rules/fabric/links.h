@@ -37,6 +37,8 @@ void link_report(const struct judge *judge, const struct row *port, struct findi
 void link_report_cable(const struct judge *judge, const struct row *port, struct finding finding);
 /* `seen`, and then what is known of the link's cable. The last function adds this itself. */
 const char *link_add_cable_evidence(const struct judge *judge, const char *seen, const struct row *port);
+/* Appends the host of each port's link, each once, in the ports' order. The names stay the model's. */
+void links_list_hosts(const struct vec *ports, struct vec *hosts);
 /* Reports many ports as one finding, with their hosts, and each link as a member. It sorts the list. `where`
  * may be given. */
 void link_report_many(const struct judge *judge, const struct vec *ports, struct finding finding);
@@ -45,10 +47,7 @@ void members_add(struct vec *members, struct member member);
 /* Appends the hosts under a switch. `visited` holds switches that are skipped, and grows. Neither owns its
  * items. */
 void switch_hosts_below(const struct row *device, struct guid_table *visited, struct vec *hosts);
-/* Keeps every open finding of the rule whose subject starts so. */
-void keep_findings(const struct judge *judge, const struct rule *rule, const char *prefix);
-
-/* The same, but only those that lie in a subnet with no current sweep. */
+/* Keeps the rule's open findings whose subject starts so and that lie in a subnet with no current sweep. */
 void keep_unsurveyed(const struct judge *judge, const struct rule *rule, const char *prefix);
 /* Whether a sweep has checked the whole subnet of this port or switch, and is current. */
 bool is_surveyed(const struct row *row);
