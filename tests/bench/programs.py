@@ -46,8 +46,8 @@ def night(sizes):
             yield Row(f"The report on {work}, in {sizes.night_hours} hours of {sizes.hosts:,} nodes",
                       f"{duration(seconds)}, {memory:.0f} MB", "", "under 3 s and 300 MB", seconds < 3 and memory < 300)
         hour = json.loads(fabtop.space.run([built("bench_night"), sizes.hosts, 1, "hour", 1], timeout=3600).stdout)
-    # The recorder keeps an eighth of the cap free for the file that it writes, and thins none of the last 12 hours.
-    days = (13 + (10 * 2**30 * 7 / 8 - 13 * hour["whole"]) / hour["thinned"]) / 24
+    # The recorder keeps room for two files, a quarter of the cap, and thins none of the last 12 hours.
+    days = (13 + (10 * 2**30 * 3 / 4 - 13 * hour["whole"]) / hour["thinned"]) / 24
     yield Row(f"What 10G holds of {sizes.hosts:,} nodes",
               f"{days:.0f} days: an hour takes {hour['whole'] / 1e6:.0f} MB, or {hour['thinned'] / 1e6:.1f} MB thinned",
               "", "14 days", days >= 14)
